@@ -1,0 +1,1 @@
+"""How AI agents attach."""

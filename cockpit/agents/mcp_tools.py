@@ -1,0 +1,166 @@
+"""The MCP tools, each turned into requests to the service. This holds no policy: the gate decides."""
+
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cockpit import wire
+from cockpit.agents.replies import NO_ERROR, reply_text
+from cockpit.catalogue import schemas
+from cockpit.catalogue.search import search
+from cockpit.client.calls import see_through
+from cockpit.client.client import Client
+from cockpit.errors import CockpitError, suggestion
+from cockpit.records import Record, ToolInfo
+
+HOLD_SECONDS = 45  # some clients give up after 60 s without saying so
+
+Json = dict[str, Any]
+
+
+def _definition(name: str, description: str, required: list[str], /, *, reads: bool, **properties: Json) -> Json:
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    hints = {"readOnlyHint": reads, "destructiveHint": name == "cockpit_change"}
+    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
+
+
+def _text(description: str) -> Json:
+    return {"type": "string", "description": description}
+
+
+_TOOL = _text("A name from cockpit_tools.")
+_ARGS = {"type": "object", "description": "The tool's arguments."}
+_ID = _text("The call's id.")
+_WAITING = [
+    _definition(
+        "cockpit_wait",
+        "Keep waiting for a call that is not run yet, or collect its outcome.",
+        ["id"],
+        reads=True,
+        id=_ID,
+    ),
+    _definition(
+        "cockpit_withdraw", "Withdraw your call that is waiting for approval.", ["id"], reads=False, id=_ID
+    ),
+]
+_COMPACT = [
+    _definition(
+        "cockpit_tools",
+        "Find tools for containers, Kubernetes and hosts. Give query to search, name for one tool's schema, or neither to list all.",
+        [],
+        reads=True,
+        query=_text("A task's words, such as: disk full."),
+        name=_text("A tool's exact name."),
+    ),
+    _definition(
+        "cockpit_read",
+        "Run a tool whose risk is read. It changes nothing.",
+        ["tool"],
+        reads=True,
+        tool=_TOOL,
+        args=_ARGS,
+    ),
+    _definition(
+        "cockpit_change",
+        "Run any tool. A change waits for an operator's approval: NOT RUN YET means go on with cockpit_wait.",
+        ["tool", "reason"],
+        reads=False,
+        tool=_TOOL,
+        args=_ARGS,
+        reason=_text("Why, for the operator who decides."),
+    ),
+    *_WAITING,
+]
+
+
+class Reply(NamedTuple):
+    text: str
+    structured: Json
+    is_error: bool = False
+
+
+class McpTools:
+    def __init__(self, client: Client, *, compact: bool, hold: float = HOLD_SECONDS) -> None:
+        self._client = client
+        self._compact = compact
+        self._hold = hold
+        self._own = {each["name"]: each["inputSchema"] for each in (_COMPACT if compact else _WAITING)}
+
+    async def definitions(self) -> list[Json]:
+        return _COMPACT if self._compact else [*map(schemas.mcp, await self._offered()), *_WAITING]
+
+    async def call(self, name: str, given: Json) -> Reply:
+        try:
+            if name in self._own:
+                _check(name, self._own[name], given)
+            elif self._compact:
+                raise CockpitError(
+                    "unknown_tool",
+                    f"There is no MCP tool {name!r}. Pass it as `tool` to cockpit_read or cockpit_change.",
+                )
+            if name == "cockpit_tools" and self._compact:
+                return await self._catalogue(given.get("query") or "", given.get("name"))
+            record = await self._call(name, given)
+        except CockpitError as error:
+            return Reply(error.text, {"error": {"code": error.code, "text": error.text}}, is_error=True)
+        return Reply(reply_text(record), msgspec.to_builtins(record), record.status not in NO_ERROR)
+
+    async def _call(self, name: str, given: Json) -> Record:
+        if name == "cockpit_withdraw":
+            return await self._client.ask(wire.Withdraw(given["id"]))
+        if name == "cockpit_wait":
+            return await see_through(self._client, wire.Wait(given["id"], self._hold, tied=True))
+        tool, args = name, given
+        if self._compact:
+            tool, args = given["tool"], given.get("args") or {}
+            args = args | ({"reason": given["reason"]} if "reason" in given else {})
+        reads_only = self._compact and name == "cockpit_read"
+        return await see_through(
+            self._client, wire.Submit(tool, args, wait=self._hold, reads_only=reads_only, tied=True)
+        )
+
+    async def _offered(self) -> list[ToolInfo]:
+        tools = await self._client.ask(wire.GetTools())
+        if not (offered := [tool for tool in tools if tool.offered]):  # only an unknown agent has none
+            raise CockpitError("unknown_agent", tools[0].rule)
+        return offered
+
+    async def _catalogue(self, query: str, name: str | None) -> Reply:
+        offered = await self._offered()
+        if name:
+            tool = next((each for each in offered if each.name == name), None)
+            if tool is None:
+                cure = suggestion(name, (each.name for each in offered)) or " Search with query."
+                raise CockpitError("unknown_tool", f"No tool {name!r} is offered to you.{cure}")
+            about = {
+                key: getattr(tool, key)
+                for key in ("name", "description", "risk", "decision", "input_schema", "examples")
+            }
+            return Reply(json.dumps(about), about)
+        found = search(offered, query)
+        lines = [
+            f"{tool.name}({', '.join(tool.input_schema['required'])}) [{tool.risk}{', needs approval' * (tool.decision == 'ask')}] {tool.summary}"
+            for tool in found
+        ]
+        rows = [
+            {"name": each.name, "description": each.summary, "risk": each.risk, "decision": each.decision}
+            | {"required": each.input_schema["required"]}
+            for each in found
+        ]
+        return Reply("\n".join(lines) or "No tool matches. Try other words, or no query.", {"tools": rows})
+
+
+def _check(name: str, schema: Json, given: Json) -> None:
+    """The SDK's low-level server validates nothing."""
+    properties = schema["properties"]
+    for key, value in given.items():
+        if key not in properties:
+            raise CockpitError(
+                "invalid_arguments", f"{name} has no argument {key!r}. It takes: {', '.join(properties)}."
+            )
+        if value is not None and not isinstance(value, dict if properties[key]["type"] == "object" else str):
+            raise CockpitError("invalid_arguments", f"{key} must be a JSON {properties[key]['type']}.")
+    for key in schema["required"]:
+        if not given.get(key):
+            raise CockpitError("invalid_arguments", f"{name} needs {key}: {properties[key]['description']}")

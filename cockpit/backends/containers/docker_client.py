@@ -1,0 +1,82 @@
+"""Opening the `docker` library's client on an endpoint. Importing this imports the SDK."""
+
+import socket
+import subprocess
+import urllib.parse
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.auth
+import docker.constants
+from docker.transport import unixconn
+
+from cockpit.backends.containers.endpoint import Endpoint, docker_folder
+from cockpit.backends.environment import Environment
+
+_ANSWER_SECONDS = 20
+
+
+def open_client(endpoint: Endpoint, url: str, environment: Environment) -> Any:
+    over_ssh = url.startswith("ssh:")
+    client: Any = docker.APIClient(
+        "unix:///over-ssh" if over_ssh else url,
+        version=docker.constants.MINIMUM_DOCKER_API_VERSION,
+        timeout=_ANSWER_SECONDS,
+        tls=_tls(endpoint),
+        credstore_env=environment.for_programs(),
+    )
+    client.trust_env = not url.startswith(("unix:", "ssh:"))
+    if over_ssh:
+        client.mount("http+docker://", _SshAdapter(url, environment.for_programs()))
+    # Not version="auto": that would ask before the ssh adapter is in place.
+    client._version = client.version(api_version=False)["ApiVersion"]
+    if (logins := docker_folder(environment) / "config.json").is_file():
+        client._auth_configs = docker.auth.load_config(str(logins), credstore_env=client.credstore_env)
+    return client
+
+
+def _tls(endpoint: Endpoint) -> docker.TLSConfig | bool:
+    if endpoint.certificates is None:
+        return False
+    ca, certificate, key = (Path(endpoint.certificates, f"{name}.pem") for name in ("ca", "cert", "key"))
+    return docker.TLSConfig(
+        client_cert=(str(certificate), str(key)) if certificate.exists() else None,
+        ca_cert=str(ca) if ca.exists() else None,
+        verify=endpoint.verify,
+    )
+
+
+class _SshAdapter(unixconn.UnixHTTPAdapter):
+    """Reaches an engine as the `docker` command does, through the user's own `ssh`.
+
+    The library's own ssh transport needs paramiko, and cannot interrupt a stream.
+    """
+
+    def __init__(self, url: str, variables: dict[str, str]) -> None:
+        super().__init__("http+unix:///over-ssh", _ANSWER_SECONDS)
+        remote = urllib.parse.urlsplit(url)
+        command = ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]
+        command += ["-l", remote.username] if remote.username else []
+        command += ["-p", str(remote.port)] if remote.port else []
+        command += ["--", remote.hostname or "", "docker", "system", "dial-stdio"]
+
+        class Connection(unixconn.UnixHTTPConnection):
+            def connect(self) -> None:
+                ours, theirs = socket.socketpair()
+                with theirs:  # ssh ends by itself when our end closes
+                    self.ssh = subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=variables)
+                ours.settimeout(_ANSWER_SECONDS)
+                self.sock = ours
+
+        class Pool(unixconn.UnixHTTPConnectionPool):
+            def _new_conn(self) -> Any:
+                return Connection(self.base_url, self.socket_path, _ANSWER_SECONDS)
+
+        self._pool = Pool("http+docker://localhost", self.socket_path, _ANSWER_SECONDS)
+
+    def get_connection(self, url: Any, proxies: Any = None) -> Any:
+        return self._pool
+
+    def close(self) -> None:
+        self._pool.close()

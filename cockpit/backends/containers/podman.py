@@ -1,0 +1,83 @@
+"""Finding Podman's API, and starting a private one where no socket is running."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from cockpit.backends.environment import Environment
+from cockpit.errors import CockpitError
+
+_IDLE_SECONDS = 300  # after which it ends by itself, should we have been killed
+_START_SECONDS = 20
+
+
+class PodmanApi:
+    def __init__(self, program: str, environment: Environment) -> None:
+        self._program = program
+        self._environment = environment
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
+    def url(self) -> str:
+        if remote := self._environment.variables.get("CONTAINER_HOST"):
+            raise CockpitError(
+                "unavailable",
+                f"CONTAINER_HOST is {remote}, and only unix:// and tcp:// work for Podman. "
+                "Forward its socket with `ssh -L`, and set docker_host to that.",
+            )
+        if sys.platform == "darwin":
+            return f"unix://{self._machine_socket()}"
+        runtime_dir = self._environment.variables.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
+        usual = Path("/run" if os.getuid() == 0 else runtime_dir, "podman/podman.sock")
+        private = self._environment.backends.home.socket_named("podman")
+        return f"unix://{next(filter(_answers, (usual, private)), None) or self._start(private)}"
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.terminate()
+
+    def _start(self, path: Path) -> Path:
+        path.unlink(missing_ok=True)
+        with tempfile.TemporaryFile() as complaints:
+            self._process = subprocess.Popen(
+                [self._program, "system", "service", f"--time={_IDLE_SECONDS}", f"unix://{path}"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=complaints,
+                env=self._environment.for_programs(),
+            )
+            give_up = time.monotonic() + _START_SECONDS
+            while not self.ended and time.monotonic() < give_up:
+                if _answers(path):
+                    return path
+                time.sleep(0.02)
+            self.close()
+            complaints.seek(0)
+            why = complaints.read(2000).decode(errors="replace").strip() or "it did not answer"
+        raise CockpitError("unreachable", f"Podman's API did not start: {why}. Check `podman info`.")
+
+    def _machine_socket(self) -> str:
+        found = subprocess.run(
+            [self._program, "machine", "inspect", "--format", "{{.ConnectionInfo.PodmanSocket.Path}}"],
+            capture_output=True,
+            text=True,
+            timeout=_START_SECONDS,
+            env=self._environment.for_programs(),
+        )
+        if found.returncode or not found.stdout.strip():
+            raise CockpitError(
+                "unreachable", f"Found no Podman machine: {found.stderr.strip()}. Run `podman machine start`."
+            )
+        return found.stdout.strip()
+
+
+def _answers(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0

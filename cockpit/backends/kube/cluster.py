@@ -1,0 +1,169 @@
+"""Requests to one cluster's API, as one account. None is ever retried, but for a refused login."""
+
+import json
+import threading
+import time
+import urllib.parse
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.kube.kubeconfig import Json, KubeContext, read_kubeconfig
+from cockpit.backends.transport import chunks, connection_failure
+from cockpit.errors import AnswerLost, CockpitError
+from cockpit.threads import Stream, batches, in_thread
+
+if TYPE_CHECKING:
+    from cockpit.backends.kube.login import Login
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 25
+_ERROR_CODES = {403: "forbidden", 404: "not_found", 409: "conflict", 410: "gone", 429: "throttled"}
+
+
+def resource_path(group: str, plural: str, namespace: str | None, *rest: str) -> str:
+    """`group` is such as `api/v1` or `apis/apps/v1`. Each name stays one segment of the URL."""
+    segments = [*(("namespaces", namespace) if namespace else ()), plural, *rest]
+    return "/".join(["", group, *(urllib.parse.quote(segment, safe="") for segment in segments)])
+
+
+class Cluster:
+    def __init__(self, paths: tuple[str, ...], context: KubeContext, environment: Environment) -> None:
+        self._paths = paths
+        self._context = context
+        self._environment = environment
+        self._login: Login | None = None
+        self._logging_in = threading.Lock()
+
+    def adopt(self, environment: Environment) -> None:
+        """Log in from the newest client's environment: an older one's agent socket may be gone."""
+        self._environment = environment
+
+    async def get(self, path: str, **query: Any) -> Json:
+        found: Json = await self.fetch(path, query, json.loads)
+        return found
+
+    async def fetch(
+        self, path: str, query: Json, decode: Callable[[bytes], T], accept: str = "application/json"
+    ) -> T:
+        def fetch() -> T:
+            with self._translated():
+                return decode(self._request("GET", path, query, {"Accept": accept}).data)
+
+        return await in_thread(fetch)
+
+    async def change(self, method: str, path: str, body: Json, **query: Any) -> Json:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+
+        def change() -> Json:
+            with self._translated():
+                return dict(json.loads(self._request(method, path, query, {"Content-Type": kind}, body).data))
+
+        return await in_thread(change)
+
+    def stream(
+        self,
+        path: str,
+        query: Json,
+        read: Callable[[Iterable[bytes]], Iterable[T]],
+        *,
+        accept: str = "*/*",
+        silence: float | None = None,
+    ) -> AsyncGenerator[list[T], None]:
+        def body(response: Any) -> Iterator[T]:
+            with self._translated():
+                yield from read(chunks(response))
+
+        def open_stream() -> Stream[T]:
+            with self._translated():
+                response = self._request("GET", path, query, {"Accept": accept}, patience=silence)
+            return Stream(body(response), response.shutdown)
+
+        return batches(open_stream)
+
+    def close(self) -> None:
+        if self._login is not None:
+            self._login.pool.clear()
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: Json,
+        headers: dict[str, str],
+        body: Json | None = None,
+        patience: float | None = _ANSWER_SECONDS,
+    ) -> Any:
+        import urllib3
+
+        given = {key: value for key, value in query.items() if value is not None and value is not False}
+
+        def send(login: "Login") -> Any:
+            return login.pool.urlopen(
+                method,
+                f"{self._context.server}{path}?{urllib.parse.urlencode(given)}",
+                body=None if body is None else json.dumps(body),
+                headers=login.headers() | headers,
+                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=patience),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+
+        response = send(login := self._logged_in())
+        if response.status == 401:  # nothing was done, so this is no retry of a change
+            response.drain_conn()
+            response = send(self._logged_in(refused=login))
+        if response.status >= 300:
+            raise self.failure(response.status, response.read(20_000))
+        return response
+
+    def _logged_in(self, refused: "Login | None" = None) -> "Login":
+        from cockpit.backends.kube.login import Login
+
+        with self._logging_in:
+            latest = read_kubeconfig(self._paths, self._environment.backends).contexts.get(self._context.name)
+            if latest is not None and latest.account == self._context.account:
+                self._context = latest  # renewed credentials, for the same server and user
+            login = self._login
+            if (
+                login is None
+                or login is refused
+                or login.context != self._context
+                or login.expires < time.time()
+            ):
+                self._login = login = Login(self._context, self._environment)
+            return login
+
+    def failure(self, status: int, body: bytes) -> CockpitError:
+        name = self._context.name
+        try:
+            said = str(json.loads(body)["message"])
+        except (ValueError, KeyError, TypeError):
+            said = f"HTTP {status} {body[:200].decode(errors='replace').strip()}"
+        if status == 401:
+            return CockpitError("unauthorized", f"Context {name} refused the credentials. Log in again.")
+        if status == 403:
+            return CockpitError(
+                "forbidden", f"Forbidden on {name}: {said}. Try another namespace, or ask for the right."
+            )
+        if status >= 500:  # the apiserver may give up on a write that etcd still completes
+            return AnswerLost(f"Context {name} answered with an error: {said}.")
+        return CockpitError(_ERROR_CODES.get(status, "cluster_error"), f"Context {name} says: {said}.")
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        import urllib3
+
+        place = f"context {self._context.name} at {self._context.server}"
+        try:
+            yield
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            raise connection_failure(
+                error, place, "Check the network or VPN, or pick another context."
+            ) from None
+        except ValueError:
+            raise AnswerLost(f"What {place} sent is not from a Kubernetes API.") from None

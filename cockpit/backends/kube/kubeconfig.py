@@ -1,0 +1,138 @@
+"""Kubeconfig files, merged as kubectl merges them.
+
+The library lets the last file's current-context win, where kubectl takes the first; and it is slow to import.
+"""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cockpit.backends.environment import Backends, Environment
+from cockpit.errors import CockpitError
+
+Json = dict[str, Any]
+
+_FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_SECRET_KEYS = ("token", "password", "client-key-data", "id-token", "refresh-token", "client-secret")
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class KubeContext(NamedTuple):
+    name: str
+    namespace: str
+    user_name: str
+    cluster: Json
+    user: Json
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster.get("server", "")).rstrip("/")
+
+    @property
+    def account(self) -> tuple[str, str, str]:
+        """What a call pins. Credentials are left out, since they are renewed."""
+        return self.server, self.user_name, str(self.user.get("as", ""))
+
+
+class Kubeconfig(NamedTuple):
+    current: str | None
+    contexts: dict[str, KubeContext]
+
+
+def kubeconfig_paths(chosen: str | None, environment: Environment) -> tuple[str, ...]:
+    if chosen:
+        return (chosen,)
+    listed = environment.variables.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+    return tuple(filter(None, listed.split(os.pathsep)))
+
+
+def read_kubeconfig(paths: tuple[str, ...], backends: Backends) -> Kubeconfig:
+    """The files as they are now. They are parsed again only once they have changed."""
+    return _merged(paths, tuple(map(_stamp, paths)), backends)
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = Path(path).stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+@lru_cache(maxsize=32)
+def _merged(paths: tuple[str, ...], stamps: tuple[object, ...], backends: Backends) -> Kubeconfig:
+    backends.keep_private(paths)
+    current = None
+    named: dict[str, dict[str, Json]] = {"cluster": {}, "user": {}, "context": {}}
+    for path in (Path(path) for path, stamp in zip(paths, stamps, strict=True) if stamp):
+        document = _document(path)
+        try:
+            current = current or document.get("current-context")
+            for kind, entries in named.items():
+                for entry in document.get(f"{kind}s") or []:
+                    entries.setdefault(str(entry["name"]), _anchored(entry.get(kind) or {}, path.parent))
+        except (AttributeError, KeyError, TypeError):
+            raise _unreadable(path, "it does not have a kubeconfig's shape") from None
+    for user in named["user"].values():
+        provided = (user.get("auth-provider") or {}).get("config") or {}
+        backends.redactor.learn(
+            str(each[key]) for each in (user, provided) for key in _SECRET_KEYS if key in each
+        )
+        backends.keep_private(user[key] for key in ("client-key", "tokenFile") if key in user)
+    contexts = {
+        name: KubeContext(
+            name,
+            str(context.get("namespace") or "default"),
+            str(context.get("user", "")),
+            named["cluster"].get(str(context.get("cluster")), {}),
+            named["user"].get(str(context.get("user")), {}),
+        )
+        for name, context in named["context"].items()
+    }
+    return Kubeconfig(current and str(current), contexts) if any(stamps) else _in_cluster()
+
+
+def _document(path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+    except OSError as error:
+        raise _unreadable(path, str(error.strerror)) from None
+    except yaml.YAMLError as error:  # its own message quotes the line, which may hold a token
+        mark = getattr(error, "problem_mark", None)
+        raise _unreadable(
+            path, "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")
+        ) from None
+
+
+def _unreadable(path: Path, why: str) -> CockpitError:
+    return CockpitError(
+        "unavailable", f"Cannot read the kubeconfig {path}: {why}. Check `kubectl config view`."
+    )
+
+
+def _anchored(entry: Json, folder: Path) -> Json:
+    """Without empty values, and with files named from the folder of the kubeconfig that names them."""
+    entry = {key: value for key, value in entry.items() if value not in (None, "")}
+    entry |= {key: str(folder / entry[key]) for key in _FILE_KEYS if key in entry}
+    if "/" in (command := entry.get("exec", {}).get("command", "")):
+        entry["exec"] = entry["exec"] | {"command": str(folder / command)}
+    return entry
+
+
+def _in_cluster() -> Kubeconfig:
+    """With no kubeconfig, kubectl in a pod uses the pod's service account."""
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
+        return Kubeconfig(None, {})
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    context = KubeContext(
+        "in-cluster",
+        (_SERVICE_ACCOUNT / "namespace").read_text().strip(),
+        "service-account",
+        {"server": server, "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")},
+        {"tokenFile": str(_SERVICE_ACCOUNT / "token")},
+    )
+    return Kubeconfig(context.name, {context.name: context})

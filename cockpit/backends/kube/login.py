@@ -1,0 +1,94 @@
+"""Turning a kube context into an authenticated connection pool. Importing this imports the SDK."""
+
+import base64
+import time
+from typing import Any
+
+import urllib3
+from kubernetes.client import Configuration
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.config.exec_provider import ExecProvider
+from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.kube.kubeconfig import Json, KubeContext
+from cockpit.errors import CockpitError
+from cockpit.text import epoch
+
+_TOKEN_FILE_SECONDS = 60  # a projected token is replaced on disk
+
+
+class Login:
+    def __init__(self, context: KubeContext, environment: Environment) -> None:
+        self.context = context
+        self.expires = time.time() + _TOKEN_FILE_SECONDS if "tokenFile" in context.user else float("inf")
+        try:
+            user = self._with_plugin_credentials(context.user, environment)
+            self._configuration = _configuration(context, user, environment)
+            self.pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
+            token = self.headers().get("Authorization", "")
+        except Exception as error:
+            raise CockpitError(
+                "unauthorized",
+                f"Cannot log in to context {context.name}: {error}. "
+                "Make `kubectl get namespaces` work in a terminal, then try again.",
+            ) from None
+        environment.backends.redactor.learn([token.partition(" ")[2]])
+
+    def headers(self) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept-Encoding": "gzip", "User-Agent": "cockpit"})
+        for setting in self._configuration.auth_settings().values():
+            headers["Authorization"] = setting["value"]
+        # The library ignores impersonation, which would act with more rights than kubectl does.
+        user = self.context.user
+        for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
+            if key in user:
+                headers[header] = user[key]
+        for group in user.get("as-groups", ()):
+            headers.add("Impersonate-Group", group)
+        return headers
+
+    def _with_plugin_credentials(self, user: Json, environment: Environment) -> Json:
+        """Run an exec plugin here: the library's loader would hide its failure and go on anonymously."""
+        if "exec" not in user or "token" in user:
+            return user
+        plugin = ExecProvider(
+            ConfigNode("exec", user["exec"]), None, ConfigNode("cluster", dict(self.context.cluster))
+        )
+        plugin.env = environment.for_programs() | {
+            each["name"]: each["value"] for each in user["exec"].get("env") or ()
+        }
+        status = plugin.run()
+        if stamp := status.get("expirationTimestamp"):
+            self.expires = epoch(stamp)
+        user = {key: value for key, value in user.items() if key != "exec"}
+        if token := status.get("token"):
+            return user | {"token": token}
+        return user | {
+            "client-certificate-data": base64.b64encode(status["clientCertificateData"].encode()).decode(),
+            "client-key-data": base64.b64encode(status["clientKeyData"].encode()).decode(),
+        }
+
+
+def _configuration(context: KubeContext, user: Json, environment: Environment) -> Any:
+    if not context.server:
+        raise ValueError("its cluster has no server in the kubeconfig")
+    if (user.get("auth-provider") or {}).get("name", "oidc") != "oidc":
+        # The library's Google provider would ask the metadata address. kubectl has dropped these too.
+        raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
+    configuration = Configuration()
+    variables = {name.upper(): value for name, value in environment.variables.items()}
+    local = urllib3.util.parse_url(context.server).host in ("localhost", "127.0.0.1", "[::1]")
+    scheme = "HTTPS" if context.server.startswith("https") else "HTTP"
+    configuration.proxy = None if local else variables.get(f"{scheme}_PROXY")
+    configuration.no_proxy = None if "proxy-url" in context.cluster else variables.get("NO_PROXY")
+    configuration.connection_pool_maxsize = 16
+    document = {
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": context.cluster}],
+        "users": [{"name": "it", "user": user or {"name": "anonymous"}}],
+    }
+    KubeConfigLoader(document, active_context="it").load_and_set(configuration)
+    if not configuration.verify_ssl:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    return configuration

@@ -1,0 +1,55 @@
+"""Running a program from an argument list, never through a shell."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import suppress
+
+from cockpit.errors import CockpitError
+
+
+class ProgramFailed(CockpitError):
+    def __init__(self, program: str, complaint: str) -> None:
+        super().__init__("program_failed", f"{os.path.basename(program)} says: {complaint}")
+        self.complaint = complaint
+
+
+async def output_of(
+    argv: Sequence[str], variables: Mapping[str, str], *, merged: bool = False
+) -> AsyncGenerator[list[bytes], None]:
+    """Standard output as it comes (`merged`, with standard error). Closing early ends the process group."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT if merged else asyncio.subprocess.PIPE,
+            env=variables,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise CockpitError("unavailable", f"Cannot run {argv[0]}: {error.strerror}.") from None
+    assert process.stdout is not None
+    complaints = asyncio.create_task(_last_words(process.stderr))
+    last = b""
+    try:
+        while chunk := await process.stdout.read(65536):
+            last = chunk if merged else b""
+            yield [chunk]
+        if status := await process.wait():
+            said = (await complaints or last[-2000:]).decode(errors="replace").strip()
+            raise ProgramFailed(argv[0], said or f"exit status {status}")
+    finally:
+        complaints.cancel()
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate()
+
+
+async def _last_words(stream: asyncio.StreamReader | None) -> bytes:
+    kept = b""
+    while stream is not None and (chunk := await stream.read(65536)):
+        kept = (kept + chunk)[-2000:]
+    return kept

@@ -1,0 +1,39 @@
+"""Finding tools by the words of a task."""
+
+import re
+from collections.abc import Iterable
+
+from cockpit.records import ToolInfo
+
+_FILLER = frozenset(
+    ["a", "an", "and", "are", "do", "does", "for", "how", "i", "in", "is", "it", "my", "of", "on", "that", "the", "this", "to", "what", "which", "why", "with"]
+)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(ing|ed|es|s|e)$", "", word)
+
+
+def search(tools: Iterable[ToolInfo], query: str) -> list[ToolInfo]:
+    """The tools that match the most of the query's words, best first."""
+    if not query.strip():
+        return list(tools)
+    stems = [_stem(word) for word in _words(query) if word not in _FILLER] or _words(query)
+    scored = []
+    for tool in tools:
+        fields = ((4, _words(tool.name)), (3, _words(tool.keywords)), (1, _words(tool.description)))
+        weights = [
+            max(
+                (weight for weight, words in fields if any(word.startswith(stem) for word in words)),
+                default=0,
+            )
+            for stem in stems
+        ]
+        scored.append((sum(map(bool, weights)), sum(weights) + 100 * (tool.name == query.strip()), tool))
+    most = max((matched for matched, _, _ in scored), default=0)
+    best = [(score, tool) for matched, score, tool in scored if matched == most > 0]
+    return [tool for _, tool in sorted(best, key=lambda each: (-each[0], each[1].risk.level))]

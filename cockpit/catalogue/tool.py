@@ -1,0 +1,157 @@
+"""What a tool is: one typed function, with its risk, scope checks, target and preview beside it."""
+
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar, get_args, get_type_hints
+
+from cockpit.catalogue.arguments import A, Args
+from cockpit.catalogue.target import Target
+from cockpit.config.model import Workspace
+from cockpit.records import Risk, ToolInfo
+
+T = TypeVar("T", bound=Target)
+T_co = TypeVar("T_co", bound=Target, covariant=True)
+
+
+@dataclass(kw_only=True)
+class Preview:
+    """What a change would do. The gate makes it again just before running, and compares."""
+
+    summary: str
+    command: str
+    identity: str | None  # the object's own, and the key of its row; None where there is no object yet
+    basis: str = ""  # whatever else must still be so, such as the digest of what would be replaced
+    name: str | None = None  # what to type, where the caller gave an id
+    facts: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    risk: Risk | None = None  # can only raise the tool's
+    pinned: Any = None  # handed to the tool when it runs
+
+
+@dataclass
+class Output:
+    """A result that may need cutting, or that is incomplete. Other tools just return their data."""
+
+    data: dict[str, Any]
+    more: Callable[[int], str] = lambda shown: "Ask for less at a time."  # given the rows or lines shown
+    keep_end: bool = False
+    cut: bool = False  # the tool itself stopped short
+    partial: bool = False  # some targets failed
+
+
+Result = dict[str, Any] | Output
+
+
+class Call(Protocol[T_co]):
+    """What the gate hands to a tool as it runs."""
+
+    @property
+    def target(self) -> T_co: ...
+
+    @property
+    def pinned(self) -> Any:
+        """From the preview that was checked just now; None if there was none."""
+
+    @property
+    def output_limit(self) -> int: ...
+
+    def progress(self, text: str) -> None: ...
+
+    async def lines(self, source: AsyncGenerator[list[str], None], *, follow: bool) -> Output:
+        """The end of a log as a result. An operator who follows it sees each line as it comes."""
+
+    async def offered_tools(self) -> list[ToolInfo]: ...
+
+
+@dataclass(frozen=True)
+class ScopeCheck:
+    """`check` raises a Refusal; `names` says whether a workspace's keys single out what is called on.
+
+    Both may block on local files.
+    """
+
+    keys: tuple[str, ...]
+    check: Callable[[Any, Any], object]
+    names: Callable[[Workspace, Any, Any], bool] = lambda workspace, target, args: False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    domain: str
+    risk: Risk
+    arguments: type[Args]
+    target: type[Target]
+    run: Callable[[Any, Any], Awaitable[Result]]
+    preview: Callable[[Any, Any], Awaitable[Preview]] | None
+    noun: str
+    subject: str | None
+    scope: Sequence[ScopeCheck]
+    risk_of: Callable[[Any], Risk | None] | None
+    examples: Sequence[dict[str, Any]]
+    keywords: str
+    program: str | None
+    agent_asks: bool
+    platforms: Sequence[str]
+    needs_root: bool
+
+    @property
+    def scope_keys(self) -> list[str]:
+        own = [key for check in self.scope for key in check.keys]
+        return list(
+            dict.fromkeys([*self.target.scope_keys, *["allowed_commands"] * bool(self.program), *own])
+        )
+
+
+def tool(
+    domain: str,
+    risk: Risk,
+    *,
+    noun: str,
+    examples: Sequence[dict[str, Any]],
+    keywords: str,
+    subject: str | None = None,
+    scope: Sequence[ScopeCheck] = (),
+    preview: Callable[[T, A], Awaitable[Preview]] | None = None,
+    risk_of: Callable[[A], Risk | None] | None = None,
+    program: str | None = None,
+    agent_asks: bool = False,
+    platforms: Sequence[str] = ("linux", "darwin"),
+    needs_root: bool = False,
+) -> Callable[[Callable[[Call[T], A], Awaitable[Result]]], Tool]:
+    """Declare a tool. Its name and description are the function's; its target and arguments, the annotations'.
+
+    `noun` is what it acts on, and `subject` the argument that names the one. `keywords` are the words of the
+    tasks that it helps with. `program` is the one it runs or stands for, for `allowed_commands`.
+    `agent_asks` makes agents wait for approval even of a read.
+    """
+
+    def declare(run: Callable[[Call[T], A], Awaitable[Result]]) -> Tool:
+        if risk.changes and (preview is None or subject is None):
+            raise TypeError(f"{run.__name__} changes things, so it needs a preview and a subject")
+        call, arguments, *_ = get_type_hints(run).values()
+        paragraphs = inspect.cleandoc(run.__doc__ or "").split("\n\n")
+        return Tool(
+            name=run.__name__,
+            description="\n".join(" ".join(paragraph.split()) for paragraph in paragraphs),
+            domain=domain,
+            risk=risk,
+            arguments=arguments,
+            target=get_args(call)[0],
+            run=run,
+            preview=preview,
+            noun=noun,
+            subject=subject,
+            scope=scope,
+            risk_of=risk_of,
+            examples=examples,
+            keywords=keywords,
+            program=program,
+            agent_asks=agent_asks,
+            platforms=platforms,
+            needs_root=needs_root,
+        )
+
+    return declare

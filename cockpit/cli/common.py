@@ -1,0 +1,113 @@
+"""What the commands share: the home, the connection, printing, and exit statuses."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from cockpit.client.launcher import Launcher
+from cockpit.config.home import Home
+from cockpit.errors import USAGE_CODES, CockpitError, Refusal
+from cockpit.text import visible_block
+
+if TYPE_CHECKING:
+    from cockpit.client.client import Client
+    from cockpit.records import Record
+
+T = TypeVar("T")
+
+_EXIT_STATUSES = {
+    "ok": 0,
+    "previewed": 0,
+    "failed": 1,
+    "pending": 4,
+    "running": 4,
+    "unknown": 5,
+    "partial": 6,
+}
+
+
+def _remember_home(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta["home"] = value
+
+
+home_option = click.option(
+    "--home",
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember_home,
+    help="Keep the config and the log in DIR.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+workspace_option = click.option("-w", "--workspace", metavar="NAME", help="The workspace to use.")
+
+
+def home() -> Home:
+    return Home.find(click.get_current_context().meta.get("home"))
+
+
+def require_terminal() -> None:
+    if os.environ.get("COCKPIT_AGENT"):
+        raise CockpitError(
+            "usage",
+            "The screen is for people, and COCKPIT_AGENT is set. Use `cockpit call` or `cockpit mcp`.",
+        )
+    if not (os.isatty(0) and os.isatty(1)):
+        raise CockpitError(
+            "usage", "The screen needs a terminal (over ssh, add -t). For scripts, see `cockpit --help`."
+        )
+
+
+def with_service(
+    work: "Callable[[Client], Awaitable[T]]", *, agent: str | None = None, starts: bool = True
+) -> T:
+    """`starts=False` is for asking after a service, whatever its version, without making one."""
+    launcher = Launcher(home())
+    if starts:
+        launcher.warm_up()
+    import asyncio
+
+    from cockpit.client.client import Client, who_calls
+
+    async def run() -> T:
+        program = click.get_current_context().info_name or ""
+        async with Client(launcher, who_calls(agent), program, any_version=not starts) as client:
+            client.may_start = starts
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def say(text: str) -> None:
+    """A result."""
+    if text:
+        print(visible_block(text), flush=True)
+
+
+def tell(text: str) -> None:
+    """A prompt, progress or an error."""
+    print(visible_block(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: Any) -> None:
+    """As ASCII, so that JSON is safe on a terminal too."""
+    import json
+
+    import msgspec
+
+    print(json.dumps(msgspec.to_builtins(value)), flush=True)
+
+
+def exit_status(record: "Record") -> int:
+    if record.error and record.error.code in USAGE_CODES:
+        return 2
+    return _EXIT_STATUSES.get(record.status, 3)
+
+
+def exit_status_of(error: CockpitError) -> int:
+    if error.code in USAGE_CODES:
+        return 2
+    return 5 if error.code == "outcome_unknown" else 3 if isinstance(error, Refusal) else 1

@@ -1,0 +1,108 @@
+"""Writing, checking and trying out the config."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+
+import click
+
+from cockpit import wire
+from cockpit.cli.common import home, home_option, json_option, say, say_json, with_service
+from cockpit.config.model import Workspace
+from cockpit.errors import CockpitError
+from cockpit.text import counted
+
+_TEMPLATE = """\
+# Cockpit follows edits to this file. Check it with `cockpit check`, and its connections with `cockpit doctor`.
+theme = "night"
+
+[workspaces.default]
+# protected = true                 # every change is typed as workspace/name
+# read_only = true                 # every change is refused
+{containers}
+{contexts}
+# allowed_namespaces = ["shop"]
+# allowed_paths = ["/var/log"]     # file tools refuse everything until this is set
+# denied_paths = ["*.pem"]
+
+# With no [agents] table, any agent may read, and its changes wait for approval. With one, other names are refused.
+# [agents.helper]
+# deny = ["container_rm"]
+# auto_approve = ["container_start"]
+"""
+
+
+def _found() -> dict[str, str]:
+    """What the user's own files and PATH say. Nothing is connected to."""
+    from cockpit.backends.containers.endpoint import find_endpoint
+    from cockpit.backends.environment import Backends, Environment
+    from cockpit.backends.kube.kubeconfig import kubeconfig_paths, read_kubeconfig
+    from cockpit.config.variables import followed_variables
+    from cockpit.scope.names import literal_pattern
+
+    environment = Environment(Backends(home()), followed_variables())
+    found = {
+        "containers": '# docker_host = "unix:///run/docker.sock"',
+        "contexts": '# kube_contexts = ["prod-*"]',
+    }
+    with suppress(CockpitError):
+        endpoint = find_endpoint(Workspace(), environment)
+        key, value = ("docker_host", endpoint.url) if endpoint.url else ("runtime", endpoint.runtime)
+        if (
+            endpoint.certificates is None
+        ):  # otherwise the Docker context, which holds them, must stay in charge
+            found["containers"] = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    if contexts := read_kubeconfig(kubeconfig_paths(None, environment), environment.backends).contexts:
+        found["contexts"] = (
+            f"kube_contexts = {json.dumps(list(map(literal_pattern, contexts)), ensure_ascii=False)}"
+        )
+    return found
+
+
+@click.command()
+@home_option
+def init() -> None:
+    """Write a config from what is found on this machine."""
+    path, found = home().config_file, _found()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+            file.write(_TEMPLATE.format(**found))
+    except FileExistsError:
+        raise CockpitError("usage", f"{path} exists already. Edit it, or move it aside first.") from None
+    except OSError as error:
+        raise CockpitError("bad_config", f"Cannot write {path}: {error.strerror}.") from None
+    say("\n".join([f"Wrote {path}", *(f"  {line}" for line in found.values() if not line.startswith("#"))]))
+    say("Next: `cockpit doctor` tests each connection.")
+
+
+@click.command()
+@home_option
+def check() -> None:
+    """Check the config and its themes, connecting to nothing."""
+    from cockpit.config.themes import load_theme, theme_files
+    from cockpit.gate.config_check import load_checked, shipped_catalogue
+
+    config = load_checked(home(), shipped_catalogue())
+    for path in theme_files(home()).values():
+        load_theme(path)
+    if not home().config_file.exists():
+        return say(f"There is no {home().config_file}, so the defaults hold. `cockpit init` writes one.")
+    agents = "any agent name" if config.agents is None else counted(len(config.agents), "agent")
+    return say(f"{home().config_file} is valid: {counted(len(config.workspaces), 'workspace')}, {agents}.")
+
+
+@click.command()
+@json_option
+@home_option
+def doctor(as_json: bool) -> None:
+    """Test each connection, and say what to do about those that fail."""
+    findings = with_service(lambda client: client.ask(wire.Diagnose()))
+    if as_json:
+        say_json(findings)
+    else:
+        for each in findings:
+            subject = f"{each.workspace}: {each.subject}" if each.workspace else each.subject
+            say(f"{each.state.upper() if each.state == 'failed' else each.state:<7}{subject}: {each.text}")
+    sys.exit(any(each.state == "failed" for each in findings))

@@ -1,0 +1,34 @@
+"""Seeing a call through, even if the service restarts under it."""
+
+import time
+
+from cockpit import wire
+from cockpit.client.client import Client, Disconnected, OnUpdate
+from cockpit.errors import CockpitError
+from cockpit.records import Record
+
+
+async def see_through(
+    client: Client, request: wire.Submit | wire.Wait, on_update: OnUpdate | None = None
+) -> Record:
+    """A lost connection never sends the call again. The next service says what became of it."""
+    call_id = request.id if isinstance(request, wire.Wait) else None
+    began = time.monotonic()
+
+    def notice(update: wire.Update) -> None:
+        nonlocal call_id
+        if isinstance(update, wire.CallChanged):
+            call_id = update.record.id
+        if on_update is not None:
+            on_update(update)
+
+    try:
+        return await client.ask(request, notice)
+    except Disconnected:
+        if call_id is None:
+            raise CockpitError(
+                "outcome_unknown",
+                "The service went away before it answered. See `cockpit log` before asking again.",
+            ) from None
+    left = None if request.wait is None else max(0, request.wait - (time.monotonic() - began))
+    return await client.ask(wire.Wait(call_id, left, request.tied), on_update)

@@ -1,0 +1,81 @@
+"""Finding the service, and starting one's own. This imports little, so that it can come before all else."""
+
+import os
+import pwd
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from cockpit.config.home import SHARED_SOCKET, Home
+from cockpit.config.variables import followed_variables
+from cockpit.errors import CockpitError
+
+
+class Launcher:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._starting: subprocess.Popen[bytes] | None = None
+        if named := os.environ.get("COCKPIT_SOCKET"):
+            self.socket, self.own = Path(named), False
+        elif not home.given and os.path.lexists(SHARED_SOCKET):
+            self.socket, self.own = SHARED_SOCKET, False
+        else:
+            self.socket, self.own = home.socket, True
+
+    def connect(self) -> socket.socket | None:
+        """None if no service listens. Being turned away is an error, and starts no other."""
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(str(self.socket))
+        except OSError as error:
+            connection.close()
+            if isinstance(error, FileNotFoundError | ConnectionRefusedError | NotADirectoryError):
+                return None
+            raise CockpitError(
+                "no_service",
+                f"The service at {self.socket} turned us away: {error.strerror or error}. "
+                "Ask its owner for access, or set COCKPIT_HOME to use one of your own.",
+            ) from None
+        return connection
+
+    def warm_up(self) -> None:
+        """Have the service start while this process is still importing."""
+        if self.own and not self.socket.exists():
+            self._start()
+
+    def connect_or_start(self) -> socket.socket:
+        if self._starting is None and (connection := self.connect()):
+            return connection
+        if not self.own:
+            raise CockpitError(
+                "no_service",
+                f"No service listens at {self.socket}. Start it, or unset COCKPIT_SOCKET and use --home.",
+            )
+        starting = self._starting or self._start()
+        self._starting = None
+        complaint = starting.communicate()[0].decode(errors="replace").strip()
+        if connection := self.connect():
+            return connection
+        why = complaint.rpartition("\n")[2] or "Run `cockpit serve` to see why."
+        raise CockpitError("no_service", f"The service did not start. {why}")
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self.home.prepare()
+        self._starting = subprocess.Popen(
+            [sys.executable, "-P", "-m", "cockpit.service", self.home.config_dir, self.home.state_dir],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd="/",
+            env=os.environ | followed_variables(),
+            start_new_session=True,
+        )
+        return self._starting
+
+
+def account_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid-{os.getuid()}"

@@ -1,0 +1,1 @@
+"""Where Cockpit's files live, and what the config says."""

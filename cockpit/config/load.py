@@ -1,0 +1,70 @@
+"""Loading `config.toml`, and the checks that need no catalogue."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cockpit.config.home import Home
+from cockpit.config.model import Config, Workspace
+from cockpit.config.themes import theme_files
+from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
+from cockpit.errors import suggestion
+
+NAME = re.compile(r"\w[\w.@-]{0,63}")
+
+
+def load_config(home: Home) -> Config:
+    path = home.config_file
+    if not os.path.lexists(path):
+        return Config()
+    try:
+        config = convert(read_toml(path), Config)
+        _check_names(config)
+        if config.theme not in (themes := theme_files(home)):
+            cure = suggestion(config.theme, themes) or f" The themes are: {', '.join(themes)}."
+            raise Mistake(f"theme {config.theme!r} does not exist.{cure}")
+        workspaces = {name: _settled(name, each, path.parent) for name, each in config.workspaces.items()}
+    except Mistake as mistake:
+        raise in_file(path, mistake) from None
+    return replace(config, workspaces=workspaces)
+
+
+def _check_names(config: Config) -> None:
+    for name in (*config.workspaces, *(config.agents or ())):
+        if not NAME.fullmatch(name):
+            raise Mistake(f"the name {name!r} may hold only letters, digits and . _ @ -")
+    for name, agent in (config.agents or {}).items():
+        for wanted in agent.workspaces or ():
+            if wanted not in config.workspaces:
+                raise Mistake(
+                    f"agents.{name}.workspaces names {wanted!r}, which is no workspace."
+                    + suggestion(wanted, config.workspaces)
+                )
+
+
+def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
+    """The workspace with its name, and with `~` and relative files spelled out."""
+    roots = workspace.allowed_paths and tuple(map(os.path.expanduser, workspace.allowed_paths))
+    for root in roots or ():
+        if not os.path.isabs(root) or ".." in root.split("/") or "*" in root or "\0" in root:
+            raise Mistake(
+                f"workspaces.{name}.allowed_paths holds {root!r}. "
+                'Each entry must be a plain absolute folder, such as "/var/log".'
+            )
+    host = workspace.docker_host
+    if host is not None and not re.match(r"(unix|tcp|ssh|https?)://.", host):
+        raise Mistake(
+            f"workspaces.{name}.docker_host must begin with unix://, tcp:// or ssh://, "
+            'as in "unix:///run/docker.sock".'
+        )
+    if host is not None and workspace.runtime == "container":
+        raise Mistake(f"workspaces.{name} sets docker_host, which Apple's runtime cannot use. Remove one.")
+    return replace(
+        workspace,
+        name=name,
+        allowed_paths=roots,
+        denied_paths=workspace.denied_paths and tuple(map(os.path.expanduser, workspace.denied_paths)),
+        kubeconfig=workspace.kubeconfig and str(folder / os.path.expanduser(workspace.kubeconfig)),
+    )

@@ -1,0 +1,63 @@
+"""The config's keys. A list that is None is absent, which differs from empty."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Runtime = Literal["auto", "podman", "docker", "container"]
+Patterns = tuple[str, ...] | None
+
+DEFAULT_THEME = "night"
+
+
+class Workspace(Struct, frozen=True, kw_only=True):
+    name: str = ""  # filled in from the table's name
+    protected: bool = False
+    read_only: bool = False
+    domains: Patterns = None
+    hosts: Patterns = None
+    allowed_commands: Patterns = None
+    allowed_paths: Patterns = None
+    denied_paths: Patterns = None
+    runtime: Runtime = "auto"
+    docker_host: str | None = None
+    allowed_containers: Patterns = None
+    allowed_images: Patterns = None
+    allowed_registries: Patterns = None
+    kubeconfig: str | None = None
+    kube_contexts: Patterns = None
+    allowed_namespaces: Patterns = None
+
+    @property
+    def flags(self) -> list[str]:
+        return ["protected"] * self.protected + ["read-only"] * self.read_only
+
+
+class Agent(Struct, frozen=True, kw_only=True):
+    workspaces: Patterns = None
+    allow: Patterns = None
+    deny: tuple[str, ...] = ()
+    require_approval: tuple[str, ...] = ()
+    auto_approve: tuple[str, ...] = ()
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    output_characters: Annotated[int, Meta(ge=1000, le=5_000_000)] = 50_000
+    approval_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 900
+    away_seconds: Annotated[float, Meta(ge=0)] = 120
+    idle_seconds: Annotated[float, Meta(gt=0)] = 1800
+
+
+def _own_machine() -> dict[str, Workspace]:
+    return {"default": Workspace(name="default", kube_contexts=("*",))}
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    theme: str = DEFAULT_THEME
+    limits: Limits = field(default_factory=Limits)
+    workspaces: dict[str, Workspace] = field(default_factory=_own_machine)
+    agents: dict[str, Agent] | None = None
+
+    def agent(self, name: str) -> Agent | None:
+        """None for a name that an `[agents]` table leaves out."""
+        return Agent() if self.agents is None else self.agents.get(name)

@@ -1,0 +1,69 @@
+"""Reading a TOML file that a person wrote into a typed structure, with errors that name the key."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from cockpit.errors import CockpitError, suggestion
+
+T = TypeVar("T")
+
+_PLAIN_WORDS = {"array": "a list", "object": "a table", "str": "text in quotes", "bool": "true or false"}
+_PLAIN_WORDS |= {"int": "a whole number", "float": "a number"}
+
+
+class Mistake(Exception):
+    """Something wrong in a file, said without the file's name."""
+
+
+def in_file(path: Path, mistake: Mistake) -> CockpitError:
+    return CockpitError("bad_config", f"{path}: {mistake}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Mistake(f"cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Mistake("is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Mistake(f"is not valid TOML: {error}.") from None
+
+
+def convert(table: dict[str, Any], shape: type[T]) -> T:
+    _check(table, inspect.type_info(shape), "", shape)
+    try:
+        return msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        raise Mistake(f"{error}.") from None
+
+
+def _check(value: Any, shape: inspect.Type, where: str, annotation: Any) -> None:
+    """msgspec hides table names in its errors, and suggests nothing."""
+    if isinstance(shape, inspect.UnionType):
+        shape = shape.types[0]
+    if isinstance(shape, inspect.DictType) and isinstance(value, dict):
+        for name, item in value.items():
+            _check(item, shape.value_type, f"{where}{name}.", getattr(shape.value_type, "cls", str))
+    elif isinstance(shape, inspect.StructType) and isinstance(value, dict):
+        annotations = {field.name: field.type for field in msgspec.structs.fields(shape.cls)}
+        fields = {field.name: field.type for field in shape.fields if field.name != "name"}
+        for key, item in value.items():
+            if key not in fields:
+                cure = suggestion(key, fields) or f" The keys here are: {', '.join(fields)}."
+                raise Mistake(f"unknown key {where}{key}.{cure}")
+            _check(item, fields[key], f"{where}{key}.", annotations[key])
+    elif isinstance(shape, inspect.LiteralType) and value not in shape.values:
+        choices = [str(choice) for choice in shape.values]
+        raise Mistake(f"{where[:-1]} must be one of {', '.join(choices)}.{suggestion(str(value), choices)}")
+    else:
+        try:
+            msgspec.convert(value, annotation)
+        except msgspec.ValidationError as error:
+            plain = re.sub(r"`(\w+)(?: \| null)?`", lambda m: _PLAIN_WORDS.get(m[1], m[1]), str(error))
+            raise Mistake(f"{where[:-1]}: {plain}.") from None

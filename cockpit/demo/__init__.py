@@ -1,0 +1,1 @@
+"""A drill on real files and processes in a temporary folder."""

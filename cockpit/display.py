@@ -1,0 +1,181 @@
+"""Records, results and tools as plain text, for the command line, the screen and models alike.
+
+What these functions return is safe to print: outside text in it has passed through `visible`.
+"""
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from cockpit.records import Record, Status, ToolInfo
+from cockpit.text import age, duration, size, visible, visible_block
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [[visible(cell) for cell in line] for line in (header, *rows)]
+    widths = [min(60, max(len(line[index]) for line in lines)) for index in range(len(header))]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def result_text(result: Any) -> str:
+    """Lists of rows as tables, `text` as it is, and anything else as an outline."""
+    if not isinstance(result, dict):
+        return "" if result is None else outline(result)
+    body = {key: value for key, value in result.items() if key != "cut"}
+    if isinstance(body.get("text"), str):
+        parts = [visible_block(body["text"].removesuffix("\n"))]
+        parts += [f"[{visible(body['note'])}]"] if body.get("note") else []
+    else:
+        tables = {key: value for key, value in body.items() if _is_table(value)}
+        rest = {key: value for key, value in body.items() if key not in tables}
+        parts = [outline(rest)] if rest else []
+        for key, rows in tables.items():
+            columns = list(dict.fromkeys(column for row in rows for column in row))
+            cells = [[_scalar(column, row.get(column)) for column in columns] for row in rows]
+            heading = f"{visible(key)}:\n" if len(body) > 1 else ""
+            parts.append(heading + table([column.upper() for column in columns], cells))
+    if "cut" in result:
+        parts.append(f"[{visible(str(result['cut']))}]")
+    return "\n".join(parts)
+
+
+def outline(value: Any) -> str:
+    return "\n".join(_outline(value, ""))
+
+
+def _outline(value: Any, key: str) -> list[str]:
+    if isinstance(value, dict) and value:
+        lines = []
+        for name, item in value.items():
+            inner = _outline(item, name)
+            if len(inner) == 1 and not (isinstance(item, dict | list) and item):
+                lines.append(f"{visible(name)}: {inner[0]}")
+            else:
+                lines += [f"{visible(name)}:", *(f"  {line}" for line in inner)]
+        return lines
+    if isinstance(value, list) and value:
+        blocks = (_outline(item, "") for item in value)
+        return [("  " if index else "- ") + line for block in blocks for index, line in enumerate(block)]
+    return visible_block(_scalar(key, value) or "-").split("\n")
+
+
+def _is_table(value: Any) -> bool:
+    def flat(cell: Any) -> bool:
+        return not isinstance(cell, dict) and not (isinstance(cell, list) and len(str(cell)) > 400)
+
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(row, dict) and len(row) <= 12 and all(map(flat, row.values())) for row in value)
+    )
+
+
+def _scalar(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return ",".join(_scalar(key, item) for item in value) or "(none)"
+    if key.endswith("bytes") and isinstance(value, int):
+        return size(value)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def arguments_text(args: dict[str, Any]) -> str:
+    """Arguments as they would be typed after `cockpit call TOOL`."""
+    values = {key: value if isinstance(value, str) else json.dumps(value) for key, value in args.items()}
+    return visible(" ".join(f"{key}={shlex.quote(value)}" for key, value in values.items()))
+
+
+def headline(record: Record) -> str:
+    return visible(f"{record.tool}: {record.target_text}" if record.target else record.tool)
+
+
+def outcome(record: Record) -> str:
+    """What became of a call, in a line."""
+    took = f" in {duration(record.duration_ms)}" if record.duration_ms is not None else ""
+    if record.error:
+        return visible(f"{record.status}: {record.error.text}")
+    return f"{'done' if record.status is Status.OK else record.status}{took}"
+
+
+def away_warning(seconds: float) -> str:
+    return f"The agent has not asked about this call for {age(seconds)}. It may have moved on."
+
+
+def record_facts(record: Record) -> dict[str, str]:
+    decision = record.decided_by and (
+        f"{'rejected' if record.status is Status.REJECTED else 'approved'} by "
+        f"{record.decided_by.name} at {record.decided_at}"
+    )
+    facts = {
+        "Call": f"{record.id}  {record.tool}" + (f"  ({record.risk})" if record.risk else ""),
+        "Status": outcome(record) if record.error else f"{record.status}  {record.progress or ''}".rstrip(),
+        "Asked by": f"{record.caller.kind} {record.caller.name} at {record.requested_at}",
+        "Reason": record.reason,
+        "Workspace": record.workspace,
+        "Target": record.target_text,
+        "Arguments": arguments_text(record.args),
+        "Rule": record.rule,
+        "Decision": decision,
+        "Took": None if record.duration_ms is None else duration(record.duration_ms),
+        "Expires": record.expires_at if record.status is Status.PENDING else None,
+    }
+    return {label: visible(text) for label, text in facts.items() if text}
+
+
+def facts_text(facts: dict[str, str]) -> str:
+    width = max(map(len, facts), default=0)
+    return "\n".join(f"{visible(label):<{width}}  {visible(text)}" for label, text in facts.items())
+
+
+def record_text(record: Record) -> str:
+    parts = [facts_text(record_facts(record))]
+    if record.preview:
+        parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
+    if record.result is not None:
+        parts.append("Result\n" + _indented(result_text(record.result)))
+    return "\n\n".join(parts)
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.split("\n"))
+
+
+def argument_type(schema: dict[str, Any]) -> str:
+    return "|".join(map(str, schema["enum"])) if "enum" in schema else str(schema.get("type", "any"))
+
+
+def argument_rows(tool: ToolInfo) -> list[tuple[str, str, str]]:
+    """Each argument's name, type and meaning."""
+    rows = []
+    for name, schema in tool.input_schema["properties"].items():
+        kind = argument_type(schema)
+        if name in tool.input_schema["required"]:
+            kind += ", required"
+        elif "default" in schema:
+            kind += f", default {_scalar('', schema['default'])}"
+        rows.append((name, kind, schema.get("description", "")))
+    return rows
+
+
+def example_commands(tool: ToolInfo) -> list[str]:
+    return [f"cockpit call {tool.name} {arguments_text(example)}".rstrip() for example in tool.examples]
+
+
+def tool_text(tool: ToolInfo) -> str:
+    facts = {"Risk": str(tool.risk), "Domain": tool.domain, "Decision": f"{tool.decision}: {tool.rule}"}
+    facts["Scope keys"] = ", ".join(tool.scope_keys) or "none"
+    if tool.unavailable_reason:
+        facts["Unavailable"] = tool.unavailable_reason
+    arguments = "\n".join(f"{name} ({kind})\n    {meaning}" for name, kind, meaning in argument_rows(tool))
+    return "\n\n".join(
+        [
+            f"{tool.name}\n{tool.description}",
+            facts_text(facts),
+            "Arguments\n" + _indented(arguments),
+            "Examples\n" + _indented("\n".join(example_commands(tool))),
+        ]
+    )

@@ -1,0 +1,49 @@
+"""Errors meant for people: a stable code, and a text that gives the cause and the cure."""
+
+from collections.abc import Iterable
+
+# The caller wrote something wrong, as opposed to something going wrong.
+USAGE_CODES = frozenset(
+    {
+        "usage",
+        "invalid_arguments",
+        "unknown_tool",
+        "unknown_workspace",
+        "ambiguous",
+        "bad_config",
+        "unknown_call",
+    }
+)
+
+
+class CockpitError(Exception):
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+        self.text = text
+
+
+class Refusal(CockpitError):
+    """The gate said no, so nothing ran."""
+
+
+class AnswerLost(CockpitError):
+    """A request may have arrived, but no answer came back."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__("answer_lost", text)
+
+
+def explained(error: Exception) -> CockpitError:
+    """Any exception as one that can be shown."""
+    if isinstance(error, CockpitError):
+        return error
+    return CockpitError("internal", f"Cockpit hit a fault of its own ({type(error).__name__}: {error}).")
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence naming the nearest known word, with a leading space; empty if none is near."""
+    import difflib
+
+    nearest = difflib.get_close_matches(wrong[:100], list(known), n=1, cutoff=0.55)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,187 @@
+"""Steps 1 to 3: offered, valid, in scope. These may read local files, so they run off the event loop."""
+
+import json
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from cockpit.catalogue.arguments import Args, parse
+from cockpit.catalogue.target import Nowhere, Target
+from cockpit.catalogue.tool import Tool
+from cockpit.config.model import Config, Workspace
+from cockpit.errors import CockpitError, Refusal, suggestion
+from cockpit.gate import policy
+from cockpit.gate.requester import Requester
+from cockpit.records import Risk
+from cockpit.redaction import MASK
+from cockpit.scope.names import require_within
+
+
+@dataclass(frozen=True)
+class Admission:
+    """A valid call, with its workspace and target made explicit."""
+
+    config: Config
+    requester: Requester
+    tool: Tool
+    args: Args
+    target: Target
+
+    @property
+    def risk(self) -> Risk:
+        return self.tool.risk.raised_to(self.tool.risk_of and self.tool.risk_of(self.args))
+
+    @property
+    def subject(self) -> str | None:
+        return self.tool.subject and str(getattr(self.args, self.tool.subject))
+
+    @property
+    def own_args(self) -> dict[str, Any]:
+        """Those that say what to do, as opposed to where or why. Defaults are filled in."""
+        elsewhere = ("workspace", "reason", *self.target.arguments)
+        return {key: value for key, value in msgspec.to_builtins(self.args).items() if key not in elsewhere}
+
+    @property
+    def repeat_key(self) -> tuple[object, ...]:
+        own = json.dumps(self.own_args, sort_keys=True)
+        return self.requester.caller, self.tool.name, self.target.workspace.name, self.target.key, own
+
+    @cached_property
+    def guardians(self) -> list[Workspace]:
+        """The workspaces whose flags hold here: its own, and any that names the same target."""
+        own = self.target.workspace
+        others = [each for each in self.config.workspaces.values() if each.flags and each is not own]
+        return [own, *filter(self._named_by, others)]
+
+    @property
+    def protected_by(self) -> str | None:
+        return next((each.name for each in self.guardians if each.protected), None)
+
+    def describe_target(self, name: str | None = None) -> dict[str, str]:
+        name = name or self.subject
+        text = f"{name} {self.target.place}" if name else self.target.place.partition(" ")[2]
+        named = {"name": name} if name else {}
+        return {"text": text, "kind": self.tool.noun} | named | self.target.explicit | self.target.details
+
+    def check_scope(self) -> None:
+        _check_scope(self.tool, self.target, self.args)
+        locked = next((each for each in self.guardians if each.read_only), None)
+        if not self.risk.changes:
+            return
+        if locked:
+            reach = "" if locked is self.target.workspace else " names this target and"
+            raise Refusal(
+                "read_only",
+                f"Workspace {locked.name}{reach} is read-only, so {self.tool.name} cannot run. "
+                f"To allow changes, an operator removes read_only = true from [workspaces.{locked.name}].",
+            )
+        if self.requester.caller.is_operator:
+            self.requester.require_hands("change anything")
+        if MASK in json.dumps(self.own_args):
+            raise Refusal(
+                "masked_value",
+                f"An argument holds {MASK}, which stands for a hidden value. Give the real one.",
+            )
+
+    def again(self, config: Config) -> "Admission":
+        """The same call under the config as it is now."""
+        where = {"workspace": self.target.workspace.name} | self.target.explicit
+        fresh = aim(config, self.requester, self.tool, msgspec.to_builtins(self.args) | where)
+        fresh.check_scope()
+        return fresh
+
+    def _named_by(self, other: Workspace) -> bool:
+        if other.domains is not None and self.tool.domain not in other.domains:
+            return False
+        return self.target.named_by(other) or any(
+            check.names(other, self.target, self.args) for check in self.tool.scope
+        )
+
+
+def require_tool_fits(tool: Tool, workspace: Workspace) -> None:
+    require_within(workspace, "domains", tool.domain)
+    if tool.program:
+        require_within(workspace, "allowed_commands", tool.program)
+
+
+def require_available(tool: Tool, target: Target) -> None:
+    if sys.platform not in tool.platforms:
+        raise Refusal(
+            "unavailable", f"{tool.name} runs only on {' or '.join(tool.platforms)}. Use a host of that kind."
+        )
+    if why := target.cannot(tool.name):
+        raise Refusal("unavailable", why)
+
+
+def workspaces_for(config: Config, requester: Requester, name: str | None) -> list[Workspace]:
+    permitted = policy.workspaces_of(config, requester.caller)
+    names = [each.name for each in permitted]
+    if name in names or (name is None and permitted):
+        return [each for each in permitted if name in (None, each.name)]
+    if not config.workspaces:
+        raise Refusal("bad_config", "The config has no workspace. Add one, such as [workspaces.default].")
+    if name is None or name in config.workspaces:
+        raise Refusal(
+            "out_of_scope",
+            f"This agent may use only these workspaces: {', '.join(names) or 'none'}. To allow "
+            f"{name or 'one'}, an operator adds it to workspaces under [agents.{requester.caller.name}].",
+        )
+    raise Refusal(
+        "unknown_workspace",
+        f"There is no workspace {name!r}.{suggestion(name, names)} They are: {', '.join(names)}.",
+    )
+
+
+def aim(config: Config, requester: Requester, tool: Tool, supplied: dict[str, Any]) -> Admission:
+    policy.require_offered(config, requester.caller, tool)
+    args = parse(tool.name, tool.arguments, supplied)
+    if tool.target is Nowhere and args.workspace is None:
+        return Admission(config, requester, tool, args, Nowhere(Workspace(), requester.environment))
+    targets, refusals = [], []
+    for workspace in workspaces_for(config, requester, args.workspace):
+        try:
+            if tool.name not in policy.ALWAYS_OFFERED:
+                require_tool_fits(tool, workspace)
+            target = tool.target.resolve(workspace, requester.environment, args)
+            require_available(tool, target)
+            targets.append(target)
+        except CockpitError as error:
+            refusals.append((workspace.name, error))
+    return Admission(config, requester, tool, args, _choose(tool, args, targets, refusals))
+
+
+def _choose(
+    tool: Tool, args: Args, targets: list[Target], refusals: list[tuple[str, CockpitError]]
+) -> Target:
+    unclear = [(name, error) for name, error in refusals if error.code == "ambiguous"]
+    if not targets:
+        telling = unclear or refusals
+        texts = dict.fromkeys(error.text for _, error in telling[:3])
+        raise Refusal(telling[0][1].code, " ".join(texts))
+    # Scope may pick among workspaces that mean one place. It never sends a call somewhere else.
+    if len(targets) > 1 and len({target.key for target in targets}) == 1:
+        targets = [target for target in targets if _in_scope(tool, target, args)] or targets[:1]
+    if len(targets) == 1 and not unclear:
+        return targets[0]
+    if len(current := [target for target in targets if target.current]) == 1:
+        return current[0]
+    choices = [f"{target.workspace.name} ({target.place})" for target in targets] + [
+        name for name, _ in unclear
+    ]
+    raise Refusal("ambiguous", f"Say which workspace: {', '.join(choices)}.")
+
+
+def _check_scope(tool: Tool, target: Target, args: Args) -> None:
+    for each in tool.scope:
+        each.check(target, args)
+
+
+def _in_scope(tool: Tool, target: Target, args: Args) -> bool:
+    try:
+        _check_scope(tool, target, args)
+    except Refusal:
+        return False
+    return True

@@ -1,0 +1,127 @@
+"""What an operator can do about waiting calls."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from cockpit.display import away_warning
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.admission import Admission
+from cockpit.gate.call import Call
+from cockpit.gate.gate import Gate, expire
+from cockpit.gate.requester import Requester
+from cockpit.records import Record, Status, confirmation
+from cockpit.text import epoch, timestamp
+from cockpit.threads import in_thread
+from cockpit.wire import Review
+
+
+class Approvals:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    async def find(self, call_id: str) -> Record:
+        call = self._gate.queue.calls.get(call_id)
+        record = await call.changed_from(None) if call else await self._gate.journal.log.call(call_id)
+        if record is None:
+            raise no_such_call(call_id)
+        return record
+
+    async def review(self, requester: Requester, call_id: str) -> Review:
+        requester.require_operator("approve or reject")
+        ((call, admission),) = await self._pending([call_id])
+        return Review(call.record, _away(call, admission))
+
+    async def reveal(self, requester: Requester, call_id: str) -> dict[str, Any]:
+        """All that the caller supplied, unmasked, so that nothing is approved unseen."""
+        requester.require_operator("reveal a call's arguments")
+        ((_, admission),) = await self._pending([call_id])
+        await self._gate.journal.log.add_event("reveal", {"call": call_id, "by": requester.caller})
+        return {key: value for key, value in msgspec.to_builtins(admission.args).items() if value is not None}
+
+    async def approve(
+        self, requester: Requester, ids: list[str], answer: str, *, told_away: bool
+    ) -> list[Record]:
+        requester.require_hands("approve")
+        pending = await self._pending(list(dict.fromkeys(ids)))
+        records = [call.record for call, _ in pending]
+        alike = {(record.caller, record.tool) for record in records}
+        if not records or (len(records) > 1 and alike != {(requester.caller, records[0].tool)}):
+            raise CockpitError("usage", "Only your own calls of one tool can be confirmed together.")
+        for call, admission in pending:
+            self._gate.require_thawed(call.record)
+            if not told_away and (away := _away(call, admission)) is not None:
+                raise Refusal("agent_away", away_warning(away))
+        wanted = confirmation(records)
+        if answer.strip() != wanted if wanted else answer.strip().lower() not in ("y", "yes"):
+            raise Refusal(
+                "wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits."
+            )
+        for call, _ in pending:
+            call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
+        return [await call.reaches(lambda record: record.status is not Status.PENDING) for call, _ in pending]
+
+    async def reject(self, requester: Requester, call_id: str, reason: str | None) -> Record:
+        requester.require_operator("reject")
+        ((call, _),) = await self._pending([call_id])
+        why = requester.environment.backends.redactor.text(reason)[:2000] if reason else "no reason given"
+        by = requester.caller
+        call.end(
+            Status.REJECTED,
+            "rejected",
+            f"Rejected by {by.name}: {why}",
+            decided_by=by,
+            decided_at=timestamp(),
+        )
+        return await call.reaches(lambda record: record.status.final)
+
+    async def set_freeze(self, requester: Requester, frozen: bool) -> list[str]:
+        """Returns what went less than well: a freeze holds whatever happens to the disk."""
+        freeze, log = self._gate.freeze, self._gate.journal.log
+        if not frozen:
+            requester.require_hands("lift the freeze")
+        if freeze.on == frozen:
+            return []
+        freeze.on = frozen
+        troubles = []
+        try:
+            await in_thread(freeze.save)
+        except OSError as error:
+            troubles.append(
+                f"It could not be saved ({error.strerror}), so it lasts only until the service stops."
+            )
+        try:
+            await log.add_event("freeze" if frozen else "thaw", {"by": requester.caller})
+        except Refusal as refusal:
+            troubles.append(refusal.text)
+        return troubles
+
+    async def _pending(self, ids: list[str]) -> list[tuple[Call, Admission]]:
+        """Awaits only on its way to raising, so what it returns is still pending for its caller."""
+        found = []
+        for call_id in ids:
+            call = self._gate.queue.calls.get(call_id)
+            if call and call.admission and call.status is Status.PENDING:
+                # A timer stands still while a laptop sleeps; the clock does not.
+                if time.time() < epoch(call.record.expires_at or "") + 1:
+                    found.append((call, call.admission))
+                    continue
+                expire(call, call.admission.config.limits.approval_seconds)
+            record = call.record if call else await self.find(call_id)
+            by = f", decided by {record.decided_by.name}" if record.decided_by else ""
+            raise Refusal("not_waiting", f"Call {call_id} is no longer waiting: it is {record.status}{by}.")
+        return found
+
+
+def _away(call: Call, admission: Admission) -> float | None:
+    away = call.away_seconds()
+    return (
+        away if away > admission.config.limits.away_seconds and not call.record.caller.is_operator else None
+    )
+
+
+def no_such_call(call_id: str) -> CockpitError:
+    return CockpitError(
+        "unknown_call", f"There is no call {call_id[:40]!r}. See `cockpit queue` or `cockpit log`."
+    )

@@ -1,0 +1,27 @@
+"""The freeze. It is a file's name, since renaming works on a full disk, where writing does not."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from cockpit.errors import Refusal
+
+
+class Freeze:
+    def __init__(self, folder: Path) -> None:
+        self._markers = {True: folder / "frozen", False: folder / "thawed"}
+        self.on = self._markers[True].exists()
+        with suppress(OSError):
+            self._markers[self.on].touch()
+
+    def save(self) -> None:
+        """Blocks on the disk. `on` holds from the moment it is set, whether or not this succeeds."""
+        try:
+            self._markers[not self.on].replace(self._markers[self.on])
+        except FileNotFoundError:
+            self._markers[self.on].touch()
+
+
+def frozen_refusal() -> Refusal:
+    return Refusal(
+        "frozen", "Agents' changes are frozen. Reads still work. An operator lifts it with `cockpit thaw`."
+    )

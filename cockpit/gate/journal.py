@@ -1,0 +1,79 @@
+"""Telling the log, and only then everyone else, what has become of a call."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.call import Call
+from cockpit.log.store import Log
+from cockpit.records import Problem, Record, Status
+from cockpit.wire import SearchLog
+
+_MOST_RECOVERED = 100_000
+_MOST_UNKNOWN = 1000
+UNKNOWN_ADVICE = "It may or may not have happened. Look at the target before asking again."
+
+
+def stopped_problem(record: Record) -> tuple[Status, Problem]:
+    """What becomes of an unfinished call when the service ends."""
+    if record.status is Status.PENDING:
+        return Status.EXPIRED, Problem(
+            "service_stopped", "The service stopped while it waited. It did not run. Ask again."
+        )
+    if record.risk and record.risk.changes:
+        return Status.UNKNOWN, Problem(
+            "service_stopped", f"The service stopped while it ran. {UNKNOWN_ADVICE}"
+        )
+    return Status.UNKNOWN, Problem(
+        "service_stopped", "The service stopped while it ran. It changes nothing: ask again."
+    )
+
+
+class Journal:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.listeners: set[Callable[[Record], None]] = set()
+        self._unknown: set[str] = set()
+
+    async def recover(self) -> None:
+        """Close what the last service left open. Its arguments were never stored, so nothing can resume."""
+        with suppress(CockpitError):  # the log reports its own trouble
+            await self.log.open()
+            unfinished = SearchLog(statuses=[Status.PENDING, Status.RUNNING], limit=_MOST_RECOVERED)
+            for record in await self.log.newest(unfinished):
+                status, problem = stopped_problem(record)
+                await self.log.add_call(replace(record, status=status, error=problem), durable=False)
+            lost = SearchLog(statuses=[Status.UNKNOWN], changes_only=True, limit=_MOST_UNKNOWN)
+            self._unknown = set(map(_likeness, await self.log.newest(lost)))
+
+    async def record(self, call: Call, *, required: bool = False) -> None:
+        """With `required`, a log that cannot be written is a refusal. Otherwise the caller still gets its answer."""
+        record = call.record
+        changes = record.risk is not None and record.risk.changes
+        try:
+            await self.log.add_call(record, durable=changes)
+        except Refusal:
+            if required:
+                raise
+        if changes and record.status is Status.UNKNOWN:
+            self._unknown.add(_likeness(record))
+        elif changes and record.status is Status.OK:
+            self._unknown.discard(_likeness(record))
+        self.announce(call, record)
+
+    def announce(self, call: Call, record: Record) -> None:
+        call.publish(record)
+        for listener in list(self.listeners):
+            listener(record)
+
+    def repeats_an_unknown(self, record: Record) -> bool:
+        return bool(self._unknown) and _likeness(record) in self._unknown
+
+
+def _likeness(record: Record) -> str:
+    """From the record, so that it outlives a restart. It leaves out the arguments, and so errs toward a prompt."""
+    target = {key: value for key, value in (record.target or {}).items() if key not in ("text", "runtime")}
+    return json.dumps([record.caller.name, record.tool, target], sort_keys=True)

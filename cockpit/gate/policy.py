@@ -1,0 +1,70 @@
+"""Steps 1 and 5: whether a tool is offered to a caller, and whether a call must wait for a person."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cockpit.catalogue.registry import selects
+from cockpit.catalogue.tool import Tool
+from cockpit.config.model import Agent, Config, Workspace
+from cockpit.errors import Refusal
+from cockpit.records import Caller, Risk, Verdict
+
+ALWAYS_OFFERED = ("eem_list_tools",)  # so that no agent is stranded
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    rule: str
+
+
+def _entry_for(tool: Tool, entries: Iterable[str]) -> str | None:
+    return next((entry for entry in entries if selects(entry, tool)), None)
+
+
+def known_agent(config: Config, caller: Caller) -> Agent:
+    if (agent := config.agent(caller.name)) is None:
+        raise Refusal(
+            "unknown_agent",
+            f"The config knows no agent {caller.name!r}. Use one of its names "
+            f"({', '.join(config.agents or ()) or 'it has none'}), or have an operator add [agents.{caller.name}].",
+        )
+    return agent
+
+
+def require_offered(config: Config, caller: Caller, tool: Tool) -> None:
+    if caller.is_operator:
+        return
+    agent, table = known_agent(config, caller), f"[agents.{caller.name}]"
+    if tool.name in ALWAYS_OFFERED:
+        return
+    if entry := _entry_for(tool, agent.deny):
+        why = f"it matches {entry!r} in deny of {table}"
+    elif agent.allow is not None and not _entry_for(tool, agent.allow):
+        why = f"it is not in allow of {table}"
+    else:
+        return
+    raise Refusal("not_offered", f"{tool.name} is not offered: {why}. See what is with eem_list_tools.")
+
+
+def workspaces_of(config: Config, caller: Caller) -> list[Workspace]:
+    names = None if caller.is_operator else known_agent(config, caller).workspaces
+    return [each for each in config.workspaces.values() if names is None or each.name in names]
+
+
+def decide(config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by: str | None) -> Decision:
+    if risk.changes and protected_by:
+        return Decision("ask", f"every change in protected workspace {protected_by} is typed")
+    if caller.is_operator:
+        if risk.changes:
+            return Decision("ask", f"{risk} calls are confirmed" + " by typing the name" * risk.typed)
+        return Decision("allow", "reads run at once")
+    agent, table = known_agent(config, caller), f"[agents.{caller.name}]"
+    if tool.name in ALWAYS_OFFERED:
+        return Decision("allow", "always offered")
+    if entry := _entry_for(tool, agent.require_approval):
+        return Decision("ask", f"{entry!r} is in require_approval of {table}")
+    if not risk.changes and not tool.agent_asks:
+        return Decision("allow", "reads run at once")
+    if tool.name in agent.auto_approve and not risk.typed and not protected_by:
+        return Decision("allow", f"{tool.name!r} is in auto_approve of {table}")
+    return Decision("ask", f"{risk} calls need approval" if risk.changes else "this read needs approval")

@@ -1,0 +1,116 @@
+"""Steps 4 and 7: showing what a call would do, and checking later that it is still so."""
+
+import asyncio
+
+from cockpit.catalogue.tool import Preview
+from cockpit.display import arguments_text, facts_text
+from cockpit.errors import CockpitError, Refusal, explained
+from cockpit.gate.admission import Admission
+from cockpit.records import Risk, ShownPreview
+from cockpit.redaction import Redactor
+from cockpit.text import visible
+
+_PREVIEW_SECONDS = 20
+_LONGEST_PART = 2000
+_LONGEST_TYPED = 100
+# After these there is nothing to approve. After any other failure, a person decides with less to go on.
+_HOPELESS = ("not_found", "unreachable", "unauthorized", "unavailable", "would_fail")
+
+
+async def make(admission: Admission) -> Preview | CockpitError:
+    """The preview, or why there is none. Raises where the call could only fail."""
+    tool = admission.tool
+    if tool.preview is None:
+        masked = admission.requester.environment.backends.redactor.value(admission.own_args)
+        command = (
+            f"cockpit call {tool.name} {arguments_text({k: v for k, v in masked.items() if v is not None})}"
+        )
+        return Preview(
+            summary=tool.description.partition("\n")[0] + " It changes nothing.",
+            command=command,
+            identity=None,
+        )
+    try:
+        async with asyncio.timeout(_PREVIEW_SECONDS):
+            return await tool.preview(admission.target, admission.args)
+    except TimeoutError:
+        return CockpitError("timeout", f"It took more than {_PREVIEW_SECONDS} s.")
+    except Exception as error:
+        failure = explained(error)
+        if isinstance(failure, Refusal) or failure.code in _HOPELESS:
+            raise
+        return failure
+
+
+def shown(preview: Preview | CockpitError, redactor: Redactor) -> ShownPreview:
+    failed, cut = isinstance(preview, CockpitError), False
+    if isinstance(preview, CockpitError):
+        warning = "The target is not pinned: the call acts on whatever has its name when it runs."
+        preview = Preview(
+            summary=f"The preview failed. {preview.text}", command="", identity=None, warnings=[warning]
+        )
+
+    def part(text: str) -> str:
+        nonlocal cut
+        text = visible(redactor.text(text))
+        cut = cut or len(text) > _LONGEST_PART
+        return text if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]} [cut]"
+
+    summary, command, warnings = (
+        part(preview.summary),
+        part(preview.command),
+        list(map(part, preview.warnings)),
+    )
+    facts = {label: part(text) for label, text in preview.facts.items()}
+    warnings += ["The preview is cut short."] * cut
+    lines = [
+        summary,
+        *(f"! {warning}" for warning in warnings),
+        facts_text(facts),
+        command and f"$ {command}",
+    ]
+    return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut)
+
+
+def text_to_type(admission: Admission, risk: Risk, name: str | None, redactor: Redactor) -> str | None:
+    protector = admission.protected_by if risk.changes else None
+    if not risk.typed and not protector:
+        return None
+
+    def typeable(text: str) -> bool:
+        return (
+            text.isprintable()
+            and text == text.strip() == redactor.text(text)
+            and 0 < len(text) <= _LONGEST_TYPED
+        )
+
+    candidates = (name or "", admission.subject or "", admission.tool.noun)
+    return (f"{protector}/" if protector else "") + next(filter(typeable, candidates))
+
+
+def changed(why: str) -> CockpitError:
+    return CockpitError(
+        "changed_since_preview", f"The target has changed since preview: {why} Nothing was done. Ask again."
+    )
+
+
+async def confirm_unchanged(admission: Admission, approved: Preview | None, risk: Risk) -> Preview | None:
+    """Preview again, and return that. `approved` is None where the first preview failed."""
+    try:
+        now = await make(admission)
+    except CockpitError as error:
+        if error.code == "not_found":
+            raise changed("it has gone.") from None
+        raise
+    if isinstance(now, CockpitError):
+        if approved is not None:
+            raise CockpitError(
+                "unconfirmed",
+                f"Could not check that the target is unchanged, so nothing was done. {now.text}",
+            )
+        return None
+    if approved is not None and now.identity != approved.identity:
+        raise changed("another one now has its name.")
+    if (approved is not None and now.basis != approved.basis) or risk.raised_to(now.risk) is not risk:
+        raise changed("it is no longer as it was shown.")
+    return now

@@ -1,0 +1,104 @@
+"""The calls that are waiting, running, or finished but not yet collected; and the rules for waiting on them."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+
+from cockpit.gate.call import Call
+from cockpit.gate.requester import Requester
+from cockpit.records import Record, Status
+from cockpit.text import timestamp
+
+_COLLECT_SECONDS = 300
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.calls: dict[str, Call] = {}
+        self._repeatable: dict[Hashable, Call] = {}
+        self._keys: dict[str, Hashable] = {}
+
+    @property
+    def pending(self) -> list[Record]:
+        published = (call.published for call in self.calls.values() if call.status is Status.PENDING)
+        return [record for record in published if record is not None]
+
+    @property
+    def busy(self) -> bool:
+        return not all(call.finished for call in self.calls.values())
+
+    def add(self, call: Call, repeat_key: Hashable | None) -> None:
+        self.calls[call.record.id] = call
+        if repeat_key is not None:
+            self._repeatable[repeat_key], self._keys[call.record.id] = call, repeat_key
+
+    def repeated(self, repeat_key: Hashable | None) -> Call | None:
+        """The call that a repeat joins, or whose outcome it collects."""
+        call = self._repeatable.get(repeat_key)
+        if call is None or call.status is Status.WITHDRAWN:
+            return None
+        # An operator sees outcomes on screen, so pressing the key again means again.
+        ended = call.status is not None and call.status.final
+        return None if ended and call.record.caller.is_operator else call
+
+    def retire(self, call: Call) -> None:
+        """Keep a finished call for a while, unless its outcome gets to its caller first."""
+        asyncio.get_running_loop().call_later(_COLLECT_SECONDS, self._forget, call.record.id)
+
+    def withdraw(self, call: Call, why: str) -> None:
+        if call.waiting:
+            call.end(Status.WITHDRAWN, "withdrawn", f"{why} It did not run.", decided_at=timestamp())
+        call.abandoned.set()
+
+    def release(self, call: Call, run: str, why: str) -> None:
+        if run in call.holders and not call.askers[run]:
+            call.holders.remove(run)
+            if not call.holders:
+                self.withdraw(call, why)
+
+    def disconnect(self, run: str) -> None:
+        for call in list(self.calls.values()):
+            self.release(call, run, "Its caller disconnected.")
+
+    async def attend(
+        self,
+        call: Call,
+        requester: Requester,
+        *,
+        wait: float | None,
+        holder: str | None,
+        tell: Callable[[Record], Awaitable[None]],
+        until_asked: bool = False,
+    ) -> Record:
+        """Wait on one's own call: until it ends, `wait` runs out, or (`until_asked`) it needs confirming.
+
+        A waiting call is withdrawn once all its holders have left. Looking with no `holder` keeps nothing alive.
+        """
+        run, cancelled = requester.run, False
+        call.holders.update([] if holder is None else [holder])
+        call.askers[run] += 1
+        deadline = None if wait is None else asyncio.get_running_loop().time() + wait
+        try:
+            record = await call.changed_from(None)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    while not record.status.final and not (until_asked and record.status is Status.PENDING):
+                        await tell(record)
+                        record = await call.changed_from(record)
+        except asyncio.CancelledError:
+            cancelled = True
+            raise
+        finally:
+            call.askers[run] -= 1
+            call.last_asked = time.time()
+            if cancelled:
+                self.release(call, run, "Its caller cancelled it.")
+        if record.status.final:
+            self._forget(record.id)
+        return record
+
+    def _forget(self, call_id: str) -> None:
+        call, key = self.calls.pop(call_id, None), self._keys.pop(call_id, None)
+        if call is not None and self._repeatable.get(key) is call:
+            del self._repeatable[key]

@@ -1,0 +1,1 @@
+"""Live sources of rows. Every module here is searched for views."""

@@ -1,0 +1,143 @@
+"""The live rows of one view of one target, shared by everyone who looks at it."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+
+from cockpit.errors import CockpitError, explained
+from cockpit.records import Column, Row
+from cockpit.redaction import Redactor
+from cockpit.wire import FeedState, Rows
+
+_FIRST_RETRY_SECONDS = 0.5
+_LAST_RETRY_SECONDS = 8
+_GATHER_SECONDS = 0.05  # after an update, let more changes collect
+
+
+@dataclass(eq=False)
+class _Reader:
+    dirty: set[str]
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Part:
+    """One source of a feed's rows, such as one namespace. Parts load and fail apart from each other."""
+
+    def __init__(self, feed: "Feed") -> None:
+        self.keys: set[str] = set()
+        self.loaded = False
+        self.failure: CockpitError | None = None
+        self.fresh_at: float | None = None
+        self._feed = feed
+
+    def upsert(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.keys.add(row.key)
+            self._feed.put(row)
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.keys.discard(key)
+            self._feed.drop(key)
+
+    def keep_only(self, keys: set[str]) -> None:
+        """A whole listing has arrived: drop what it lacks."""
+        self.remove(self.keys - keys)
+        self.loaded = True
+        self.heard()
+
+    def replace(self, rows: list[Row]) -> None:
+        self.upsert(rows)
+        self.keep_only({row.key for row in rows})
+
+    def heard(self) -> None:
+        """The source has shown that the rows are current."""
+        self.failure, self.fresh_at = None, time.time()
+        self._feed.wake()
+
+    async def keep_alive(self, follow: Callable[["Part"], Awaitable[None]]) -> None:
+        delay = _FIRST_RETRY_SECONDS
+        while True:
+            try:
+                await follow(self)
+            except Exception as error:
+                delay = delay if self.failure else _FIRST_RETRY_SECONDS
+                self.failure = explained(error)
+                if self.failure.code == "forbidden":
+                    self.remove(list(self.keys))
+                self._feed.wake()
+            await asyncio.sleep(delay)
+            delay = min(delay * 2, _LAST_RETRY_SECONDS)
+
+
+class Feed:
+    def __init__(self, redactor: Redactor) -> None:
+        self.columns: list[Column] = []
+        self.rows: dict[str, Row] = {}
+        self._redactor = redactor
+        self._parts: dict[Hashable, Part] = {}
+        self._readers: set[_Reader] = set()
+
+    @property
+    def watched(self) -> bool:
+        return bool(self._readers)
+
+    def part(self, name: Hashable) -> Part:
+        return self._parts.setdefault(name, Part(self))
+
+    def put(self, row: Row) -> None:
+        texts = "\n".join([row.name, *(cell for cell in row.cells if isinstance(cell, str))])
+        if self._redactor.text(texts) != texts:
+            cells = [self._redactor.value(cell) for cell in row.cells]
+            row = Row(row.key, self._redactor.text(row.name), cells, row.health, row.args)
+        if self.rows.get(row.key) != row:
+            self.rows[row.key] = row
+            self._touch(row.key)
+
+    def drop(self, key: str) -> None:
+        if self.rows.pop(key, None) is not None:
+            self._touch(key)
+
+    def wake(self) -> None:
+        for reader in self._readers:
+            reader.wake.set()
+
+    async def updates(self) -> AsyncGenerator[Rows, None]:
+        """All rows, then what has changed since this reader last looked: a slow one costs no backlog."""
+        reader = _Reader(set(self.rows))
+        self._readers.add(reader)
+        sent: set[str] = set()
+        told = None
+        try:
+            while True:
+                reader.wake.clear()
+                dirty, reader.dirty = reader.dirty, set()
+                changed = [self.rows[key] for key in dirty if key in self.rows]
+                removed = [key for key in dirty if key not in self.rows and key in sent]
+                sent.difference_update(removed)
+                sent.update(row.key for row in changed)
+                condition = self._condition()
+                if changed or removed or condition != told:
+                    told = condition
+                    yield Rows(*condition, self.columns, changed, removed)
+                    await asyncio.sleep(_GATHER_SECONDS)
+                await reader.wake.wait()
+        finally:
+            self._readers.discard(reader)
+
+    def _touch(self, key: str) -> None:
+        for reader in self._readers:
+            reader.dirty.add(key)
+            reader.wake.set()
+
+    def _condition(self) -> tuple[FeedState, str, float | None]:
+        parts = self._parts.values()
+        failed = [(part, part.failure) for part in parts if part.failure]
+        if not failed:
+            return "live" if parts and all(part.loaded for part in parts) else "loading", "", None
+        message = self._redactor.text(" ".join(dict.fromkeys(failure.text for _, failure in failed)))
+        if all(failure.code == "forbidden" for _, failure in failed):
+            return "forbidden", message, None
+        as_of = min((part.fresh_at for part, _ in failed if part.fresh_at), default=None)
+        return "failed" if as_of is None else "stale", message, as_of

@@ -1,0 +1,63 @@
+"""The feeds that are running. One starts when someone looks, and lingers so that coming back is instant."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Hashable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from cockpit import inventory
+from cockpit.catalogue.registry import declared_in
+from cockpit.catalogue.target import Target
+from cockpit.errors import CockpitError, suggestion
+from cockpit.inventory.feed import Feed
+from cockpit.inventory.view import View
+from cockpit.wire import Rows
+
+_LINGER_SECONDS = 120
+
+
+def all_views() -> dict[str, View]:
+    return {view.name: view for view in sorted(declared_in(inventory, View), key=lambda view: view.order)}
+
+
+@dataclass
+class _Running:
+    feed: Feed
+    task: asyncio.Future[None]
+    ending: asyncio.TimerHandle | None = None
+
+
+class Feeds:
+    def __init__(self) -> None:
+        self.views = all_views()
+        self._running: dict[Hashable, _Running] = {}
+
+    def view(self, name: str) -> View:
+        if name not in self.views:
+            raise CockpitError("usage", f"There is no view {name!r}.{suggestion(name, self.views)}")
+        return self.views[name]
+
+    async def updates(self, view: View, target: Target) -> AsyncGenerator[Rows, None]:
+        key = (view.name, target.workspace, target.key)
+        if key not in self._running:
+            feed = Feed(target.environment.backends.redactor)
+            self._running[key] = _Running(feed, asyncio.ensure_future(view.source(target, feed)))
+        running = self._running[key]
+        if running.ending:
+            running.ending.cancel()
+        try:
+            async with aclosing(running.feed.updates()) as updates:
+                async for update in updates:
+                    yield update
+        finally:
+            if not running.feed.watched:
+                linger = 0 if view.polled else _LINGER_SECONDS
+                running.ending = asyncio.get_running_loop().call_later(linger, self._end, key)
+
+    def close(self) -> None:
+        for key in list(self._running):
+            self._end(key)
+
+    def _end(self, key: Hashable) -> None:
+        if running := self._running.pop(key, None):
+            running.task.cancel()

@@ -1,0 +1,64 @@
+"""A host's processes, polled while someone looks."""
+
+import asyncio
+
+from cockpit.backends.hosts.processes import Process, Sampler
+from cockpit.inventory.feed import Feed, Part
+from cockpit.inventory.view import View
+from cockpit.records import Action, Column, Health, Row
+from cockpit.targets.host import Host
+from cockpit.threads import in_thread
+
+_POLL_SECONDS = 2
+_FIRST_SAMPLE_SECONDS = 0.2
+_HEALTH: dict[str, Health] = {"zombie": "done", "stopped": "busy", "disk-sleep": "busy"}
+
+
+async def _processes(host: Host, feed: Feed) -> None:
+    redactor, sampler = host.environment.backends.redactor, Sampler()
+
+    def row(each: Process) -> Row:
+        command = each.command(redactor.arguments(each.argv))[:500]
+        figures = (each.cpu_percent, each.memory_bytes)
+        return Row(
+            each.identity,
+            f"{each.name} ({each.pid})",
+            [each.pid, each.name, each.user, *figures, each.state, each.started, command],
+            _HEALTH.get(each.state, "ok"),
+            {"pid": each.pid},
+        )
+
+    async def poll(part: Part) -> None:
+        await in_thread(sampler.sample)
+        await asyncio.sleep(_FIRST_SAMPLE_SECONDS)
+        while True:
+            part.replace(await in_thread(lambda: list(map(row, sampler.sample()))))
+            await asyncio.sleep(_POLL_SECONDS)
+
+    feed.columns = [
+        *(Column("PID", "number"), Column("NAME"), Column("USER", priority=1), Column("CPU", "percent")),
+        *(
+            Column("MEMORY", "bytes"),
+            Column("STATE", priority=3),
+            Column("AGE", "age"),
+            Column("COMMAND", priority=2),
+        ),
+    ]
+    await feed.part(None).keep_alive(poll)
+
+
+PROCESSES = View(
+    name="processes",
+    aliases=("process", "proc", "top"),
+    order=50,
+    tool="linux_process_list",
+    source=_processes,
+    sort="CPU",
+    descending=True,
+    polled=True,
+    actions=(
+        Action("ctrl+d", "terminate", "linux_process_kill"),
+        Action("ctrl+k", "kill", "linux_process_kill", args={"signal": "KILL"}),
+        Action("o", "host overview", "linux_host_overview", "show", on_row=False),
+    ),
+)

@@ -1,0 +1,158 @@
+"""The log as the service uses it: one writing thread keeps events in order, and readers never hold it up."""
+
+import asyncio
+import secrets
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from cockpit.errors import CockpitError, Refusal
+from cockpit.log import chain, schema, search
+from cockpit.records import Event, Record, Verification
+from cockpit.text import timestamp
+from cockpit.threads import in_thread
+from cockpit.wire import SearchLog
+
+T = TypeVar("T")
+
+_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # none that is easily taken for another
+
+
+def short_id(length: int = 6) -> str:
+    return secrets.choice(_LETTERS) + "".join(
+        secrets.choice(_LETTERS + "23456789") for _ in range(length - 1)
+    )
+
+
+class Log:
+    def __init__(self, path: Path, on_health_change: Callable[[], None] = lambda: None) -> None:
+        self.path = path
+        self.problem: str | None = None
+        self._on_health_change = on_health_change
+        self._writer = ThreadPoolExecutor(1, "log")
+        self._database: sqlite3.Connection | None = None
+        self._unwritten_ids: set[str] = set()
+
+    async def open(self) -> None:
+        await self._write(lambda _: None)
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._writer.submit(self._disconnect))
+        self._writer.shutdown(wait=False)
+
+    async def new_id(self) -> str:
+        """An id that no call in this log has had."""
+
+        def unused() -> str:
+            while True:
+                candidate, taken = short_id(), None
+                with suppress(sqlite3.Error, OSError):  # a read still needs an id while the log is down
+                    taken = (
+                        self._connect().execute("SELECT 1 FROM calls WHERE id = ?", (candidate,)).fetchone()
+                    )
+                if not taken and candidate not in self._unwritten_ids:
+                    self._unwritten_ids.add(candidate)
+                    return candidate
+
+        return await asyncio.wrap_future(self._writer.submit(unused))
+
+    async def add_call(self, record: Record, *, durable: bool) -> None:
+        def add(database: sqlite3.Connection) -> None:
+            seq = _append(database, "call", record)
+            changes = record.risk is not None and record.risk.changes
+            database.execute(
+                "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET last_seq = excluded.last_seq, status = excluded.status",
+                (seq, seq, record.id, record.requested_at, record.caller.name, record.status, changes),
+            )
+            database.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (seq, search.words(record)))
+            self._unwritten_ids.discard(record.id)
+
+        await self._write(add, durable=durable)
+
+    async def add_event(self, kind: str, body: dict[str, Any]) -> None:
+        await self._write(lambda database: _append(database, kind, body), durable=True)
+
+    async def call(self, call_id: str) -> Record | None:
+        return await self._read(lambda database: search.one(database, call_id))
+
+    async def newest(self, query: SearchLog) -> list[Record]:
+        return await self._read(lambda database: search.newest(database, query))
+
+    async def page(self, query: SearchLog, after: int) -> tuple[list[Record], int]:
+        return await self._read(lambda database: search.page(database, query, after))
+
+    async def events(self, after: int) -> list[Event]:
+        def read(database: sqlite3.Connection) -> list[Event]:
+            rows = database.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT 200", (after,))
+            return [
+                Event(seq, at, kind, msgspec.json.decode(body), link) for seq, at, kind, body, link in rows
+            ]
+
+        return await self._read(read)
+
+    async def verify(self, anchor: str | None) -> Verification:
+        return await self._read(lambda database: chain.verify(database, anchor))
+
+    async def _write(self, change: Callable[[sqlite3.Connection], object], *, durable: bool = False) -> None:
+        def commit() -> None:
+            database = self._connect()
+            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                change(database)
+
+        try:
+            # Shielded: an event that was handed over is written even if its sender is cancelled.
+            await asyncio.shield(asyncio.wrap_future(self._writer.submit(commit)))
+        except (sqlite3.Error, OSError) as error:
+            problem = (
+                f"The log {self.path} cannot be written ({error}), so no change can run. Free some space or "
+                "mend its permissions; if it is damaged, move it aside and run `cockpit stop`."
+            )
+            self._set_problem(problem)
+            raise Refusal("log_unavailable", problem) from None
+        self._set_problem(None)
+
+    async def _read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        def read() -> T:
+            with closing(schema.open_for_reading(self.path)) as database:
+                return query(database)
+
+        try:
+            return await in_thread(read)
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise CockpitError(
+                "log_unreadable",
+                f"The log {self.path} cannot be read ({error}). "
+                "To start a new one, move it aside and run `cockpit stop`.",
+            ) from None
+
+    def _set_problem(self, problem: str | None) -> None:
+        if problem != self.problem:
+            self.problem = problem
+            self._on_health_change()
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._database = schema.open_for_writing(self.path)
+        return self._database
+
+    def _disconnect(self) -> None:
+        if self._database is not None:
+            self._database.close()
+            self._database = None
+
+
+def _append(database: sqlite3.Connection, kind: str, body: object) -> int:
+    last = database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
+    seq, previous = (last[0] + 1, last[1]) if last else (1, chain.GENESIS)
+    at, text = timestamp(), msgspec.json.encode(body).decode()
+    link = chain.link(previous, seq, at, kind, text)
+    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (seq, at, kind, text, link))
+    return seq

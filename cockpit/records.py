@@ -1,0 +1,212 @@
+"""What the service tells its clients about calls and tools. These shapes are public JSON: only add to them."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from cockpit.text import counted
+
+
+class Risk(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DESTRUCTIVE = "destructive"
+    IRREVERSIBLE = "irreversible"
+
+    @property
+    def level(self) -> int:
+        return list(Risk).index(self)
+
+    @property
+    def changes(self) -> bool:
+        return self is not Risk.READ
+
+    @property
+    def typed(self) -> bool:
+        """Whether confirming it takes the target's name."""
+        return self in (Risk.DESTRUCTIVE, Risk.IRREVERSIBLE)
+
+    def raised_to(self, other: "Risk | None") -> "Risk":
+        return other if other is not None and other.level > self.level else self
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    OK = "ok"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    REFUSED = "refused"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+    PREVIEWED = "previewed"
+
+    @property
+    def final(self) -> bool:
+        return self not in (Status.PENDING, Status.RUNNING)
+
+
+Verdict = Literal["allow", "ask", "deny"]
+
+
+class Caller(Struct, frozen=True):
+    kind: Literal["operator", "agent"]
+    name: str
+
+    @property
+    def is_operator(self) -> bool:
+        return self.kind == "operator"
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    text: str
+
+
+class ShownPreview(Struct, frozen=True, omit_defaults=True):
+    """`text` is the whole preview; the other fields are its parts, for laying out."""
+
+    text: str
+    summary: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    command: str = ""
+    incomplete: bool = False
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """One call, with its secrets masked."""
+
+    version: int = 1
+    id: str
+    tool: str
+    args: dict[str, Any]
+    caller: Caller
+    run: str
+    reason: str | None = None
+    workspace: str | None = None
+    target: dict[str, str] | None = None
+    risk: Risk | None = None
+    status: Status
+    rule: str | None = None
+    preview: ShownPreview | None = None
+    confirm: str | None = None
+    decided_by: Caller | None = None
+    result: Any = None
+    error: Problem | None = None
+    truncated: bool = False
+    requested_at: str
+    expires_at: str | None = None
+    decided_at: str | None = None
+    duration_ms: float | None = None
+    progress: str | None = None
+    protected_by: str | None = None
+
+    @property
+    def target_text(self) -> str:
+        return self.target["text"] if self.target else ""
+
+
+def confirmation(records: list[Record]) -> str | None:
+    """The text that approves these calls together, or None where `y` will do."""
+    if len(records) == 1:
+        return records[0].confirm
+    if not any(record.confirm for record in records):
+        return None
+    protector = next((f"{record.protected_by}/" for record in records if record.protected_by), "")
+    return protector + counted(len(records), (records[0].target or {}).get("kind", "target"))
+
+
+class ToolInfo(Struct, frozen=True, kw_only=True):
+    """One tool, as it stands for one caller."""
+
+    name: str
+    domain: str
+    description: str
+    risk: Risk
+    platforms: list[str]
+    needs_root: bool
+    available: bool
+    unavailable_reason: str | None
+    decision: Verdict
+    rule: str
+    input_schema: dict[str, Any]
+    examples: list[dict[str, Any]]
+    scope_keys: list[str]
+    keywords: str
+    choices: dict[str, str]
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    @property
+    def offered(self) -> bool:
+        return self.available and self.decision != "deny"
+
+
+class Event(Struct, frozen=True):
+    """One link of the log's chain."""
+
+    seq: int
+    at: str
+    kind: str
+    body: dict[str, Any]
+    hash: str
+
+
+class Verification(Struct, frozen=True):
+    ok: bool
+    events: int
+    head: str
+    problem: str | None = None
+
+
+Cell = str | int | float | None
+Health = Literal["ok", "busy", "bad", "done"]
+
+
+class Column(Struct, frozen=True):
+    name: str
+    format: Literal["text", "number", "percent", "bytes", "age"] = "text"
+    priority: int = 0  # on a narrow screen the highest numbers go first
+
+
+class Row(Struct, frozen=True, array_like=True, gc=False):
+    key: str  # the object's identity: one made again under the same name has another key
+    name: str
+    cells: list[Cell]
+    health: Health = "ok"
+    args: dict[str, Any] = field(default_factory=dict)  # what aims a tool at this row
+
+
+class Action(Struct, frozen=True):
+    """A key on a row, and the tool that it calls."""
+
+    key: str
+    label: str
+    tool: str
+    style: Literal["show", "follow", "change", "form"] = "change"
+    args: dict[str, Any] = field(default_factory=dict)
+    on_row: bool = True
+
+
+class ViewInfo(Struct, frozen=True):
+    name: str
+    aliases: list[str]
+    actions: list[Action]
+    sort: str
+    descending: bool
+    available: bool
+
+
+class Finding(Struct, frozen=True):
+    """One line of `cockpit doctor`."""
+
+    subject: str
+    state: Literal["ok", "note", "failed"]
+    text: str
+    workspace: str | None = None

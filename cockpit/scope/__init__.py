@@ -1,0 +1,1 @@
+"""Checks that keep names and paths inside a workspace."""

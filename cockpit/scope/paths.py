@@ -1,0 +1,149 @@
+"""Which paths a workspace may touch."""
+
+import fnmatch
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from cockpit.config.model import Workspace
+from cockpit.errors import Refusal
+from cockpit.scope.names import out_of_scope
+
+_CREDENTIALS = (
+    *(".ssh", "ssh_host_*_key", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_*_sk"),
+    *(".kube", "kubeconfig", "*.kubeconfig", "/etc/kubernetes/*.conf", "/etc/kubernetes/pki", "k3s.yaml"),
+    *("secrets/kubernetes.io", ".docker", ".dockercfg", "containers/auth.json"),
+    *(".aws", ".azure", ".config/gcloud", ".config/openstack", "/etc/openstack", "clouds.yaml", ".boto"),
+    *(".netrc", ".git-credentials", ".vault-token", ".pgpass", ".gnupg", "/etc/shadow*", "/etc/gshadow*"),
+    *(".env", ".env.*", "*.tfstate", "*.tfstate.*", ".terraformrc", ".terraform.d"),
+    *("/proc/*/environ", "/proc/*/mem", "/proc/kcore"),
+)
+_NEVER_WRITTEN = (
+    *(".git", ".gitconfig", ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout"),
+    *(
+        ".bash_aliases",
+        ".zshrc",
+        ".zshenv",
+        ".zprofile",
+        ".zlogin",
+        ".zlogout",
+        ".cshrc",
+        ".tcshrc",
+        ".kshrc",
+    ),
+    *(".config/fish", "/etc/profile", "/etc/profile.d", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh*"),
+    "/etc/environment",
+)
+_OWN_CODE = (
+    str(Path(__file__).resolve().parents[1]),
+    *([sys.prefix] if sys.prefix != sys.base_prefix else []),
+)
+
+
+class Place(NamedTuple):
+    """A path in scope: the real root that holds it, and the components below."""
+
+    root: str
+    parts: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return os.path.join(self.root, *self.parts)
+
+
+class PathScope:
+    def __init__(self, workspace: Workspace, private: Iterable[str]) -> None:
+        """`private` are Cockpit's own folders and the credential files that this user has named."""
+        self._workspace = workspace
+        roots = [PurePosixPath(_tidy(root)) for root in workspace.allowed_paths or ()]
+        # Deepest first: a root may itself be a symlink that lies below another root.
+        self._roots = {root: os.path.realpath(root) for root in sorted(roots, key=lambda r: -len(r.parts))}
+        self._denied = [(each, _matcher(_real_too(each))) for each in workspace.denied_paths or ()]
+        self._secret = _matcher((*_CREDENTIALS, *_literally(private)))
+        self._never_written = _matcher((*_NEVER_WRITTEN, *_literally(_OWN_CODE)))
+
+    def check(self, path: str, *, write: bool = False) -> Place:
+        if not path.startswith("/") or ".." in path.split("/"):
+            raise Refusal("out_of_scope", f"{path!r} must be an absolute path with no '..' in it.")
+        spelled = PurePosixPath(_tidy(path))
+        root = self._root_of(spelled)
+        if root is None:
+            folder = spelled if Path(spelled).is_dir() else spelled.parent
+            raise out_of_scope(self._workspace, "allowed_paths", path, entry=str(folder))
+        if why := self.denial(path, write=write):
+            raise Refusal("denied_path", f"{path!r} is denied: {why}.")
+        inside = Place(self._roots[root], spelled.relative_to(root).parts)
+        walked = Path(inside.root)
+        for part in inside.parts:
+            walked /= part
+            if os.path.islink(walked):
+                raise Refusal(
+                    "symlink",
+                    f"{str(walked)!r} is a symlink, and none is followed below {root}. "
+                    "Name the real path instead; it must lie in allowed_paths too.",
+                )
+        return inside
+
+    def denial(self, path: str, *, write: bool = False) -> str | None:
+        """Why a path is denied, as it is spelled or as it really is."""
+        for form in self._forms(PurePosixPath(_tidy(path))):
+            if self._secret.match(form):
+                return "credentials and Cockpit's own files are always out of reach"
+            if write and self._never_written.match(form):
+                return "Cockpit never changes .git, shell start-up files or its own code"
+            for pattern, matcher in self._denied:
+                if matcher.match(form):
+                    return (
+                        f"it matches {pattern!r} in denied_paths of [workspaces.{self._workspace.name}], "
+                        "which only an operator can remove"
+                    )
+        return None
+
+    def overlaps(self, path: str) -> bool:
+        """Whether a root holds this path, or lies below it."""
+        real = PurePosixPath(os.path.realpath(path))
+        roots = map(PurePosixPath, self._roots.values())
+        return any(real.is_relative_to(root) or root.is_relative_to(real) for root in roots)
+
+    def _root_of(self, path: PurePosixPath) -> PurePosixPath | None:
+        return next((root for root in self._roots if path.is_relative_to(root)), None)
+
+    def _forms(self, path: PurePosixPath) -> set[str]:
+        root = self._root_of(path)
+        real = path if root is None else self._roots[root] / path.relative_to(root)
+        return {str(path), str(real)}
+
+
+def _tidy(path: str) -> str:
+    return "/" + "/".join(part for part in path.split("/") if part not in ("", "."))
+
+
+def _literally(paths: Iterable[str]) -> list[str]:
+    return [glob.escape(form) for path in paths for form in {path, os.path.realpath(path)}]
+
+
+def _real_too(pattern: str) -> tuple[str, ...]:
+    """A pattern written through a symlinked folder also hides what the link leads to."""
+    if not pattern.startswith("/"):
+        return (pattern,)
+    parts = _tidy(pattern).split("/")
+    plain = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
+    real = glob.escape(os.path.realpath("/".join(parts[:plain]) or "/"))
+    return (_tidy(pattern), "/".join([real.rstrip("/"), *parts[plain:]]))
+
+
+@lru_cache(maxsize=256)
+def _matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches what a pattern names and all below it. A pattern with no leading slash holds at any depth."""
+    globs = []
+    for pattern in patterns:
+        anchored = (
+            pattern if pattern.startswith("/") else "*/" + pattern.removeprefix("./").removeprefix("**/")
+        )
+        globs += [anchored.rstrip("/"), anchored.rstrip("/") + "/*"]
+    # The usual macOS file system ignores case, so `.ENV` opens `.env`.
+    return re.compile("|".join(map(fnmatch.translate, globs)), re.I if sys.platform == "darwin" else 0)

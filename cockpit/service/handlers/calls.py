@@ -1,0 +1,123 @@
+"""Making calls, waiting on them and deciding them."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from cockpit import wire
+from cockpit.gate.approvals import no_such_call
+from cockpit.gate.call import FOR_GOOD, Call
+from cockpit.records import Caller, Record, Status, ToolInfo
+from cockpit.service.routing import Exchange, handles
+
+
+async def _attend(
+    exchange: Exchange, call: Call, wait: float | None, holder: str | None, *, until_asked: bool = False
+) -> Record:
+    async def tell(record: Record) -> None:
+        await exchange.tell(wire.CallChanged(record))
+
+    queue = exchange.service.gate.queue
+    return await queue.attend(
+        call, exchange.requester, wait=wait, holder=holder, tell=tell, until_asked=until_asked
+    )
+
+
+def _holder(exchange: Exchange, tied: bool) -> str:
+    return exchange.requester.run if tied else FOR_GOOD
+
+
+async def _own(exchange: Exchange, call_id: str) -> tuple[Record, Call | None]:
+    """Another caller's call looks just like one that does not exist."""
+    record = await exchange.service.approvals.find(call_id)
+    if record.caller != exchange.requester.caller:
+        raise no_such_call(call_id)
+    return record, exchange.service.gate.queue.calls.get(call_id)
+
+
+@handles
+async def submit(exchange: Exchange, request: wire.Submit) -> Record:
+    async def sink(lines: list[str]) -> None:
+        await exchange.tell(wire.Lines(lines))
+
+    operator = exchange.requester.caller.is_operator
+    call = await exchange.service.gate.submit(
+        exchange.requester, request, sink if request.live and operator else None
+    )
+    return await _attend(
+        exchange, call, request.wait, _holder(exchange, request.tied or request.live), until_asked=operator
+    )
+
+
+@handles
+async def wait(exchange: Exchange, request: wire.Wait) -> Record:
+    record, call = await _own(exchange, request.id)
+    return await _attend(exchange, call, request.wait, _holder(exchange, request.tied)) if call else record
+
+
+@handles
+async def withdraw(exchange: Exchange, request: wire.Withdraw) -> Record:
+    record, call = await _own(exchange, request.id)
+    if call is None:
+        return record
+    exchange.service.gate.queue.withdraw(call, "Its caller withdrew it.")
+    await call.reaches(lambda now: now.status is not Status.PENDING)
+    return await _attend(exchange, call, 0, None)
+
+
+@handles
+async def show(exchange: Exchange, request: wire.Show) -> Record:
+    record = await exchange.service.approvals.find(request.id)
+    if (call := exchange.service.gate.queue.calls.get(request.id)) is None:
+        return record
+    if record.caller == exchange.requester.caller:
+        return await _attend(exchange, call, request.wait, None)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(request.wait):
+            await call.reaches(lambda now: now.status.final)
+    return await call.changed_from(None)
+
+
+@handles
+async def get_queue(exchange: Exchange, request: wire.GetQueue) -> list[Record]:
+    return exchange.service.gate.queue.pending
+
+
+@handles
+async def get_review(exchange: Exchange, request: wire.GetReview) -> wire.Review:
+    return await exchange.service.approvals.review(exchange.requester, request.id)
+
+
+@handles
+async def reveal(exchange: Exchange, request: wire.Reveal) -> dict[str, Any]:
+    return await exchange.service.approvals.reveal(exchange.requester, request.id)
+
+
+@handles
+async def approve(exchange: Exchange, request: wire.Approve) -> list[Record]:
+    approvals = exchange.service.approvals
+    return await approvals.approve(
+        exchange.requester, request.ids, request.answer, told_away=request.told_away
+    )
+
+
+@handles
+async def reject(exchange: Exchange, request: wire.Reject) -> Record:
+    return await exchange.service.approvals.reject(exchange.requester, request.id, request.reason)
+
+
+@handles
+async def set_freeze(exchange: Exchange, request: wire.SetFreeze) -> list[str]:
+    try:
+        return await exchange.service.approvals.set_freeze(exchange.requester, request.frozen)
+    finally:
+        exchange.service.state_changed()
+
+
+@handles
+async def get_tools(exchange: Exchange, request: wire.GetTools) -> list[ToolInfo]:
+    requester = exchange.requester
+    if request.agent is not None:
+        requester = replace(requester, caller=Caller("agent", request.agent), read_only=False)
+    return await exchange.service.gate.tools(requester, request.workspace)

@@ -1,0 +1,86 @@
+"""Being the one service of a home: the lock, the socket, and a clean end."""
+
+import asyncio
+import fcntl
+import os
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from cockpit.config.home import Home
+from cockpit.errors import CockpitError
+from cockpit.gate.config_check import shipped_catalogue
+from cockpit.service.service import Service
+from cockpit.service.session import Session
+from cockpit.wire import MAX_REQUEST_BYTES
+
+_HANDOVER_SECONDS = 20  # another service may be just starting, or just ending
+
+
+@contextmanager
+def _only_service(home: Home) -> Iterator[None]:
+    give_up = time.monotonic() + _HANDOVER_SECONDS
+    with (home.state_dir / "service.lock").open("a") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                with socket.socket(socket.AF_UNIX) as probe:
+                    if probe.connect_ex(str(home.socket)) == 0 or time.monotonic() > give_up:
+                        text = (
+                            f"A service is already running for {home.state_dir}. End it with `cockpit stop`."
+                        )
+                        raise CockpitError("already_running", text) from None
+                time.sleep(0.02)
+        yield
+
+
+@asynccontextmanager
+async def listening(service: Service) -> AsyncIterator[None]:
+    sessions: dict[Session, asyncio.Task[None] | None] = {}
+
+    async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        sessions[session := Session(service, reader, writer)] = asyncio.current_task()
+        try:
+            await session.serve()
+        finally:
+            del sessions[session]
+
+    await service.start()
+    path = service.home.socket
+    path.unlink(missing_ok=True)
+    server = await asyncio.start_unix_server(connected, path, limit=MAX_REQUEST_BYTES)
+    path.chmod(0o600)
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+        await service.close()  # before hanging up, so that those who wait learn what became of their calls
+        serving = list(filter(None, sessions.values()))
+        for session in list(sessions):
+            session.hang_up()
+        if serving:
+            await asyncio.wait(serving, timeout=1)
+
+
+def serve(home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object]) -> None:
+    async def run(service: Service) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, service.stopping.set)
+        async with listening(service):
+            on_ready()
+            await service.run(exit_when_idle=exit_when_idle)
+
+    os.umask(0o077)
+    home.prepare()
+    try:
+        with _only_service(home):
+            asyncio.run(run(Service(home, shipped_catalogue())))
+    except OSError as error:
+        raise CockpitError(
+            "no_service", f"The service cannot use {home.state_dir}: {error}. Mend that, or set COCKPIT_HOME."
+        ) from None

@@ -1,0 +1,126 @@
+"""One client's connection: frames in, frames out, and a task for each request."""
+
+import asyncio
+import logging
+import os
+import socket
+import struct
+import sys
+import traceback
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from cockpit import __version__
+from cockpit.config.load import NAME
+from cockpit.errors import CockpitError, Refusal, explained
+from cockpit.gate.requester import Requester
+from cockpit.records import Problem
+from cockpit.service.handlers import HANDLERS
+from cockpit.service.routing import Exchange
+from cockpit.service.service import Service
+from cockpit.wire import MAX_REQUEST_BYTES, Hello, ReplyFrame, RequestFrame, Update, Welcome
+
+_FRAME = msgspec.json.Decoder(RequestFrame)
+
+
+class Session:
+    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._service = service
+        self._reader = reader
+        self._writer = writer
+        self._requester: Requester | None = None
+        self._requests: dict[int, asyncio.Task[None]] = {}
+
+    async def serve(self) -> None:
+        try:
+            with suppress(ConnectionError):
+                await self._read_frames()
+        finally:
+            for task in (unfinished := list(self._requests.values())):
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+            if self._requester is not None:
+                self._service.detach(self._requester)
+            self._writer.close()
+
+    def hang_up(self) -> None:
+        self._writer.close()
+        self._reader.feed_eof()
+
+    async def _read_frames(self) -> None:
+        while True:
+            try:
+                if not (line := await self._reader.readline()):
+                    return None
+                frame = _FRAME.decode(line)
+            except (ValueError, RecursionError):
+                text = f"A request must be one line of JSON, of at most {MAX_REQUEST_BYTES >> 20} MiB."
+                return await self._send(ReplyFrame(0, error=Problem("usage", text)))
+            if frame.method == "cancel":
+                if task := self._requests.get(frame.id):
+                    task.cancel()
+            elif self._requester is None:
+                await self._answer(frame)
+            elif frame.id not in self._requests:
+                self._requests[frame.id] = task = asyncio.create_task(self._answer(frame))
+                task.add_done_callback(partial(self._requests.pop, frame.id))
+
+    async def _answer(self, frame: RequestFrame) -> None:
+        try:
+            result = await (
+                self._greet(frame) if self._requester is None else self._handle(frame, self._requester)
+            )
+            reply = ReplyFrame(frame.id, result=msgspec.Raw(msgspec.json.encode(result)))
+        except Exception as error:
+            mask, failure = self._service.backends.redactor.text, explained(error)
+            if isinstance(error, msgspec.ValidationError | RecursionError):
+                failure = CockpitError(
+                    "usage", f"The service cannot read this {frame.method[:40]} request: {error}."
+                )
+            elif failure.code == "internal":
+                logging.error(mask("".join(traceback.format_exception(error))))
+            reply = ReplyFrame(
+                frame.id, error=Problem(failure.code, mask(failure.text)), refused=isinstance(error, Refusal)
+            )
+        await self._send(reply)
+
+    async def _greet(self, frame: RequestFrame) -> Welcome:
+        if _peer_uid(self._writer.get_extra_info("socket")) != os.getuid():
+            raise Refusal(
+                "wrong_account", "This service belongs to another account. Use your own COCKPIT_HOME."
+            )
+        if frame.method != "Hello":
+            raise CockpitError("usage", "A connection must begin with Hello.")
+        hello = msgspec.json.decode(frame.params, type=Hello)
+        if not hello.caller.is_operator and not NAME.fullmatch(hello.caller.name):
+            raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+        self._requester = await self._service.attach(hello)
+        return Welcome(__version__, self._requester.run, self._service.state().problems)
+
+    async def _handle(self, frame: RequestFrame, requester: Requester) -> object:
+        async def tell(update: Update) -> None:
+            await self._send(ReplyFrame(frame.id, update))
+
+        if frame.method not in HANDLERS:
+            raise CockpitError(
+                "usage", f"The service knows no request {frame.method[:40]!r}. Run `cockpit stop`."
+            )
+        shape, handler = HANDLERS[frame.method]
+        return await handler(
+            Exchange(self._service, requester, tell), msgspec.json.decode(frame.params, type=shape)
+        )
+
+    async def _send(self, frame: ReplyFrame) -> None:
+        """Waits for a client that lags, so that it costs no more than the socket's buffer."""
+        if not self._writer.is_closing():
+            self._writer.write(msgspec.json.encode(frame) + b"\n")
+            with suppress(ConnectionError):  # the reading side sees it too, and ends the session
+                await self._writer.drain()
+
+
+def _peer_uid(connection: socket.socket) -> int:
+    if sys.platform == "darwin":  # LOCAL_PEERCRED: a version, then the uid
+        return int(struct.unpack_from("II", connection.getsockopt(0, 1, 76))[1])
+    return int(struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])

@@ -1,0 +1,91 @@
+"""Outside text made safe for a terminal, and values written the way people read them."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+# Controls, bidi marks and overrides, zero-width and tag characters, line separators, lone surrogates.
+_HIDDEN = re.compile(
+    "[\x00-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069"
+    "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
+)
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def visible(text: str) -> str:
+    """One line in which every character that could steer a terminal or hide is spelled out."""
+    if text.isprintable():
+        return text
+    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def visible_block(text: str) -> str:
+    """Like `visible`, keeping line breaks and tab stops."""
+    return "\n".join(visible(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n"))
+
+
+def has_hidden(text: str) -> bool:
+    return _HIDDEN.search(text) is not None
+
+
+def timestamp(moment: float | None = None) -> str:
+    when = datetime.fromtimestamp(time.time() if moment is None else moment, UTC)
+    return when.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def epoch(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+def parse_since(text: str) -> float:
+    """The moment meant by a span such as `1h30m`, or by an ISO time (local unless it names a zone)."""
+    if text and not _SPAN.sub("", text):
+        return max(0, time.time() - sum(float(n) * _SECONDS[unit] for n, unit in _SPAN.findall(text)))
+    try:
+        return epoch(text)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text!r} is neither a span such as 10m or 2h nor a time such as 2026-01-31T09:00Z"
+        ) from None
+
+
+def age(seconds: float) -> str:
+    """A span in its one or two largest units."""
+    seconds = max(0, int(seconds))
+    minutes, hours, days = seconds // 60, seconds // 3600, seconds // 86400
+    if seconds < 120:
+        return f"{seconds}s"
+    if minutes < 180:
+        return f"{minutes}m"
+    if hours < 48:
+        return f"{hours}h"
+    if days < 8 and hours % 24:
+        return f"{days}d{hours % 24}h"
+    return f"{days}d" if days < 730 else f"{days // 365}y"
+
+
+def duration(milliseconds: float) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    return f"{milliseconds / 1000:.1f}s" if milliseconds < 60_000 else age(milliseconds / 1000)
+
+
+def size(amount: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if amount < 1024:
+            return f"{amount:.0f} {unit}" if unit == "B" or amount >= 100 else f"{amount:.1f} {unit}"
+        amount /= 1024
+    return f"{amount:.1f} TiB"
+
+
+def counted(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}{'es' if noun.endswith('s') else 's'}"
+
+
+def some(names: list[str], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

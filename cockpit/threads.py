@@ -1,0 +1,104 @@
+"""Blocking work kept off the event loop.
+
+Each job gets its own daemon thread. With a pool, one hung backend would starve the others and hold up exit.
+"""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Callable, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_READ_AHEAD = 500
+
+
+async def in_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(job(*args, **kwargs))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
+
+
+class Stream(Generic[T]):
+    """A blocking iterable, and how to wake a thread that is stuck reading it."""
+
+    def __init__(self, items: Iterable[T], interrupt: Callable[[], object]) -> None:
+        self.items = items
+        self._interrupt = interrupt
+
+    def interrupt(self) -> None:
+        with suppress(Exception):  # it may have ended by itself a moment ago
+            self._interrupt()
+
+
+async def batches(open_stream: Callable[[], Stream[T]]) -> AsyncGenerator[list[T], None]:
+    """Yield an empty batch once the stream is open, then whatever arrived since the last batch.
+
+    The reading thread pauses while the consumer lags, so memory stays bounded.
+    """
+    loop = asyncio.get_running_loop()
+    arrived = asyncio.Event()
+    room = threading.Condition()
+    waiting: list[T] = []
+    opened: list[Stream[T]] = []
+    ended: Future[None] = Future()
+    abandoned = False
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(arrived.set)
+
+    def read() -> None:
+        try:
+            opened.append(stream := open_stream())
+            if abandoned:
+                stream.interrupt()
+            wake()
+            for item in stream.items:
+                with room:
+                    room.wait_for(lambda: abandoned or len(waiting) < _READ_AHEAD)
+                    if abandoned:
+                        break
+                    waiting.append(item)
+                    if len(waiting) == 1:
+                        wake()
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+        wake()
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        await arrived.wait()
+        if opened:
+            yield []
+        while True:
+            await arrived.wait()
+            arrived.clear()
+            finished = ended.done()
+            with room:
+                batch = waiting.copy()
+                waiting.clear()
+                room.notify()
+            if batch:
+                yield batch
+            if finished:
+                ended.result()
+                return
+    finally:
+        with room:
+            abandoned = True
+            room.notify()
+        if opened and not ended.done():
+            opened[0].interrupt()

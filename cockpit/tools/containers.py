@@ -1,0 +1,270 @@
+"""Containers, on Docker, Podman or Apple's runtime."""
+
+import time
+from typing import Annotated, Any
+
+import msgspec
+
+from cockpit.backends.containers.engine import ContainerDetail
+from cockpit.catalogue.arguments import Offset, Timeout, described, moment, name_of
+from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.errors import CockpitError, suggestion
+from cockpit.records import Risk
+from cockpit.targets.host import HostArgs
+from cockpit.targets.runtime import Runtime, spelled_within
+from cockpit.text import age, some
+from cockpit.tools.logs import Follow, Since, Tail
+
+ALLOWED = [spelled_within("allowed_containers", "container")]
+WEB = [{"container": "web"}]
+_MANAGERS = {
+    "com.docker.swarm.service.name": "Swarm service",
+    "io.kubernetes.pod.name": "Kubernetes pod",
+    "PODMAN_SYSTEMD_UNIT": "systemd unit",
+}
+
+
+class ListArgs(HostArgs, frozen=True, kw_only=True):
+    all: Annotated[bool, described("Include stopped containers.")] = True
+    full: Annotated[bool, described("Every field that the runtime gives, not a compact row.")] = False
+    offset: Offset = 0
+
+
+class OneContainer(HostArgs, frozen=True, kw_only=True):
+    container: Annotated[str, name_of("The container's name or id.", choices="containers")]
+
+
+class LogsArgs(OneContainer, frozen=True, kw_only=True):
+    tail: Tail = 200
+    since: Since | None = None
+    follow: Follow = False
+    timeout: Timeout = 30
+
+
+class ChangeArgs(OneContainer, frozen=True, kw_only=True):
+    timeout: Timeout = 120
+
+
+class StopArgs(ChangeArgs, frozen=True, kw_only=True):
+    grace: (
+        Annotated[int, described("Seconds before it is killed; the container's own if left out.", ge=0)]
+        | None
+    ) = None
+
+
+class RemoveArgs(ChangeArgs, frozen=True, kw_only=True):
+    force: Annotated[bool, described("Kill it first if it runs.")] = False
+
+
+async def _find(runtime: Runtime, name: str) -> ContainerDetail:
+    try:
+        found = await runtime.engine.inspect(name)
+    except CockpitError as error:
+        if error.code != "not_found":
+            raise
+        names = [each.name for each in await runtime.engine.containers()]
+        cure = suggestion(name, names) or " List them with container_ps."
+        raise CockpitError("not_found", f"There is no container {name!r} {runtime.place}.{cure}") from None
+    runtime.environment.backends.redactor.learn_environment(found.environment)
+    return found
+
+
+async def _preview(runtime: Runtime, args: OneContainer, verb: str, *words: str) -> Preview:
+    found = await _find(runtime, args.container)
+    up = f" for {age(time.time() - found.started)}" if found.started else ""
+    facts = {"State": found.state + up, "Image": found.image, "Id": found.id[:12]}
+    if project := found.labels.get("com.docker.compose.project"):
+        facts["Compose project"] = project
+    return Preview(
+        summary=f"{verb} container {found.name}.",
+        command=runtime.engine.command(*words, found.name),
+        identity=found.id,
+        name=found.name,
+        facts=facts,
+        warnings=[
+            f"The {manager} {found.labels[label]} manages it, and may undo this."
+            for label, manager in _MANAGERS.items()
+            if label in found.labels
+        ],
+        pinned=found,
+    )
+
+
+async def _reference(call: Call[Runtime], args: OneContainer) -> str:
+    found: ContainerDetail = call.pinned or await _find(call.target, args.container)
+    return found.reference
+
+
+async def _afterwards(runtime: Runtime, name: str, reference: str) -> dict[str, Any]:
+    """The change is done by now, so failing to look again must not make it a failure."""
+    try:
+        found = await runtime.engine.inspect(reference)
+    except CockpitError as error:
+        return {"container": name, "state": "removed" if error.code == "not_found" else "not known"}
+    return {"container": found.name, "state": found.state}
+
+
+def _grace(args: StopArgs) -> list[str]:
+    return [] if args.grace is None else ["-t", str(args.grace)]
+
+
+@tool(
+    "container",
+    Risk.READ,
+    noun="container",
+    examples=[{}, {"all": False}],
+    keywords="docker podman running exited unhealthy down crashed ports",
+)
+async def container_ps(call: Call[Runtime], args: ListArgs) -> Result:
+    """List containers, with their state and ports."""
+    found = [each for each in await call.target.engine.containers() if args.all or each.state == "running"]
+    rows = [each.native if args.full else each.brief for each in found[args.offset :]]
+    return Output({"containers": rows}, lambda shown: f"Read on with offset={args.offset + shown}.")
+
+
+@tool(
+    "container",
+    Risk.READ,
+    noun="container",
+    subject="container",
+    examples=WEB,
+    keywords="docker podman describe config environment mounts health exit code oom",
+)
+async def container_inspect(call: Call[Runtime], args: OneContainer) -> Result:
+    """Show all that the runtime knows of a container. Values that look secret are masked."""
+    return (await _find(call.target, args.container)).native
+
+
+@tool(
+    "container",
+    Risk.READ,
+    noun="container",
+    subject="container",
+    examples=[{"container": "web", "since": "10m"}],
+    keywords="docker podman output errors crash stdout tail",
+)
+async def container_logs(call: Call[Runtime], args: LogsArgs) -> Result:
+    """Read the end of a container's log, or follow it."""
+    since = moment("since", args.since)
+    found = await _find(call.target, args.container)
+    source = call.target.engine.logs(found, tail=args.tail, since=since, follow=args.follow)
+    return await call.lines(source, follow=args.follow)
+
+
+@tool(
+    "container",
+    Risk.READ,
+    noun="container",
+    subject="container",
+    examples=WEB,
+    keywords="docker podman usage slow high leak top",
+)
+async def container_stats(call: Call[Runtime], args: OneContainer) -> Result:
+    """Measure a container's CPU, memory, network and disk use.
+
+    A CPU figure of 100 is one whole core. Memory leaves out cache that can be reclaimed.
+    """
+    found = await _find(call.target, args.container)
+    if found.state not in ("running", "paused"):
+        raise CockpitError(
+            "not_running", f"{found.name} is {found.state}, so it uses nothing. See container_logs."
+        )
+    return {"container": found.name} | msgspec.structs.asdict(await call.target.engine.usage(found))
+
+
+async def _preview_start(runtime: Runtime, args: ChangeArgs) -> Preview:
+    preview = await _preview(runtime, args, "Start", "start")
+    if preview.pinned.state == "running":
+        preview.warnings.append("It is running already, so nothing will change.")
+    return preview
+
+
+@tool(
+    "container",
+    Risk.WRITE,
+    noun="container",
+    subject="container",
+    scope=ALLOWED,
+    preview=_preview_start,
+    examples=WEB,
+    keywords="docker podman up down exited",
+)
+async def container_start(call: Call[Runtime], args: ChangeArgs) -> Result:
+    """Start a stopped container."""
+    await call.target.engine.start(reference := await _reference(call, args))
+    return await _afterwards(call.target, args.container, reference)
+
+
+async def _preview_stop(runtime: Runtime, args: StopArgs) -> Preview:
+    preview = await _preview(runtime, args, "Stop", "stop", *_grace(args))
+    if preview.pinned.removed_on_exit:
+        preview.warnings.append("It was started with --rm: stopping it also removes it for good.")
+        preview.risk = Risk.IRREVERSIBLE
+    return preview
+
+
+@tool(
+    "container",
+    Risk.DESTRUCTIVE,
+    noun="container",
+    subject="container",
+    scope=ALLOWED,
+    preview=_preview_stop,
+    examples=[{"container": "web", "grace": 30}],
+    keywords="docker podman halt kill shut down",
+)
+async def container_stop(call: Call[Runtime], args: StopArgs) -> Result:
+    """Stop a container, killing it if it outlasts its grace."""
+    await call.target.engine.stop(reference := await _reference(call, args), args.grace)
+    return await _afterwards(call.target, args.container, reference)
+
+
+async def _preview_restart(runtime: Runtime, args: StopArgs) -> Preview:
+    return await _preview(runtime, args, "Restart", "restart", *_grace(args))
+
+
+@tool(
+    "container",
+    Risk.DESTRUCTIVE,
+    noun="container",
+    subject="container",
+    scope=ALLOWED,
+    preview=_preview_restart,
+    examples=WEB,
+    keywords="docker podman bounce reboot stuck hung unhealthy",
+)
+async def container_restart(call: Call[Runtime], args: StopArgs) -> Result:
+    """Stop a container and start it again."""
+    await call.target.engine.restart(reference := await _reference(call, args), args.grace)
+    return await _afterwards(call.target, args.container, reference)
+
+
+async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
+    preview = await _preview(runtime, args, "Remove", "rm", *["--force"] * args.force)
+    found: ContainerDetail = preview.pinned
+    if found.state == "running":
+        preview.warnings.append(
+            "It is running, and will be killed."
+            if args.force
+            else "It is running: without force, this will fail."
+        )
+    preview.warnings.append("Its log and the files written inside it are lost for good.")
+    if found.mounts:
+        preview.facts["Mounts kept"] = some(found.mounts)
+    return preview
+
+
+@tool(
+    "container",
+    Risk.IRREVERSIBLE,
+    noun="container",
+    subject="container",
+    scope=ALLOWED,
+    preview=_preview_remove,
+    examples=[{"container": "old-web"}],
+    keywords="docker podman delete clean up",
+)
+async def container_rm(call: Call[Runtime], args: RemoveArgs) -> Result:
+    """Remove a container, with its log and the files written inside it. Volumes stay."""
+    await call.target.engine.remove(await _reference(call, args), force=args.force)
+    return {"container": args.container, "state": "removed"}

@@ -1,0 +1,229 @@
+"""The socket protocol: one JSON frame a line. A request may be answered by updates before its one reply."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Raw, Struct, field
+
+from cockpit.records import (
+    Caller,
+    Column,
+    Event,
+    Finding,
+    Problem,
+    Record,
+    Row,
+    ToolInfo,
+    Verification,
+    ViewInfo,
+)
+
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_REPLY_BYTES = 256 * 2**20
+
+R = TypeVar("R")
+
+
+class RequestFrame(Struct):
+    id: int
+    method: str  # a request class's name, or "cancel"
+    params: Raw = Raw(b"{}")
+
+
+class ServiceState(Struct, tag=True):
+    frozen: bool
+    agents: list[str]  # attached now
+    known_agents: list[str]
+    workspaces: dict[str, list[str]]  # each with its flags
+    theme: str
+    problems: list[str]
+    config_generation: int
+    stopping: bool = False
+
+
+class CallChanged(Struct, tag=True):
+    record: Record
+
+
+class Waiting(Struct, tag=True):
+    """The whole queue, sent when a watch begins."""
+
+    records: list[Record]
+
+
+class Lines(Struct, tag=True):
+    lines: list[str]
+
+
+FeedState = Literal["loading", "live", "stale", "forbidden", "failed"]
+
+
+class Rows(Struct, tag=True):
+    state: FeedState
+    message: str
+    as_of: float | None
+    columns: list[Column]
+    changed: list[Row]
+    removed: list[str]
+
+
+class Aimed(Struct, tag=True):
+    """Where a view turned out to point."""
+
+    workspace: str
+    target: dict[str, str]
+    flags: list[str]
+
+
+Update = ServiceState | CallChanged | Waiting | Lines | Rows | Aimed
+
+
+class ReplyFrame(Struct, omit_defaults=True):
+    id: int
+    update: Update | None = None
+    result: Raw = Raw(b"null")
+    error: Problem | None = None
+    refused: bool = False
+
+
+class Request(Struct, Generic[R]):
+    """A question whose reply has the type `R`."""
+
+
+class Welcome(Struct):
+    version: str
+    run: str
+    problems: list[str] = field(default_factory=list)
+
+
+class Hello(Request[Welcome]):
+    """Hello, GetStatus and Stop must stay readable across versions, so that an old service can be ended."""
+
+    caller: Caller
+    program: str
+    variables: dict[str, str] = field(default_factory=dict)
+    read_only: bool = False
+
+
+class GetStatus(Request[dict[str, Any]]):
+    pass
+
+
+class Stop(Request[None]):
+    pass
+
+
+class Submit(Request[Record]):
+    tool: str
+    args: dict[str, Any] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # arguments to read by the schema's types
+    wait: float | None = None
+    preview_only: bool = False
+    reads_only: bool = False
+    tied: bool = False  # withdrawn when this request is cancelled or its connection closes
+    live: bool = False  # an operator takes followed output as it comes
+    shown: str | None = None  # the key of the row that the operator was looking at
+
+
+class Wait(Request[Record]):
+    """Wait on one's own call."""
+
+    id: str
+    wait: float | None = None
+    tied: bool = False
+
+
+class Withdraw(Request[Record]):
+    id: str
+
+
+class Show(Request[Record]):
+    id: str
+    wait: float | None = 0
+
+
+class Review(Struct):
+    record: Record
+    away_seconds: float | None  # set once the agent has not asked for so long that the approver must know
+
+
+class GetReview(Request[Review]):
+    id: str
+
+
+class Reveal(Request[dict[str, Any]]):
+    id: str
+
+
+class Approve(Request[list[Record]]):
+    ids: list[str]
+    answer: str
+    told_away: bool = False
+
+
+class Reject(Request[Record]):
+    id: str
+    reason: str | None = None
+
+
+class GetQueue(Request[list[Record]]):
+    pass
+
+
+class SetFreeze(Request[list[str]]):
+    """Replies with whatever went less than well."""
+
+    frozen: bool
+
+
+class SearchLog(Request[list[Record]]):
+    """The newest matching calls, oldest first, without their results."""
+
+    since: float | None = None
+    agent: str | None = None
+    text: str | None = None
+    statuses: list[str] | None = None
+    changes_only: bool = False
+    limit: int = 200
+
+
+class ReadLog(Request[None]):
+    """Every matching call as an update, oldest first."""
+
+    query: SearchLog
+    everything: bool = True  # or just the newest `query.limit`
+    follow: bool = False
+
+
+class GetEvents(Request[list[Event]]):
+    after: int = 0
+
+
+class VerifyLog(Request[Verification]):
+    anchor: str | None = None
+
+
+class GetTools(Request[list[ToolInfo]]):
+    agent: str | None = None
+    workspace: str | None = None
+
+
+class GetViews(Request[list[ViewInfo]]):
+    workspace: str | None = None
+
+
+class GetChoices(Request[list[str]]):
+    source: str
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+class Watch(Request[None]):
+    """The service's state, the queue, and then every change to either or to a call."""
+
+
+class WatchView(Request[None]):
+    view: str
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+class Diagnose(Request[list[Finding]]):
+    pass
