@@ -19,7 +19,9 @@ HOLD_SECONDS = 45  # some clients give up after 60 s without saying so
 Json = dict[str, Any]
 
 
-def _definition(name: str, description: str, required: list[str], /, *, reads: bool, **properties: Json) -> Json:
+def _definition(
+    name: str, description: str, required: list[str], /, *, reads: bool, **properties: Json
+) -> Json:
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     hints = {"readOnlyHint": reads, "destructiveHint": name == "cockpit_change"}
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}

@@ -6,7 +6,31 @@ from collections.abc import Iterable
 from cockpit.records import ToolInfo
 
 _FILLER = frozenset(
-    ["a", "an", "and", "are", "do", "does", "for", "how", "i", "in", "is", "it", "my", "of", "on", "that", "the", "this", "to", "what", "which", "why", "with"]
+    [
+        "a",
+        "an",
+        "and",
+        "are",
+        "do",
+        "does",
+        "for",
+        "how",
+        "i",
+        "in",
+        "is",
+        "it",
+        "my",
+        "of",
+        "on",
+        "that",
+        "the",
+        "this",
+        "to",
+        "what",
+        "which",
+        "why",
+        "with",
+    ]
 )
 
 

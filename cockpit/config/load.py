@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Workspace
-from cockpit.config.themes import theme_files
+from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
 from cockpit.errors import suggestion
 
@@ -22,12 +22,10 @@ def load_config(home: Home) -> Config:
     try:
         config = convert(read_toml(path), Config)
         _check_names(config)
-        if config.theme not in (themes := theme_files(home)):
-            cure = suggestion(config.theme, themes) or f" The themes are: {', '.join(themes)}."
-            raise Mistake(f"theme {config.theme!r} does not exist.{cure}")
         workspaces = {name: _settled(name, each, path.parent) for name, each in config.workspaces.items()}
     except Mistake as mistake:
         raise in_file(path, mistake) from None
+    find_theme(home, config.theme)
     return replace(config, workspaces=workspaces)
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from cockpit.config.home import Home
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
+from cockpit.errors import CockpitError, suggestion
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the themes inside the package; a checkout keeps them beside it.
@@ -36,9 +37,17 @@ class ThemeFile(Struct, frozen=True):
     dark: bool = True
 
 
-def theme_files(home: Home) -> dict[str, Path]:
-    folders = (_SHIPPED, home.config_dir / "themes")
+def theme_files(home: Home | None) -> dict[str, Path]:
+    """With no home, only those that ship."""
+    folders = [_SHIPPED, *([home.config_dir / "themes"] if home else [])]
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+
+
+def find_theme(home: Home | None, name: str) -> ThemeFile:
+    if name not in (files := theme_files(home)):
+        cure = suggestion(name, files) or f" They are: {', '.join(files)}."
+        raise CockpitError("bad_config", f"There is no theme {name!r}.{cure}")
+    return load_theme(files[name])
 
 
 def load_theme(path: Path) -> ThemeFile:

@@ -65,7 +65,9 @@ class _SshAdapter(unixconn.UnixHTTPAdapter):
             def connect(self) -> None:
                 ours, theirs = socket.socketpair()
                 with theirs:  # ssh ends by itself when our end closes
-                    self.ssh = subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=variables)
+                    self.ssh = subprocess.Popen(
+                        command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=variables
+                    )
                 ours.settimeout(_ANSWER_SECONDS)
                 self.sock = ours
 

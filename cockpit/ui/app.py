@@ -1,0 +1,144 @@
+"""The application: a thin shell around the main screen, with the keys that work anywhere."""
+
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from cockpit import wire
+from cockpit.client.client import Client
+from cockpit.config.home import Home
+from cockpit.config.model import DEFAULT_THEME
+from cockpit.config.themes import find_theme
+from cockpit.config.toml_file import Mistake, read_toml
+from cockpit.errors import CockpitError
+from cockpit.redaction import Redactor
+from cockpit.text import visible_block
+from cockpit.ui.base import BaseApp
+from cockpit.ui.ink import Ink
+from cockpit.ui.main_screen import MainScreen
+
+
+def _first_ink(home: Home) -> Ink:
+    """The service has the last word on the theme. Reading ahead only spares a flash of another one."""
+    with suppress(Mistake, CockpitError):
+        name = str(read_toml(home.config_file).get("theme", DEFAULT_THEME))
+        return Ink(name, find_theme(home, name))
+    return Ink(DEFAULT_THEME, find_theme(None, DEFAULT_THEME))
+
+
+class CockpitApp(BaseApp, inherit_bindings=False):
+    CSS_PATH = Path(__file__).with_name("cockpit.tcss")
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+x", "freeze", "freeze every agent's changes, or lift the freeze", priority=True),
+        Binding("ctrl+c,ctrl+q", "quit", "quit; waiting calls go on waiting", priority=True),
+    ]
+
+    def __init__(self, client: Client, view: str | None = None, aim: dict[str, Any] | None = None) -> None:
+        super().__init__(client, _first_ink(client.launcher.home))
+        self.animation_level = "none"
+        self._opening = (view, aim or {})
+        self._configured_theme = self.ink.name
+        self._apply_theme()
+
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen(*self._opening)
+        return self.main
+
+    def on_mount(self) -> None:
+        self.changed.subscribe(self, self._follow_theme)
+        self.run_worker(self.model.follow())
+        self.main.call_after_refresh(lambda: self.run_worker(self._take_keys()))
+
+    async def _take_keys(self) -> None:
+        """Keys typed during start-up wait for what they refer to."""
+        await self.main.add_other_panes()
+        await self.model.settle()
+        await self.deliver_keys()
+
+    async def on_unmount(self) -> None:
+        await self.client.close()
+
+    def _follow_theme(self, _: None) -> None:
+        if self.model.state and self.model.state.theme != self._configured_theme:
+            self._configured_theme = self.model.state.theme
+            self.use_theme(self._configured_theme)
+
+    def use_theme(self, name: str) -> None:
+        try:
+            self.ink = Ink(name, find_theme(self.client.launcher.home, name))
+        except CockpitError as error:
+            return self.say(error.text, "danger")
+        self._apply_theme()
+        return self.redraw()
+
+    def _apply_theme(self) -> None:
+        self.register_theme(theme := self.ink.textual_theme())
+        self.theme = theme.name
+
+    def action_palette(self) -> None:
+        from cockpit.ui.commands import Commands
+        from cockpit.ui.dialogs.palette import Command, Palette
+
+        def run(command: Command | None) -> None:
+            if command is not None:
+                command.run()
+
+        commands = Commands(self)
+        self.push_screen(Palette(commands.find, commands.load), run)
+
+    def action_help(self) -> None:
+        from cockpit.ui.dialogs.viewer import Viewer
+        from cockpit.ui.key_reference import help_text, key_sections
+
+        view, pane = self.main.inventory.view, self.main.active
+        sections = key_sections(
+            self.BINDINGS, {name: each.actions for name, each in self.model.views.items()}
+        )
+        here = view.name if view and pane == "inventory" else pane
+        self.push_screen(Viewer("Keys", help_text(sections, here.capitalize())))
+
+    def action_freeze(self) -> None:
+        if self.model.state and self.model.state.frozen:
+            self.ask_to_thaw()
+        else:
+            self.set_freeze(True)
+
+    def ask_to_thaw(self) -> None:
+        from cockpit.ui.dialogs.thaw import Thaw
+
+        if not isinstance(self.screen, Thaw):
+            self.push_screen(Thaw(), lambda yes: self.set_freeze(False) if yes else None)
+
+    def set_freeze(self, frozen: bool) -> None:
+        async def ask() -> None:
+            try:
+                troubles = await self.client.ask(wire.SetFreeze(frozen))
+            except CockpitError as error:
+                return self.say(error.text, "danger")
+            done = (
+                "Frozen: no agent's change runs. Press ctrl+x again to lift it."
+                if frozen
+                else "The freeze is lifted."
+            )
+            return self.say(" ".join([done, *troubles]), "warning" if troubles else "good")
+
+        self.run_worker(ask())
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual's own report prints every local variable, and so whatever secret was at hand."""
+        self._return_code = 1
+        if self._exception is None:
+            self._exception = error
+            self._exception_event.set()
+        cause = getattr(error, "error", error)  # a failed worker wraps it
+        report = Redactor().text("".join(traceback.format_exception(cause)))
+        advice = (
+            "The screen hit a fault of its own. The service and its queue are unharmed: run `cockpit` again."
+        )
+        self.panic(Text(visible_block(report + advice)))

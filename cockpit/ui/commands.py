@@ -1,0 +1,103 @@
+"""What the palette offers, and how it ranks it."""
+
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cockpit import wire
+from cockpit.catalogue.search import search
+from cockpit.config.themes import theme_files
+from cockpit.errors import CockpitError
+from cockpit.records import ToolInfo
+from cockpit.ui.dialogs.palette import Command
+from cockpit.ui.ink import risk_word
+from cockpit.ui.panes.catalogue import open_form
+
+if TYPE_CHECKING:
+    from cockpit.ui.app import CockpitApp
+
+_SPELLINGS = {"context": "ctx", "contexts": "ctx", "namespace": "ns", "workspace": "ws", "workspaces": "ws"}
+
+
+class Commands:
+    def __init__(self, app: "CockpitApp") -> None:
+        self._app = app
+        self._contexts: list[str] = []
+        self._themes = list(theme_files(app.client.launcher.home))
+
+    async def load(self) -> None:
+        with suppress(CockpitError):
+            self._contexts = await self._app.client.ask(wire.GetChoices("context"))
+
+    def find(self, query: str) -> list[Command]:
+        first, _, rest = query.partition(" ")
+        wanted = f"{_SPELLINGS.get(first, first)} {rest}".strip().lower()
+        tools = self._app.model.tools.values()
+
+        def rank(command: Command) -> int | None:
+            name = command.name.lower()
+            tests = (wanted in (name, *command.aliases), name.startswith(wanted), wanted in name)
+            return tests.index(True) if any(tests) else None
+
+        ranked = [
+            (place, each)
+            for each in (*self._places(), *map(self._tool, tools))
+            if (place := rank(each)) is not None
+        ]
+        found = [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+        names = {each.name for each in found}
+        by_task = [self._tool(tool) for tool in search(tools, query) if tool.name not in names]
+        return found + self._typed_out(_SPELLINGS.get(first, first), rest.strip()) + by_task
+
+    def _places(self) -> list[Command]:
+        app, main = self._app, self._app.main
+        workspaces = app.model.state.workspaces if app.model.state else {}
+        return [
+            *(
+                Command(
+                    view.name,
+                    "view",
+                    f"also :{' :'.join(view.aliases)}",
+                    partial(main.aim, view.name),
+                    tuple(view.aliases),
+                )
+                for view in app.model.views.values()
+            ),
+            *(Command(name, "pane", "", partial(main.action_show, name)) for name in main.panes),
+            *(
+                Command(f"ws {name}", "workspace", ", ".join(flags), partial(main.aim, workspace=name))
+                for name, flags in workspaces.items()
+            ),
+            *(
+                Command(f"ctx {name}", "context", "", partial(main.aim_at_cluster, context=name))
+                for name in self._contexts
+            ),
+            Command("freeze", "gate", "stop every agent's changes", partial(app.set_freeze, True)),
+            Command("thaw", "gate", "lift the freeze", app.ask_to_thaw),
+            *(Command(f"theme {name}", "theme", "", partial(app.use_theme, name)) for name in self._themes),
+            Command("help", "", "every key", app.action_help, ("?",)),
+            Command("quit", "", "waiting calls go on waiting", app.exit, ("q", "q!", "exit")),
+        ]
+
+    def _typed_out(self, verb: str, name: str) -> list[Command]:
+        """`:ns shop`, `:pods shop` and `:ctx prod` need no list to pick from."""
+        main, view = self._app.main, self._app.main.inventory.find_view(verb)
+        namespace = {"all_namespaces": True} if name == "all" else {"namespace": name}
+        if name and verb == "ctx" and name not in self._contexts:
+            return [Command(f"ctx {name}", "context", "", partial(main.aim_at_cluster, context=name))]
+        if name and verb == "ns":
+            return [Command(f"ns {name}", "namespace", "", partial(main.aim_at_cluster, **namespace))]
+        if name and view and view.name in ("pods", "deployments") and " " not in name:
+            return [
+                Command(
+                    f"{view.name} {name}",
+                    "view",
+                    f"in namespace {name}",
+                    partial(main.aim, view.name, **namespace),
+                )
+            ]
+        return []
+
+    def _tool(self, tool: ToolInfo) -> Command:
+        kind = risk_word(tool.risk) if tool.available else "unavailable"
+        return Command(tool.name, kind, tool.summary, partial(open_form, self._app, tool))

@@ -1,0 +1,259 @@
+"""Deciding a call. The dialog holds the records that it opened with, whatever the tables do meanwhile."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widget import Widget
+
+from cockpit import display, wire
+from cockpit.errors import CockpitError
+from cockpit.records import Record, Status, confirmation
+from cockpit.redaction import MASK
+from cockpit.text import age, counted, epoch
+from cockpit.ui.base import BaseApp, Hint
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.dialogs.reject import Reject
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.field import Field
+from cockpit.ui.widgets.label import Label
+
+_PINNED_CHARACTERS = 240  # warnings longer than this are repeated whole where they can scroll
+
+
+class Confirm(Dialog[bool]):
+    """Closes with True once the calls have been decided."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "escape",
+            "close",
+            "close",
+            tooltip="close: your own call is withdrawn, an agent's goes on waiting",
+        ),
+        Binding("ctrl+r", "reject", "reject", tooltip="reject, with a reason"),
+        Binding("ctrl+t", "reveal", "reveal", tooltip="reveal what is masked in the caller's arguments"),
+        Binding("down", "scroll(1)", "scroll down", show=False),
+        Binding("up", "scroll(-1)", "scroll up", show=False),
+        Binding("pagedown", "scroll(8)", "page down", show=False),
+        Binding("pageup", "scroll(-8)", "page up", show=False),
+    ]
+
+    def __init__(self, title: str, *, own: list[wire.Submit] | None = None, call_id: str = "") -> None:
+        """For the operator's `own` calls, still to be made, or for one that waits in the queue."""
+        super().__init__(title)
+        self._own = own
+        self._call_id = call_id
+        self._records: list[Record] = []
+        self._notes: list[str] = []
+        self._revealed: list[str] = []
+        self._told_away = False
+        self._over: str | None = None
+        self._deciding = False
+        self._shown_at = float("inf")
+        self._heading, self._warnings, self._body = Label(), Label(classes="warnings"), Label()
+        self._scroll = VerticalScroll(self._body, can_focus=False)
+        self._prompt, self._field = Label(classes="prompt"), Field()
+
+    def contents(self) -> Iterable[Widget]:
+        self._heading.show(self.ink.text("Looking at the target…", "muted"))
+        return (
+            self._heading,
+            self._warnings,
+            self._scroll,
+            Horizontal(self._prompt, self._field, classes="answer"),
+        )
+
+    def on_mount(self) -> None:
+        self.cockpit.changed.subscribe(self, self._draw)
+        self.cockpit.call_changed.subscribe(self, self._call_changed)
+        self.set_interval(1, self._draw)
+        self.run_worker(self._load())
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def on_unmount(self) -> None:
+        if self._own and not self._deciding:
+            self.app.run_worker(_withdraw(self.cockpit, self._records))
+
+    def hints(self) -> list[Hint]:
+        if self._over or not self._records:
+            return [Hint("esc", "close")]
+        hints = [Hint("enter", "run it") if self._wanted else Hint("y", "run it")]
+        hints += (
+            [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
+        )
+        hints += [Hint("^t", "reveal")] * (MASK in f"{self._records[0].args}{self._records[0].reason}")
+        return hints + [Hint("↑↓", "scroll")] * bool(self._scroll.max_scroll_y)
+
+    @property
+    def _wanted(self) -> str | None:
+        return confirmation(self._records)
+
+    async def _load(self) -> None:
+        try:
+            await (self._submit(self._own) if self._own else self._review())
+        except CockpitError as error:
+            self.cockpit.say(error.text, "danger")
+            return self.close()
+        risk = max((each.risk for each in self._records if each.risk), key=lambda each: each.level)
+        self.box.add_class("-danger" if risk.typed else "-warning")
+        if self._wanted is None:
+            self.set_focus(None)
+        self._draw()
+        self.call_after_refresh(self._shown)
+        return None
+
+    def _shown(self) -> None:
+        self._shown_at = time.monotonic()
+        self.cockpit.redraw()
+
+    async def _submit(self, requests: list[wire.Submit]) -> None:
+        async def submit(request: wire.Submit) -> None:
+            record = await self.cockpit.client.ask(request)
+            if record.status is Status.PENDING:
+                self._records.append(record)
+            else:
+                self._notes.append(f"{display.headline(record)}: {display.outcome(record)}")
+
+        await asyncio.gather(*map(submit, requests))
+        self._records.sort(key=lambda record: record.target_text)
+        if not self._records:
+            raise CockpitError("refused", self._notes[0])
+
+    async def _review(self) -> None:
+        review = await self.cockpit.client.ask(wire.GetReview(self._call_id))
+        self._records = [review.record]
+        if review.away_seconds is not None:
+            self._tell_away(display.away_warning(review.away_seconds))
+
+    def _tell_away(self, warning: str) -> None:
+        self._notes.insert(0, warning)
+        self._told_away = True
+
+    def _call_changed(self, record: Record) -> None:
+        ours = any(each.id == record.id for each in self._records)
+        if ours and record.status is not Status.PENDING and not self._deciding:
+            self._over = f"No longer waiting. It is {display.outcome(record)}"
+            self.set_focus(None)
+            self.cockpit.redraw()
+
+    def _draw(self, _: object = None) -> None:
+        if not self._records:
+            return
+        ink, records, first = self.ink, self._records, self._records[0]
+        frozen = (
+            self.model.state
+            and self.model.state.frozen
+            and not first.caller.is_operator
+            and first.risk != "read"
+        )
+        warnings = ["Agents' changes are frozen. Lift the freeze to approve this."] * bool(
+            frozen
+        ) + self._notes
+        warnings += dict.fromkeys(text for each in records if each.preview for text in each.preview.warnings)
+        pinned = call_text.warnings(ink, warnings)
+        width = self.box.content_size.width or 70
+        if len(records) == 1:
+            heading = call_text.heading(ink, first)
+            body = [
+                call_text.findings(ink, first),
+                Text() if self._own else call_text.callers_words(ink, first, width),
+            ]
+        else:
+            targets = counted(len(records), (first.target or {}).get("kind", "target"))
+            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(
+                targets, "accent", bold=True
+            )
+            body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
+            body += [call_text.findings(ink, each) for each in records]
+        if self._revealed:
+            body.insert(0, call_text.quoted(ink, "As supplied, unmasked:", self._revealed, width))
+        if len(pinned) > _PINNED_CHARACTERS or len(warnings) > 3:
+            body.append(pinned)
+        self._heading.show(heading)
+        self._warnings.show(pinned)
+        self._body.show(call_text.paragraphs(*body))
+        self._prompt.show(self._question())
+        self._field.display = bool(self._wanted) and not self._over
+        left = ink.text(
+            "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left",
+            "muted",
+        )
+        self.footnote(left)
+        self.call_after_refresh(self._fit)
+
+    def _fit(self) -> None:
+        """Only the preview gives way: the target, the warnings and the input always stay in view."""
+        assert isinstance(self.box.parent, Widget)
+        parts = [part for part in self.box.children if part.display]
+        fixed = sum(part.outer_size.height for part in parts if part is not self._scroll)
+        around = self.box.gutter.height + sum(part.styles.margin.height for part in parts)
+        self._scroll.styles.max_height = max(1, self.box.parent.size.height - fixed - around)
+
+    def _question(self) -> Text:
+        ink = self.ink
+        if self._over:
+            return ink.text(self._over, "danger", bold=True)
+        if self._wanted is None:
+            return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(" to run it.")
+        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(" to run it: ")
+
+    async def on_key(self, event: events.Key) -> None:
+        if not self._records or self._over or event.key != ("enter" if self._wanted else "y"):
+            return
+        event.stop()
+        if (
+            event.time > self._shown_at and not self._deciding
+        ):  # a key typed ahead of the preview approves nothing
+            await self._approve(self._field.value if self._wanted else "y")
+
+    async def _approve(self, answer: str) -> None:
+        self._deciding = True
+        self.cockpit.track(self._records)
+        try:
+            await self.cockpit.client.ask(
+                wire.Approve([each.id for each in self._records], answer, self._told_away)
+            )
+        except CockpitError as error:
+            self._deciding = False
+            if error.code == "agent_away":
+                self._tell_away(error.text)
+                self.cockpit.say("Read the new warning, then confirm again.", "warning")
+            else:
+                self._field.fill("")
+                self.cockpit.say(error.text, "danger")
+        else:
+            self.close(True)
+
+    def action_scroll(self, rows: int) -> None:
+        self._scroll.scroll_relative(y=rows, animate=False)
+
+    def action_reject(self) -> None:
+        if self._records and not self._own and not self._over:
+            self.app.push_screen(
+                Reject(self._records[0]), lambda rejected: self.close(True) if rejected else None
+            )
+
+    async def action_reveal(self) -> None:
+        if len(self._records) == 1:
+            try:
+                supplied = await self.cockpit.client.ask(wire.Reveal(self._records[0].id))
+            except CockpitError as error:
+                return self.cockpit.say(error.text, "danger")
+            self._revealed = display.outline(supplied).split("\n")
+            self._scroll.scroll_home(animate=False)
+            self._draw()
+        return None
+
+
+async def _withdraw(app: BaseApp, records: list[Record]) -> None:
+    await asyncio.gather(
+        *(app.client.ask(wire.Withdraw(each.id)) for each in records), return_exceptions=True
+    )

@@ -1,0 +1,158 @@
+"""A form made from a tool's schema, offering live names as values."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Input
+
+from cockpit import wire
+from cockpit.display import argument_type
+from cockpit.errors import CockpitError
+from cockpit.records import ToolInfo
+from cockpit.ui.calling import run_tool
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.field import Field
+from cockpit.ui.widgets.label import Label
+
+_AIM = ("workspace", "host", "context", "namespace")
+_OFFERED = 12
+
+
+def _default(schema: dict[str, Any]) -> str:
+    default = schema.get("default", "")
+    return default if isinstance(default, str) else json.dumps(default)
+
+
+class Form(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "run", "run", priority=True, tooltip="run it; a change is previewed first"),
+        Binding("tab", "app.focus_next", "next field"),
+        Binding("shift+tab", "app.focus_previous", "previous field", show=False),
+        Binding("down", "pick(1)", "next value", tooltip="take the next offered value"),
+        Binding("up", "pick(-1)", "previous value", show=False, tooltip="take the previous offered value"),
+        Binding("escape", "close", "close"),
+    ]
+    AUTO_FOCUS = ""
+
+    def __init__(self, tool: ToolInfo, given: dict[str, Any], shown: str | None = None) -> None:
+        """`shown` is the key of the row that the given values came from."""
+        super().__init__(tool.name)
+        self._tool = tool
+        self._schemas: dict[str, dict[str, Any]] = tool.input_schema["properties"]
+        self._given = {name: str(value) for name, value in given.items() if name in self._schemas}
+        self._shown = shown
+        self._fields = {
+            name: Field(self._given.get(name, ""), name=name, placeholder=_default(schema))
+            for name, schema in self._schemas.items()
+        }
+        self._help = Label(classes="help")
+        self._offers: dict[str, str] = {}  # each value, and what to call it
+        self._why_none = ""
+        self._typed = ""
+
+    def contents(self) -> Iterable[Widget]:
+        ink, required = self.ink, self._tool.input_schema["required"]
+        width = max(map(len, self._fields)) + 3
+        rows = [
+            Horizontal(
+                Label(
+                    ink.text(
+                        f"{name}{'*' * (name in required)}".ljust(width),
+                        "text" if name in required else "muted",
+                    ),
+                    classes="prompt",
+                ),
+                field,
+            )
+            for name, field in self._fields.items()
+        ]
+        heading = Label(ink.risk_badge(self._tool.risk) + ink.text(f" {self._tool.summary}"))
+        return heading, VerticalScroll(*rows, can_focus=False), self._help
+
+    def on_mount(self) -> None:
+        self.set_focus(self._missing() or next(iter(self._fields.values())))
+
+    def _missing(self) -> Field | None:
+        required = (self._fields[name] for name in self._tool.input_schema["required"])
+        return next((field for field in required if not field.value), None)
+
+    def _texts(self) -> dict[str, str]:
+        return {name: field.value for name, field in self._fields.items() if field.value}
+
+    def on_descendant_focus(self) -> None:
+        if not isinstance(field := self.focused, Field) or field.name is None:
+            return
+        schema = self._schemas[field.name]
+        fixed = ["true", "false"] if schema.get("type") == "boolean" else map(str, schema.get("enum", ()))
+        self._offers, self._typed, self._why_none = {value: value for value in fixed}, "", ""
+        self.workers.cancel_node(self)
+        if source := self._tool.choices.get(field.name):
+            self.run_worker(self._load_offers(source))
+        self._draw_help()
+
+    async def _load_offers(self, source: str) -> None:
+        aim = {
+            name: value
+            for name, value in self._texts().items()
+            if name in _AIM and not source.startswith(name)
+        }
+        try:
+            names = await self.cockpit.client.ask(wire.GetChoices(source, aim))
+            self._offers = {name.partition("\t")[0]: name.rpartition("\t")[2] for name in names}
+        except CockpitError as error:
+            self._why_none = error.text
+        self._draw_help()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input is self.focused and event.value not in self._offers:
+            self._typed = event.value
+        self._draw_help()
+
+    def _matching(self) -> list[str]:
+        return [value for value, label in self._offers.items() if self._typed.lower() in label.lower()]
+
+    def _draw_help(self) -> None:
+        if not isinstance(field := self.focused, Field) or field.name is None:
+            return
+        ink, schema, matching = self.ink, self._schemas[field.name], self._matching()
+        start = matching.index(field.value) if field.value in matching else 0
+        offered = [
+            ink.badge(self._offers[value], "accent")
+            if value == field.value
+            else ink.text(f" {self._offers[value]} ", "accent")
+            for value in matching[max(0, start - 1) :][:_OFFERED]
+        ]
+        offers = (
+            ink.text(f"↓ {len(matching)}:", "muted") + Text().join(offered)
+            if offered
+            else ink.text(self._why_none, "warning")
+        )
+        meaning = ink.text(f"{schema.get('description', '')} ({argument_type(schema)})", "muted")
+        self._help.show(call_text.paragraphs(meaning, offers, gap=0))
+
+    def action_pick(self, step: int) -> None:
+        if not isinstance(field := self.focused, Field):
+            return
+        if matching := self._matching():
+            at = matching.index(field.value) if field.value in matching else min(0, -step)
+            field.fill(matching[(at + step) % len(matching)])
+        elif step > 0:
+            self.focus_next()
+        else:
+            self.focus_previous()
+
+    def action_run(self) -> None:
+        if missing := self._missing():
+            self.set_focus(missing)
+            return self.cockpit.say(f"{missing.name} is needed.", "warning")
+        texts = self._texts()
+        shown = self._shown if self._given.items() <= texts.items() else None
+        follows = texts.get("follow", "").lower() == "true"
+        request = wire.Submit(self._tool.name, texts=texts, shown=shown, live=follows)
+        return run_tool(self.cockpit, self._tool, [request], self._tool.name, self.close)

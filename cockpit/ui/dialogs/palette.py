@@ -1,0 +1,73 @@
+"""The command palette: type a few letters, and Enter runs the best match."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import ClassVar, NamedTuple
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+from textual.widgets import Input
+
+from cockpit.records import Column, Row
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets.field import Field
+from cockpit.ui.widgets.table import Table
+
+
+class Command(NamedTuple):
+    name: str
+    kind: str
+    description: str
+    run: Callable[[], object]
+    aliases: tuple[str, ...] = ()
+
+
+class Palette(Dialog[Command]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", "go", priority=True),
+        Binding("down", "move(1)", "next"),
+        Binding("up", "move(-1)", "previous"),
+        Binding("escape", "close", "close"),
+    ]
+
+    def __init__(self, find: Callable[[str], list[Command]], load: Callable[[], Awaitable[None]]) -> None:
+        """`load` fetches what `find` cannot know at once."""
+        super().__init__("Go to, or run")
+        self._find, self._load = find, load
+        self._commands: list[Command] = []
+        self._field = Field(placeholder="a view, ctx, ns, ws, theme, or a task's words")
+        self._table = Table(
+            [Column("COMMAND"), Column("KIND"), Column("ABOUT", priority=1)], worded=["KIND"], headed=False
+        )
+        self._table.can_focus = False
+        self._table.message = ("Nothing matches.", "muted")
+
+    def contents(self) -> Iterable[Widget]:
+        return self._field, self._table
+
+    def on_mount(self) -> None:
+        async def load() -> None:
+            await self._load()
+            self._list()
+
+        self._list()
+        self.run_worker(load())
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._list()
+
+    def _list(self) -> None:
+        self._commands = self._find(self._field.value.strip())
+        self._table.replace(
+            [
+                Row(str(index), each.name, [each.name, each.kind, each.description])
+                for index, each in enumerate(self._commands)
+            ]
+        )
+        self._table.select(0)
+
+    def action_move(self, step: int) -> None:
+        self._table.action_move(step)
+
+    def action_choose(self) -> None:
+        if self._commands:
+            self.close(self._commands[self._table.rows.index])

@@ -1,0 +1,61 @@
+"""Keys, strictly one after another.
+
+Textual hands a key to whatever has focus on arrival, and runs its binding later. So when a slow link delivers
+`/web` at once, the letters would reach the table before `/` had opened the filter, and fire its actions.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+
+_PATIENCE_SECONDS = 1  # a node that closes meanwhile never answers
+
+
+class OrderedKeysApp(App[None]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._keys.put_nowait(event)
+        else:
+            await super().on_event(event)
+
+    async def deliver_keys(self) -> None:
+        while True:
+            event = await self._keys.get()
+            self.key_arrived()
+            await super().on_event(event)
+            await self._settle()
+            self._keys.task_done()
+
+    async def keys_handled(self) -> None:
+        await self._keys.join()
+
+    def key_arrived(self) -> None:
+        """Called just before each key is delivered."""
+
+    async def _settle(self) -> None:
+        """Follow a message up from the focused widget, until doing so no longer moves the focus."""
+        unchanged = 0
+        while unchanged < 2 and self.screen_stack:
+            before = (self.screen, self.focused)
+            for node in (self.focused or self.screen).ancestors_with_self:
+                await _caught_up(node)
+            unchanged = unchanged + 1 if self.screen_stack and (self.screen, self.focused) == before else 0
+
+
+async def _caught_up(node: MessagePump) -> None:
+    reached = asyncio.Event()
+    if node.call_later(reached.set):
+        give_up = asyncio.get_running_loop().time() + _PATIENCE_SECONDS
+        while not reached.is_set() and asyncio.get_running_loop().time() < give_up:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.02):
+                    await reached.wait()
+            if not node.is_attached:
+                return

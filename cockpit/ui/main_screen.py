@@ -1,0 +1,139 @@
+"""The four panes: one at a time on a narrow terminal, and side by side on a wide one."""
+
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from cockpit.ui.base import Hint, Part
+from cockpit.ui.panes.inventory import Inventory
+from cockpit.ui.panes.pane import Pane
+from cockpit.ui.widgets.bars import Header, KeyBar, NoticeLine, Problems
+from cockpit.ui.widgets.label import LiveLabel
+
+WIDE = 140
+PANES = ("inventory", "catalogue", "approvals", "log")
+
+
+class Tabs(LiveLabel):
+    active = PANES[0]
+
+    def compose_text(self, width: int) -> Text:
+        ink, tabs = self.ink, []
+        for number, name in enumerate(PANES, 1):
+            waiting = len(self.model.queue) if name == "approvals" else 0
+            label = f"F{number} {name.capitalize()}" + (f" ({waiting})" if waiting else "")
+            idle = ink.text(f" {label} ", "warning" if waiting else "muted", bold=bool(waiting))
+            tabs.append(ink.badge(label, "accent") if name == self.active else idle)
+        return Text(" ") + Text(" ").join(tabs)
+
+    def on_click(self, event: events.Click) -> None:
+        number = self.content.plain[: event.x + 2].count("F")
+        self.call_later(self.run_action, f"screen.show('{PANES[max(0, number - 1)]}')")
+
+
+class MainScreen(Part, Screen[None], inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "step(1)", "next pane"),
+        Binding("shift+tab", "step(-1)", "previous pane"),
+        Binding("f1", "show('inventory')", "inventory"),
+        Binding("f2", "show('catalogue')", "catalogue"),
+        Binding("f3,w", "show('approvals')", "approvals: what is waiting"),
+        Binding("f4", "show('log')", "log"),
+        Binding(
+            "colon,ctrl+p,ctrl+a", "app.palette", "command palette: views, :ctx, :ns, :ws, tools, themes"
+        ),
+        Binding("question_mark", "app.help", "help"),
+        Binding("ctrl+r", "reload", "reload, and start the service if it was stopped"),
+    ]
+
+    def __init__(self, view: str | None, aim: dict[str, Any]) -> None:
+        super().__init__()
+        self.inventory = Inventory(view, aim)
+        self.panes: dict[str, Pane] = {"inventory": self.inventory}
+        self._tabs = Tabs()
+        self._left, self._right = Vertical(self.inventory, id="left"), Vertical(id="right")
+        self._right.display = False
+        self._on_the_left = "inventory"
+
+    @property
+    def active(self) -> str:
+        return self._tabs.active
+
+    def compose(self) -> ComposeResult:
+        yield Header()
+        yield self._tabs
+        yield Problems()
+        yield Horizontal(self._left, self._right, id="panes")
+        yield NoticeLine()
+        yield KeyBar()
+
+    async def add_other_panes(self) -> None:
+        """Once the first frame is up, which they and their imports would only delay."""
+        from cockpit.ui.panes.approvals import Approvals
+        from cockpit.ui.panes.catalogue import Catalogue
+        from cockpit.ui.panes.log import Log
+
+        self.panes |= {"catalogue": Catalogue(), "approvals": Approvals(), "log": Log()}
+        self._arrange()
+        await self._left.mount(self.panes["catalogue"])
+        await self._right.mount(self.panes["approvals"], self.panes["log"])
+
+    def hints(self) -> list[Hint]:
+        waiting = [Hint("w", "waiting")] if self.model.queue and self.active != "approvals" else []
+        return (
+            [*waiting, Hint(":", "go"), Hint("?", "help")]
+            if self.focused is self.panes[self.active].table
+            else []
+        )
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_screen_resume(self) -> None:
+        self.cockpit.redraw()
+
+    def on_screen_suspend(self) -> None:
+        self.cockpit.redraw()
+
+    def on_descendant_focus(self) -> None:
+        """A click moves the focus too."""
+        within = self.focused.ancestors if self.focused else []
+        self._tabs.active = next((name for name, pane in self.panes.items() if pane in within), self.active)
+        self.cockpit.redraw()
+
+    def _arrange(self) -> None:
+        wide = self.app.size.width >= WIDE and len(self.panes) > 1
+        shown = {self._on_the_left, "approvals", "log"} if wide else {self.active}
+        self.set_class(wide, "-wide")
+        for name, pane in self.panes.items():
+            pane.display = name in shown
+        self._left.display = bool(shown & {"inventory", "catalogue"})
+        self._right.display = bool(shown & {"approvals", "log"})
+
+    def action_show(self, name: str) -> None:
+        self._tabs.active = name
+        if name in ("inventory", "catalogue"):
+            self._on_the_left = name
+        self._arrange()
+        self.set_focus(self.panes[name].table)
+        self.cockpit.redraw()
+
+    def action_step(self, step: int) -> None:
+        self.action_show(PANES[(PANES.index(self.active) + step) % len(PANES)])
+
+    def action_reload(self) -> None:
+        self.cockpit.client.may_start = True
+        self.inventory.reload()
+
+    def aim(self, view: str | None = None, **aim: Any) -> None:
+        self.action_show("inventory")
+        self.inventory.show(self.model.views.get(view or ""), **aim)
+
+    def aim_at_cluster(self, **aim: Any) -> None:
+        showing = self.inventory.view.name if self.inventory.view else None
+        self.aim(showing if showing == "deployments" else "pods", **aim)

@@ -1,0 +1,101 @@
+"""What the screen knows of the service, kept current across reconnections."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from cockpit import wire
+from cockpit.client.client import Client
+from cockpit.errors import CockpitError
+from cockpit.records import Record, Status, ToolInfo, ViewInfo
+
+_RETRY_SECONDS = 1
+_SETTLE_SECONDS = 5
+
+
+class Model:
+    def __init__(
+        self, client: Client, on_change: Callable[[], object], on_call: Callable[[Record, bool], object]
+    ) -> None:
+        """`on_call` is also told whether the call has just joined the queue."""
+        self.client = client
+        self.state: wire.ServiceState | None = None
+        self.aimed: wire.Aimed | None = None  # where the inventory points
+        self.waiting: dict[str, Record] = {}
+        self.tools: dict[str, ToolInfo] = {}
+        self.views: dict[str, ViewInfo] = {}
+        self.trouble: str | None = None
+        self.connections = 0
+        self.connected = asyncio.Event()
+        self.settled = asyncio.Event()  # the first attempt to load has ended, one way or the other
+        self._outdated = asyncio.Event()
+        self._on_change = on_change
+        self._on_call = on_call
+
+    @property
+    def queue(self) -> list[Record]:
+        """What waits, but for what this screen's own open dialog is confirming."""
+        own = self.client.welcome and self.client.welcome.run
+        return [record for record in self.waiting.values() if record.run != own]
+
+    @property
+    def problems(self) -> list[str]:
+        return [self.trouble] if self.trouble else self.state.problems if self.state else []
+
+    async def follow(self) -> None:
+        await asyncio.gather(self._watch(), self._keep_catalogue())
+
+    async def settle(self) -> None:
+        """Wait for the first load, but not on a service that hangs."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.settled.wait(), _SETTLE_SECONDS)
+
+    async def _watch(self) -> None:
+        while True:
+            try:
+                await self.client.ask(wire.Watch(), self._apply)
+            except CockpitError as error:
+                if self.state and self.state.stopping and self.connected.is_set():
+                    self.client.may_start = False
+                stopped = "The service was stopped, so nothing here is live. Press ctrl+r to start it."
+                self.trouble = f"{error.text} Trying again." if self.client.may_start else stopped
+            self.connected.clear()
+            self.waiting.clear()
+            self.settled.set()
+            self._on_change()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _keep_catalogue(self) -> None:
+        while True:
+            await self._outdated.wait()
+            self._outdated.clear()
+            with suppress(CockpitError):  # shown as one of the problems
+                views, tools = await asyncio.gather(
+                    self.client.ask(wire.GetViews()), self.client.ask(wire.GetTools())
+                )
+                self.views = {view.name: view for view in views}
+                self.tools = {tool.name: tool for tool in tools}
+            self._on_change()
+            self.settled.set()
+
+    def _apply(self, update: wire.Update) -> None:
+        if isinstance(update, wire.CallChanged):
+            record = update.record
+            arrived = record.status is Status.PENDING and record.id not in self.waiting
+            if record.status is Status.PENDING:
+                self.waiting[record.id] = record
+            elif self.waiting.pop(record.id, None) is None:
+                self._on_call(record, False)
+                return
+            self._on_call(record, arrived and record in self.queue)
+        elif isinstance(update, wire.Waiting):
+            self.waiting = {record.id: record for record in update.records}
+            self.trouble, self.client.may_start = None, True
+            self.connections += 1
+            self.connected.set()
+            self._outdated.set()
+        elif isinstance(update, wire.ServiceState):
+            if self.state and self.state.config_generation != update.config_generation:
+                self._outdated.set()
+            self.state = update
+        self._on_change()

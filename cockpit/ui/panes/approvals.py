@@ -1,0 +1,92 @@
+"""The queue: who asks, why, for what, and how long it may still wait."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from cockpit.records import Column, Record, Row
+from cockpit.text import epoch
+from cockpit.ui.base import Hint
+from cockpit.ui.dialogs.confirm import Confirm
+from cockpit.ui.dialogs.reject import Reject
+from cockpit.ui.ink import risk_word
+from cockpit.ui.panes.pane import Pane
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.label import Label
+from cockpit.ui.widgets.table import Table
+
+_COLUMNS = [
+    Column("CALLER"),
+    Column("TOOL"),
+    Column("TARGET"),
+    Column("RISK", priority=1),
+    Column("LEFT", "age"),
+]
+_EMPTY = "Nothing is waiting.\nWhen an agent asks for a change, it appears here with a bell."
+
+
+class Approvals(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a,enter", "approve", "review and approve", tooltip="read the preview, then approve"),
+        Binding("r", "reject", "reject", tooltip="reject, with a reason"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(Table(_COLUMNS, worded=["RISK"]))
+        self._listed: list[Record] = []
+        self._detail = Label(classes="detail")
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield self._detail
+
+    def update(self) -> None:
+        rows, ink = self.table.rows, self.ink
+        if (queue := self.model.queue) != self._listed:
+            if not rows.order:
+                rows.lost = None  # with nothing else in sight, a newcomer cannot be taken for it
+            self._listed = queue
+            self.table.replace(list(map(_row, queue)))
+        self.table.message = (
+            _EMPTY if self.model.connected.is_set() else "The queue is not known while offline.",
+            "muted",
+        )
+        self.table.styles.max_height = (
+            max(2, min(len(rows.order) + 1, self.size.height // 2)) if rows.order else None
+        )
+        self.entitle("Approvals", f"({len(queue)})")
+        record = self.model.waiting.get(rows.selected or "")
+        if record is None:
+            return self._detail.show(Text())
+        found = [
+            call_text.heading(ink, record),
+            call_text.warnings(ink, record.preview.warnings if record.preview else []),
+        ]
+        words = call_text.callers_words(ink, record, self.size.width - 2)
+        return self._detail.show(
+            call_text.paragraphs(call_text.paragraphs(*found, call_text.findings(ink, record), gap=0), words)
+        )
+
+    def own_hints(self) -> list[Hint]:
+        return super().own_hints() if self._listed else []
+
+    def action_approve(self) -> None:
+        if row := self.selection():
+            self.app.push_screen(Confirm("Approve?", call_id=row.key), self._decided)
+
+    def action_reject(self) -> None:
+        if (row := self.selection()) and (record := self.model.waiting.get(row.key)):
+            self.app.push_screen(Reject(record), self._decided)
+
+    def _decided(self, decided: bool | None) -> None:
+        """The operator made it go, so moving on to the next surprises nobody."""
+        if decided:
+            self.update()
+            self.table.select(self.table.rows.index)
+
+
+def _row(record: Record) -> Row:
+    cells = [record.caller.name, record.tool, record.target_text, risk_word(record.risk)]
+    return Row(record.id, f"The request for {record.tool}", [*cells, epoch(record.expires_at or "")])

@@ -1,0 +1,146 @@
+"""The log: every call as it happens, newest first."""
+
+import asyncio
+from datetime import date, datetime
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from cockpit import wire
+from cockpit.errors import CockpitError
+from cockpit.records import Column, Record, Row, Status
+from cockpit.text import duration, epoch
+from cockpit.ui.dialogs.viewer import Viewer
+from cockpit.ui.panes.pane import Pane, next_of
+from cockpit.ui.widgets.table import Table
+
+_KEPT = 500
+_REQUERY_SECONDS = 0.2
+_PROBLEMS = [
+    str(status)
+    for status in (
+        Status.FAILED,
+        Status.UNKNOWN,
+        Status.PARTIAL,
+        Status.REFUSED,
+        Status.REJECTED,
+        Status.EXPIRED,
+    )
+]
+_COLUMNS = [
+    *(Column("TIME"), Column("STATUS"), Column("CALLER"), Column("TOOL"), Column("TARGET", priority=1)),
+    *(Column("TOOK", "number"), Column("DECIDED BY", priority=2), Column("REASON", priority=3)),
+]
+
+
+class Log(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", tooltip="its input, preview and output"),
+        Binding("slash", "search", "search", tooltip="search the whole log"),
+        Binding("f", "next_kind", "changes/problems", tooltip="show changes only, problems only, or all"),
+        Binding("a", "next_caller", "caller", tooltip="show the next caller only"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(Table(_COLUMNS, worded=["STATUS"]))
+        self.table.rows.descending = True
+        self._kind: str | None = None
+        self._caller: str | None = None
+        self._callers: dict[str, None] = {}
+        self._connection = 0
+        self._outdated = asyncio.Event()
+        self._loading = True
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+
+    def on_mount(self) -> None:
+        self.table.message = ("Loading…", "muted")
+        self.cockpit.call_changed.subscribe(self, self._call_changed)
+        self.run_worker(self._keep_loaded())
+
+    def update(self) -> None:
+        if self._connection != self.model.connections:
+            self._connection = self.model.connections
+            self._outdated.set()
+        ink, count = self.ink, len(self.table.rows.all)
+        filters = {"show": self._kind or "all", "caller": self._caller or "any"}
+        footnote = Text("  ").join(
+            ink.text(f"{name} ", "muted") + ink.text(value, "accent") for name, value in filters.items()
+        )
+        self.entitle("Log", f"({'newest ' * (count >= _KEPT)}{count})", footnote)
+
+    @property
+    def _narrowed(self) -> bool:
+        return bool(self.query_text or self._kind or self._caller)
+
+    async def _keep_loaded(self) -> None:
+        while True:
+            await self._outdated.wait()
+            self._outdated.clear()
+            self._loading = True
+            statuses = _PROBLEMS if self._kind == "problems" else None
+            query = wire.SearchLog(
+                None, self._caller, self.query_text, statuses, self._kind == "changes", _KEPT
+            )
+            empty = (
+                "No call matches. Press esc to clear the search and filters."
+                if self._narrowed
+                else "No call has been made yet."
+            )
+            try:
+                records, self.table.message = await self.cockpit.client.ask(query), (empty, "muted")
+            except CockpitError as error:
+                records, self.table.message = [], (error.text, "danger")
+            self._loading = False
+            self.table.replace(list(map(self._row, records)))
+            self._keep_selection()
+            await asyncio.sleep(_REQUERY_SECONDS)
+
+    def _call_changed(self, record: Record) -> None:
+        if self._narrowed or self._loading:
+            return self._outdated.set()
+        rows = self.table.rows.all
+        self.table.apply(
+            [self._row(record)], [next(iter(rows))] if len(rows) >= _KEPT and record.id not in rows else []
+        )
+        return self._keep_selection()
+
+    def _keep_selection(self) -> None:
+        """Until the reader picks a row, show the newest."""
+        if not self.table.touched or self.table.rows.lost:
+            self.table.select(0)
+
+    def _row(self, record: Record) -> Row:
+        self._callers[record.caller.name] = None
+        asked = datetime.fromtimestamp(epoch(record.requested_at))
+        cells = [
+            *(asked.strftime("%H:%M:%S" if asked.date() == date.today() else "%b %d"), str(record.status)),
+            *(record.caller.name, record.tool, record.target_text),
+            "" if record.duration_ms is None else duration(record.duration_ms),
+            *(record.decided_by.name if record.decided_by else "", record.reason or ""),
+        ]
+        return Row(record.id, record.tool, list(cells))
+
+    def search(self, query: str) -> None:
+        self.query_text = query
+        self._outdated.set()
+
+    def action_clear(self) -> None:
+        self._kind = self._caller = None
+        self.table.touched = False
+        self.search("")
+
+    def action_next_kind(self) -> None:
+        self._kind = next_of(["changes", "problems"], self._kind)
+        self._outdated.set()
+
+    def action_next_caller(self) -> None:
+        self._caller = next_of(sorted(self._callers), self._caller)
+        self._outdated.set()
+
+    def action_open(self) -> None:
+        if row := self.selection():
+            self.app.push_screen(Viewer(f"Call {row.key}", wire.Show(row.key)))

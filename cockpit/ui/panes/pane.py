@@ -1,0 +1,86 @@
+"""What the four panes share: a titled border, a table, and the `/` line."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from cockpit.records import Row
+from cockpit.ui.base import Hint, Part
+from cockpit.ui.widgets.table import Table
+
+
+class Pane(Part, Vertical):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "search", "filter", show=False, tooltip="filter or search"),
+        Binding("escape", "clear", "clear", show=False, tooltip="clear the filter, then the marks"),
+    ]
+
+    def __init__(self, table: Table) -> None:
+        super().__init__()
+        self.table = table
+        self.query_text = ""
+        self._titles = (Text(), Text())
+
+    def on_mount(self) -> None:
+        self.cockpit.changed.subscribe(self, lambda _: self.update())
+        self.update()
+
+    def on_table_changed(self) -> None:
+        self.update()
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        """Bring all but the rows up to date."""
+
+    def hints(self) -> list[Hint]:
+        return self.own_hints() if self.screen.focused is self.table else []
+
+    def own_hints(self) -> list[Hint]:
+        return super().hints()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.screen.focused is self.table  # not while the filter is being typed
+
+    def entitle(self, name: str, about: str, footnote: Text | None = None) -> None:
+        ink = self.ink
+        title = ink.text(name, "accent", bold=True) + ink.text(f" {about}" if about else "")
+        title += ink.text(f" /{self.query_text}" if self.query_text else "", "warning")
+        if (titles := (title, footnote or Text())) != self._titles:  # setting them repaints the whole pane
+            self.border_title, self.border_subtitle = self._titles = titles
+
+    def selection(self) -> Row | None:
+        """The selected row. If it has gone, say so, and act on no other in its place."""
+        rows = self.table.rows
+        if rows.lost:
+            self.cockpit.say(f"{rows.lost.name} has gone, so nothing was done.", "warning")
+            self.table.select(rows.index)
+            return None
+        return rows.current
+
+    def search(self, query: str) -> None:
+        self.query_text = self.table.rows.query = query
+        self.table.rows.lost = None
+        self.table.rows.arrange()
+        self.table.select(self.table.rows.index)
+
+    async def action_search(self) -> None:
+        from cockpit.ui.widgets.search_bar import SearchBar
+
+        await self.mount(SearchBar(self.query_text, self.search, self.table))
+
+    def action_clear(self) -> None:
+        if self.query_text:
+            self.search("")
+        else:
+            self.table.rows.marked.clear()
+            self.table.changed()
+
+
+def next_of(choices: list[str], current: str | None) -> str | None:
+    """Step through the choices, then back to none of them."""
+    following = choices[choices.index(current) + 1 :] if current in choices else choices
+    return following[0] if following else None

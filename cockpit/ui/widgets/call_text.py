@@ -1,0 +1,63 @@
+"""A waiting call, worded for the person who decides. What the caller wrote is set apart from what was found."""
+
+import textwrap
+
+from rich.cells import chop_cells
+from rich.text import Text
+
+from cockpit.display import arguments_text
+from cockpit.records import Record
+from cockpit.text import visible
+from cockpit.ui.ink import Ink
+
+NEWLINE = Text("\n")
+
+
+def heading(ink: Ink, record: Record) -> Text:
+    badge = ink.risk_badge(record.risk) + " " if record.risk else Text()
+    return badge + ink.text(record.tool, bold=True) + ink.text(f"  {record.target_text}", "accent", bold=True)
+
+
+def warnings(ink: Ink, texts: list[str]) -> Text:
+    return NEWLINE.join(ink.text(f"! {text}", "warning", bold=True) for text in texts)
+
+
+def facts(ink: Ink, labelled: dict[str, str]) -> Text:
+    width = max(map(len, labelled), default=0) + 2
+    return NEWLINE.join(
+        ink.text(label.ljust(width), "muted") + ink.text(text) for label, text in labelled.items()
+    )
+
+
+def findings(ink: Ink, record: Record) -> Text:
+    preview = record.preview
+    if preview is None:
+        return Text()
+    workspace = f"{record.workspace}" + " (protected)" * bool(record.protected_by)
+    command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
+    return paragraphs(
+        ink.text(preview.summary), facts(ink, {"Workspace": workspace} | preview.facts), command, gap=0
+    )
+
+
+def quoted(ink: Ink, title: str, lines: list[str], width: int) -> Text:
+    """Every row gets the bar, so that no line break or padding can make a caller's words pass for ours."""
+    width = max(width, 20)
+    wrapped = (row for line in lines for row in textwrap.wrap(visible(line), width - 4))
+    rows = [
+        piece for row in wrapped for piece in chop_cells(row, width - 4)
+    ]  # wide characters take two cells
+    return NEWLINE.join(
+        [ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)]
+    )
+
+
+def callers_words(ink: Ink, record: Record, width: int) -> Text:
+    lines = [record.reason or "(no reason given)", arguments_text(record.args)]
+    return quoted(
+        ink, f"{record.caller.kind.capitalize()} {record.caller.name} asks:", list(filter(None, lines)), width
+    )
+
+
+def paragraphs(*parts: Text, gap: int = 1) -> Text:
+    return Text("\n" * (gap + 1)).join(part for part in parts if part)

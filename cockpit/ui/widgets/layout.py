@@ -1,0 +1,51 @@
+"""Fitting a table's cells and columns into a width."""
+
+import time
+
+from rich.cells import cell_len, set_cell_size
+
+from cockpit.records import Cell, Column
+from cockpit.text import age, size, visible
+
+GAP = 2
+_WANTED = {True: 34, False: 16}  # how narrow a text column may get before others go: essential, or not
+_NARROWEST = 6
+
+
+def cell_text(cell: Cell, column: Column) -> str:
+    if cell is None or isinstance(cell, str):
+        return visible(cell or "")
+    if column.format == "age":
+        return age(abs(time.time() - cell))
+    if column.format == "bytes":
+        return size(cell)
+    return f"{cell:.1f}%" if column.format == "percent" else str(cell)
+
+
+def shortened(text: str, width: int, *, middle: bool = False) -> str:
+    """`middle` keeps the end too, which is where generated names differ."""
+    if cell_len(text) <= width:
+        return text
+    if width < 2:
+        return "…"[: max(0, width)]
+    end = set_cell_size(text[::-1], (width - 1) // 3)[::-1] if middle else ""
+    return f"{set_cell_size(text, width - 1 - cell_len(end))}…{end}"
+
+
+def column_widths(columns: list[Column], natural: list[int], room: int) -> dict[int, int]:
+    """The width of each column that is kept, by its index."""
+    wanted = {
+        index: min(width, _WANTED[not column.priority]) if column.format == "text" else width
+        for index, (column, width) in enumerate(zip(columns, natural, strict=True))
+    }
+
+    def spare() -> int:
+        return room - sum(wanted.values()) - GAP * (len(wanted) - 1)
+
+    while spare() < 0 and (optional := [index for index in wanted if columns[index].priority]):
+        del wanted[max(optional, key=lambda index: columns[index].priority)]
+    while spare() < 0 and wanted[widest := max(wanted, key=wanted.__getitem__)] > _NARROWEST:
+        wanted[widest] -= 1
+    for index in sorted(wanted, key=lambda index: columns[index].priority):
+        wanted[index] += max(0, min(spare(), natural[index] - wanted[index]))
+    return wanted

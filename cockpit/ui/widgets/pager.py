@@ -1,0 +1,181 @@
+"""A bounded view of lines, for logs and results alike."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.cells import chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.strip import Strip
+
+from cockpit.text import visible
+from cockpit.ui.widgets.canvas import Canvas
+from cockpit.ui.widgets.rows import matcher
+from cockpit.ui.widgets.table import MOVES
+
+MOST_LINES = 20_000
+MOST_CHARACTERS = 8_000_000
+_SIDEWAYS = 20
+_COLOUR = re.compile(r"(\x1b\[[0-9;]{0,40}m)")
+_OUTLINE_KEY = re.compile(r"^[ -]*[\w./-]+:(?= |$)|^[A-Z]\w+$")
+
+
+def _text(line: str) -> Text:
+    """A log keeps its colours, and nothing else: no hidden or blinking text, no links, no cursor moves."""
+    pieces = _COLOUR.split(line.expandtabs())
+    safe = "".join(piece if index % 2 else visible(piece) for index, piece in enumerate(pieces))
+    if len(pieces) == 1:
+        return Text(safe)
+    text = Text.from_ansi(safe)
+    text.spans = [
+        span._replace(style=Style(color=span.style.color, bold=span.style.bold))
+        for span in text.spans
+        if isinstance(span.style, Style)
+    ]
+    return text
+
+
+class Pager(Canvas):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *MOVES,
+        Binding("right", f"shift({_SIDEWAYS})", "scroll right", show=False),
+        Binding("left", f"shift(-{_SIDEWAYS})", "scroll left", show=False),
+    ]
+
+    def __init__(self, *, following: bool) -> None:
+        super().__init__()
+        self.wraps = True
+        self.outlined = False  # colour the keys of `key: value` lines
+        self.query_text = ""
+        self.dropped = 0
+        self.unseen = 0  # lines that came while the reader's place was held
+        self.lines: deque[str] = deque()
+        self._characters = 0
+        self._matching: deque[str] = deque(maxlen=MOST_LINES)
+        # While the reader is not at the end, they read a copy: no flood can move or evict their place.
+        self._held: list[str] | None = None if following else []
+        self._follows = following
+        self._top = (0, 0)  # a line, and a row of it when wrapped
+        self._left = 0
+        self._rows = lru_cache(maxsize=256)(self._split)
+
+    @property
+    def following(self) -> bool:
+        return self._held is None
+
+    def extend(self, lines: list[str]) -> None:
+        self.lines.extend(lines)
+        self._characters += sum(map(len, lines))
+        while len(self.lines) > MOST_LINES or self._characters > MOST_CHARACTERS:
+            self._characters -= len(self.lines.popleft())
+            self.dropped += 1
+        if self.query_text:
+            self._matching.extend(filter(matcher(self.query_text), lines))
+            while len(self._matching) > len(self.lines):
+                self._matching.popleft()
+        if not self._follows:
+            self._held = list(self._live)
+        elif self._held is not None:
+            self.unseen += len(lines)
+
+    def filter(self, query: str) -> None:
+        if query != self.query_text:
+            self.query_text, self._top, self.unseen = query, (0, 0), 0
+            self._matching = deque(filter(matcher(query), self.lines) if query else (), MOST_LINES)
+            self._held = None if self._follows else list(self._live)
+            self.repaint()
+
+    def toggle_wrap(self) -> None:
+        self.wraps, self._left, self._top = not self.wraps, 0, (self._top[0], 0)
+        self.repaint()
+
+    def toggle_following(self) -> None:
+        if self._follows:
+            self._held, self.unseen = list(self._live) if self.following else None, 0
+            self.repaint()
+
+    def action_move(self, step: int) -> None:
+        if self.following and step > 0:
+            return
+        if self.following:
+            self._top, self._held = self._last_top(), list(self._live)
+        last = self._last_top()
+        self._top = (
+            min(self._stepped(self._top, step), last)
+            if abs(step) < MOST_LINES
+            else (0, 0)
+            if step < 0
+            else last
+        )
+        if self._follows and step > 0 and self._top == last:
+            self._held, self.unseen = None, 0
+        self.repaint()
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(1, self.size.height - 1))
+
+    def action_shift(self, cells: int) -> None:
+        self._left = 0 if self.wraps else max(0, self._left + cells)
+        self.repaint()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-3)
+
+    @property
+    def _live(self) -> Sequence[str]:
+        return self._matching if self.query_text else self.lines
+
+    @property
+    def shown(self) -> Sequence[str]:
+        return self._live if self._held is None else self._held
+
+    @property
+    def position(self) -> int:
+        return self._top[0]
+
+    def _rows_of(self, index: int) -> list[Text]:
+        return self._rows(self.shown[index], self.size.width if self.wraps else 0)
+
+    def _split(self, line: str, width: int) -> list[Text]:
+        text = _text(line)
+        if not width or text.cell_len <= width:
+            return [text]
+        offsets = [0]
+        for row in chop_cells(text.plain, width)[:-1]:
+            offsets.append(offsets[-1] + len(row))
+        return list(text.divide(offsets[1:]))
+
+    def _stepped(self, place: tuple[int, int], step: int) -> tuple[int, int]:
+        line, row = place[0], place[1] + step
+        while row < 0 and line > 0:
+            line -= 1
+            row += len(self._rows_of(line))
+        while line < len(self.shown) and row >= (height := len(self._rows_of(line))):
+            line, row = line + 1, row - height
+        return line, max(0, row)
+
+    def _last_top(self) -> tuple[int, int]:
+        return self._stepped((len(self.shown), 0), -self.size.height)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        self._top = self._last_top() if self.following else min(self._top, self._last_top())
+        line, skip = self._top
+        strips: list[Strip] = []
+        while line < len(self.shown) and len(strips) < height:
+            for row in self._rows_of(line)[skip : skip + height]:
+                strips.append(self._strip(row[: self._left + 2 * width]).crop(self._left, self._left + width))
+            line, skip = line + 1, 0
+        return strips[:height]
+
+    def _strip(self, row: Text) -> Strip:
+        if self.outlined and (key := _OUTLINE_KEY.match(row.plain)):
+            row.stylize(self.ink["accent"], 0, key.end())
+        return Strip(Segment.apply_style(row.render(self.app.console), self.ink["text"]))

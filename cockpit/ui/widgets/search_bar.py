@@ -1,0 +1,47 @@
+"""The `/` line: it narrows as one types, Enter keeps the filter, and Esc drops it."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Input
+
+from cockpit.ui.base import Part
+from cockpit.ui.widgets.field import Field
+from cockpit.ui.widgets.label import Label
+
+
+class SearchBar(Part, Horizontal):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "close(True)", "keep", priority=True),
+        Binding("escape", "close(False)", "clear"),
+    ]
+
+    def __init__(self, query: str, on_query: Callable[[str], object], back_to: Widget) -> None:
+        super().__init__()
+        self.field = Field(query)
+        self._on_query = on_query
+        self._back_to = back_to
+
+    def compose(self) -> ComposeResult:
+        yield Label(self.ink.text("/", "accent", bold=True), classes="prompt")
+        yield self.field
+
+    def on_mount(self) -> None:
+        self.screen.set_focus(self.field)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+        self._on_query(event.value)
+
+    def on_descendant_blur(self) -> None:
+        if self.screen.focused is not self.field and self.app.app_focus:
+            self.remove()
+
+    def action_close(self, keep: bool) -> None:
+        self._on_query(self.field.value if keep else "")
+        self.screen.set_focus(self._back_to)
+        self.remove()

@@ -1,0 +1,186 @@
+"""The one table. It draws only the rows in sight, so its size costs nothing."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.strip import Strip
+
+from cockpit.records import Column, Row
+from cockpit.text import visible
+from cockpit.ui.ink import WORD_ROLES
+from cockpit.ui.widgets.canvas import Canvas
+from cockpit.ui.widgets.layout import GAP, cell_text, column_widths, shortened
+from cockpit.ui.widgets.rows import Rows
+
+_HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "muted"}
+_GUTTER = 2
+_FIXED_WIDTHS = {"age": 5, "percent": 6, "bytes": 8}  # so that columns do not shift as figures change
+
+MOVES: list[BindingType] = [
+    Binding("down,j", "move(1)", "down", show=False),
+    Binding("up,k", "move(-1)", "up", show=False),
+    Binding("pagedown,ctrl+f", "page(1)", "page down", show=False),
+    Binding("pageup,ctrl+b", "page(-1)", "page up", show=False),
+    Binding("home,g", "move(-1000000000)", "top", show=False),
+    Binding("end,G", "move(1000000000)", "bottom", show=False),
+]
+
+
+class Table(Canvas):
+    BINDINGS: ClassVar[list[BindingType]] = MOVES
+
+    class Changed(Message):
+        """The rows or the selection."""
+
+    def __init__(
+        self, columns: Iterable[Column] = (), *, worded: Iterable[str] = (), headed: bool = True
+    ) -> None:
+        """`worded` are the columns whose words, such as a risk, carry their own colour."""
+        super().__init__()
+        self.rows = Rows()
+        self.message = ("", "muted")  # what to say while there is no row, and in which role
+        self.faded = False
+        self.touched = False  # the user has picked a row, so keep it in sight
+        self._worded = set(worded)
+        self._headed = int(headed)
+        self._natural: list[int] = []
+        self._top = 0
+        self.set_columns(list(columns))
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._tick)
+
+    def set_columns(self, columns: list[Column]) -> None:
+        if columns != self.rows.columns:
+            self.rows.columns = columns
+            self.rows.replace([])
+            self._natural = [max(len(each.name) + 1, _FIXED_WIDTHS.get(each.format, 0)) for each in columns]
+
+    def clear(self) -> None:
+        self.rows, self._top, self.touched = Rows(), 0, False
+        self.changed()
+
+    def apply(self, changed: list[Row], removed: Iterable[str] = ()) -> None:
+        self._measure(changed)
+        self.rows.apply(changed, removed)
+        self.changed()
+
+    def replace(self, rows: list[Row]) -> None:
+        self._measure(rows)
+        self.rows.replace(rows)
+        self.changed()
+
+    def select(self, index: int) -> None:
+        self.rows.select(index)
+        self._reveal()
+        self.changed()
+
+    def changed(self) -> None:
+        self.repaint()
+        self.post_message(self.Changed())
+
+    def action_move(self, step: int) -> None:
+        rows, near = self.rows, abs(step) == 1
+        if near and not self.touched and not self._top <= rows.index < self._top + self._page:
+            rows.index, step = self._top, 0  # the first row's selection drifted out of sight unasked
+        self.touched = True
+        self.select(rows.index + (min(step, 0) if rows.lost and near else step))
+
+    def action_page(self, direction: int) -> None:
+        self._top += direction * self._page
+        self.action_move(direction * self._page)
+
+    def on_click(self, event: events.Click) -> None:
+        if (
+            0 <= (index := self._top + event.y - self._headed) < len(self.rows.order)
+            and event.y >= self._headed
+        ):
+            self.touched = True
+            self.select(index)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-3)
+
+    @property
+    def _page(self) -> int:
+        return max(1, self.size.height - self._headed)
+
+    def _reveal(self) -> None:
+        self._top = min(max(self._top, self.rows.index - self._page + 1), self.rows.index)
+
+    def _tick(self) -> None:
+        if self.screen.is_current and any(column.format == "age" for column in self.rows.columns):
+            self.repaint()
+
+    def _measure(self, rows: list[Row]) -> None:
+        for index, column in enumerate(self.rows.columns):
+            if rows and column.format not in _FIXED_WIDTHS:
+                longest = max((row.cells[index] for row in rows), key=lambda cell: len(str(cell)))
+                self._natural[index] = max(self._natural[index], cell_len(cell_text(longest, column)))
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        rows = self.rows
+        if not rows.order:
+            text, role = (
+                (f"Nothing matches /{rows.query}. Press esc to clear it.", "muted")
+                if rows.all
+                else self.message
+            )
+            lines = [
+                line
+                for part in text.split("\n")
+                for line in textwrap.wrap(visible(part), max(10, min(72, width - 4)))
+            ]
+            middle = [Strip([Segment(line.center(width), self.ink[role])]) for line in lines]
+            return [Strip([])] * ((height - len(lines)) // 3) + middle
+        if self.touched:
+            self._reveal()
+        self._top = max(0, min(self._top, len(rows.order) - self._page))
+        widths = column_widths(rows.columns, self._natural, width - _GUTTER - 1)
+        in_sight = range(self._top, min(len(rows.order), self._top + self._page))
+        return [self._heading(widths)] * self._headed + [
+            self._line(index, widths, width) for index in in_sight
+        ]
+
+    def _heading(self, widths: dict[int, int]) -> Strip:
+        segments = [Segment(" " * _GUTTER)]
+        for index, width in widths.items():
+            column = self.rows.columns[index]
+            arrow = "↓" if self.rows.descending else "↑"
+            name, role = (
+                (column.name + arrow, "accent") if column.name == self.rows.sort else (column.name, "muted")
+            )
+            segments.append(Segment(_padded(name, width, column), self.ink[role] + Style(bold=True)))
+        return Strip(segments)
+
+    def _line(self, position: int, widths: dict[int, int], width: int) -> Strip:
+        rows, ink = self.rows, self.ink
+        row = rows.all[rows.order[position]]
+        selected, marked = row.key == rows.selected, row.key in rows.marked
+        role = "muted" if self.faded else "agent" if marked else _HEALTH_ROLES[row.health]
+        cursor = "›" if selected else "·" if rows.lost and position == rows.index else " "
+        segments = [Segment(cursor + ("*" if marked else " "), ink["accent"] + Style(bold=True))]
+        for index, room in widths.items():
+            column = rows.columns[index]
+            text = cell_text(row.cells[index], column)
+            own = WORD_ROLES.get(text) if column.name in self._worded and row.health != "done" else None
+            segments.append(Segment(_padded(text, room, column), ink[own or role]))
+        strip = Strip(segments).adjust_cell_length(width)
+        lit = selected and (self.has_focus or not self.can_focus)
+        return Strip(Segment.apply_style(strip, post_style=ink.selected)) if lit else strip
+
+
+def _padded(text: str, width: int, column: Column) -> str:
+    text = shortened(text, width, middle=column.name == "NAME")
+    space = " " * (width - cell_len(text))
+    return (text + space if column.format == "text" else space + text) + " " * GAP
