@@ -173,6 +173,7 @@ class Column(Struct, frozen=True):
     name: str
     format: Literal["text", "number", "percent", "bytes", "age"] = "text"
     priority: int = 0  # on a narrow screen the highest numbers go first
+    widest: int = 1000  # so that a few long cells do not crowd out other columns
 
 
 class Row(Struct, frozen=True, array_like=True, gc=False):

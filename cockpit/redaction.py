@@ -42,6 +42,7 @@ _VALUE = re.compile(
     r"""\\"(?P<escaped>.{0,4000}?)\\"|"(?P<double>(?:[^"\\\n]|\\.)*+)"?|'(?P<single>[^'\n]*+)'?"""
     r"""|(?P<bare>(?:(?:Basic|Bearer|Token) )?[^\s"'{][^\s"']*+)"""
 )
+_TAG_OR_PORT = re.compile(r"(v?\d+(\.\d+)+[\w.-]*|v?\d{1,5}|latest|stable|main)(?![\w+=])")
 _ASSIGNMENT = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 
 
@@ -162,6 +163,8 @@ def _mask_named_values(text: str) -> str:
         name, separator = found.groups()
         if found.start() < position or (separator == " " and not name.startswith("--")):
             continue
+        if separator == ":" and "pass" not in name.lower() and _TAG_OR_PORT.match(text, found.end()):
+            continue  # an image or a host, such as auth:1.4
         if is_secret_name(name) and (value := _VALUE.match(text, found.end())) and value.lastgroup:
             start, end = value.span(value.lastgroup)
             if end > start:

@@ -139,6 +139,8 @@ def parse(tool: str, shape: type[A], supplied: dict[str, Any]) -> A:
     for name, parameter in known.items():
         if parameter.required and name not in values:
             raise invalid(f"{tool} needs the argument {name!r}: {parameter.schema['description']}")
+        if "default" in parameter.schema:  # converted alike, so that giving a default makes the same call
+            values.setdefault(name, msgspec.convert(parameter.schema["default"], parameter.annotation))
     return shape(**values)
 
 

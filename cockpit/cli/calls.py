@@ -19,7 +19,7 @@ from cockpit.cli.common import (
     with_service,
     workspace_option,
 )
-from cockpit.client.calls import see_through
+from cockpit.client.calls import look_until, see_through
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Record, Status
@@ -164,9 +164,9 @@ def call(
                 progress.call_id = record.id
                 return await _confirm_own(client, record.id, wait, progress)
         except asyncio.CancelledError:  # Ctrl-C
-            if progress.call_id is not None:
-                await client.ask(wire.Withdraw(progress.call_id))
-            raise
+            if progress.call_id is None:
+                raise
+            return await client.ask(wire.Withdraw(progress.call_id))
         return record
 
     _finish(with_service(work, agent=agent), as_json, streamed=progress.streamed)
@@ -222,7 +222,7 @@ def approve(call_id: str, reveal: bool) -> None:
         if reveal:
             tell(display.outline(await client.ask(wire.Reveal(call_id))) + "\n")
         await _confirm(client, call_id)
-        return await client.ask(wire.Show(call_id, wait=None))
+        return await look_until(client, call_id, None)
 
     record = with_service(work)
     if record.status is Status.OK:
@@ -246,7 +246,7 @@ def reject(call_id: str, reason: str | None) -> None:
 @home_option
 def show(call_id: str, wait: float | None, as_json: bool) -> None:
     """Show one call. The exit status is the call's."""
-    record = with_service(lambda client: client.ask(wire.Show(call_id, wait or 0)))
+    record = with_service(lambda client: look_until(client, call_id, wait or 0))
     if as_json:
         say_json(record)
     else:

@@ -32,3 +32,11 @@ async def see_through(
             ) from None
     left = None if request.wait is None else max(0, request.wait - (time.monotonic() - began))
     return await client.ask(wire.Wait(call_id, left, request.tied), on_update)
+
+
+async def look_until(client: Client, call_id: str, wait: float | None) -> Record:
+    """Anyone's call, once it has ended or `wait` has run out."""
+    try:
+        return await client.ask(wire.Show(call_id, wait))
+    except Disconnected:  # and the next service has closed whatever was open
+        return await client.ask(wire.Show(call_id))

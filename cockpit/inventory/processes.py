@@ -36,12 +36,17 @@ async def _processes(host: Host, feed: Feed) -> None:
             await asyncio.sleep(_POLL_SECONDS)
 
     feed.columns = [
-        *(Column("PID", "number"), Column("NAME"), Column("USER", priority=1), Column("CPU", "percent")),
+        *(
+            Column("PID", "number"),
+            Column("NAME", widest=15),
+            Column("USER", priority=2, widest=10),
+            Column("CPU", "percent"),
+        ),
         *(
             Column("MEMORY", "bytes"),
             Column("STATE", priority=3),
             Column("AGE", "age"),
-            Column("COMMAND", priority=2),
+            Column("COMMAND", priority=1),
         ),
     ]
     await feed.part(None).keep_alive(poll)

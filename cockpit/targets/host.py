@@ -4,6 +4,8 @@ import socket
 from functools import cached_property
 from typing import Annotated, Any, Self
 
+from msgspec.structs import replace
+
 from cockpit.backends.containers.endpoint import docker_folder
 from cockpit.backends.environment import Environment
 from cockpit.catalogue.arguments import Args, described
@@ -11,7 +13,7 @@ from cockpit.catalogue.target import Target
 from cockpit.catalogue.tool import ScopeCheck
 from cockpit.config.model import Workspace
 from cockpit.errors import Refusal
-from cockpit.scope.names import matches, out_of_scope
+from cockpit.scope.names import matches, require_within
 from cockpit.scope.paths import PathScope
 
 LOCAL = "local"
@@ -25,8 +27,9 @@ class HostArgs(Args, frozen=True, kw_only=True):
 
 def require_host(workspace: Workspace, host: str | None) -> str:
     host = host or LOCAL
-    if not matches([LOCAL] if workspace.hosts is None else workspace.hosts, host):
-        raise out_of_scope(workspace, "hosts", host)
+    require_within(
+        replace(workspace, hosts=(LOCAL,)) if workspace.hosts is None else workspace, "hosts", host
+    )
     if host != LOCAL:
         raise Refusal("unavailable", f"Only the host `local` can be reached. Run Cockpit on {host} itself.")
     return host

@@ -39,6 +39,13 @@ class Model:
         return [record for record in self.waiting.values() if record.run != own]
 
     @property
+    def where(self) -> str:
+        """The inventory's target, such as `lab/shop`."""
+        target = self.aimed.target if self.aimed else {}
+        spans_namespaces = "context" in target and "namespace" not in target
+        return "/".join([*target.values(), *["all"] * spans_namespaces])
+
+    @property
     def problems(self) -> list[str]:
         return [self.trouble] if self.trouble else self.state.problems if self.state else []
 

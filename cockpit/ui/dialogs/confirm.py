@@ -93,6 +93,11 @@ class Confirm(Dialog[bool]):
         return hints + [Hint("↑↓", "scroll")] * bool(self._scroll.max_scroll_y)
 
     @property
+    def previewed(self) -> bool:
+        """Whether the preview has been drawn. Until then, no key approves."""
+        return self._shown_at < time.monotonic()
+
+    @property
     def _wanted(self) -> str | None:
         return confirmation(self._records)
 
@@ -145,7 +150,7 @@ class Confirm(Dialog[bool]):
             self.cockpit.redraw()
 
     def _draw(self, _: object = None) -> None:
-        if not self._records:
+        if not self._records or not self.is_attached:
             return
         ink, records, first = self.ink, self._records, self._records[0]
         frozen = (
@@ -191,11 +196,10 @@ class Confirm(Dialog[bool]):
 
     def _fit(self) -> None:
         """Only the preview gives way: the target, the warnings and the input always stay in view."""
-        assert isinstance(self.box.parent, Widget)
         parts = [part for part in self.box.children if part.display]
         fixed = sum(part.outer_size.height for part in parts if part is not self._scroll)
         around = self.box.gutter.height + sum(part.styles.margin.height for part in parts)
-        self._scroll.styles.max_height = max(1, self.box.parent.size.height - fixed - around)
+        self._scroll.styles.max_height = max(1, self.stage.size.height - fixed - around)
 
     def _question(self) -> Text:
         ink = self.ink

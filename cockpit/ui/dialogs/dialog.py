@@ -18,14 +18,14 @@ T = TypeVar("T")
 class Dialog(Part, ModalScreen[T]):
     def __init__(self, title: str) -> None:
         super().__init__()
-        self.box = Vertical(classes="box")
+        self.stage, self.box = Vertical(classes="stage"), Vertical(classes="box")
         self._title = title
         self._footnote = Text()
 
     def compose(self) -> ComposeResult:
         yield Header()
         self.retitle(self._title)
-        with Vertical(classes="stage"), self.box:
+        with self.stage, self.box:
             yield from self.contents()
         yield NoticeLine()
         yield KeyBar()

@@ -129,7 +129,7 @@ class Form(Dialog[None]):
             for value in matching[max(0, start - 1) :][:_OFFERED]
         ]
         offers = (
-            ink.text(f"↓ {len(matching)}:", "muted") + Text().join(offered)
+            ink.text(f"↓ picks from {len(matching)}: ", "muted") + Text().join(offered)
             if offered
             else ink.text(self._why_none, "warning")
         )

@@ -26,8 +26,8 @@ _COLUMNS = [
     Column("TOOL"),
     Column("RISK"),
     Column("GATE"),
-    Column("DOMAIN", priority=2),
-    Column("ABOUT", priority=1),
+    Column("DOMAIN", priority=3),
+    Column("ABOUT", priority=2),
 ]
 
 

@@ -21,7 +21,7 @@ from cockpit.ui.widgets.table import Table
 
 _SORT_KEYS = {"N": "NAME", "A": "AGE", "S": "STATUS", "C": "CPU", "M": "MEMORY"}
 _KUBE_AIM = ("context", "namespace", "all_namespaces")
-_WAYS_OUT = "← → other views    :ws workspace    :ctx context    :ns namespace"
+_WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 all"
 
 
 class Inventory(Pane):
@@ -60,7 +60,7 @@ class Inventory(Pane):
             self._open_first()
         state, message, rows = self._rows.state, self._rows.message, self.table.rows
         name = self.view.name if self.view else "inventory"
-        where = f" in {'/'.join(self.model.aimed.target.values())}" if self.model.aimed else ""
+        where = f" in {self.model.where}" if self.model.aimed else ""
         nothing_to_show = self.view is None and self.model.settled.is_set()
         self.table.faded = state == "stale"
         self.table.message = {

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from cockpit.text import counted
+from cockpit.text import counted, visible
 from cockpit.ui.base import Hint, Part
 from cockpit.ui.widgets.label import LiveLabel
 from cockpit.ui.widgets.layout import shortened
@@ -34,7 +34,7 @@ class Header(LiveLabel):
         )
         room = width - status.cell_len - badges.cell_len - 2
         workspace = ink.text(shortened(aimed.workspace, max(8, room // 2)) if aimed else "", bold=True)
-        target = ink.text("/".join(aimed.target.values()) if aimed else "").plain
+        target = visible(model.where)
         brand = (
             ink.text("cockpit  ", "accent", bold=True)
             if room >= workspace.cell_len + len(target) + 12
@@ -79,7 +79,7 @@ class KeyBar(LiveLabel):
         *inner, outer = [part.hints() for part in parts]
         always = self._joined(outer)
         own = [hint for hints in inner for hint in hints]
-        while own and self._joined(own).cell_len + always.cell_len + 3 > width:
+        while own and self._joined(own).cell_len + always.cell_len + 5 > width:
             own.pop()
         if not any(inner):
             return Text(" ") + always

@@ -38,7 +38,7 @@ class LiveLabel(Label):
         self.update()
 
     def update(self, _: object = None) -> None:
-        if self.app.screen_stack:
+        if self.is_attached and self.app.screen_stack:
             self.show(self.compose_text(self.app.size.width))
 
     def compose_text(self, width: int) -> Text:

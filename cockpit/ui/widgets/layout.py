@@ -7,8 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from cockpit.records import Cell, Column
 from cockpit.text import age, size, visible
 
-GAP = 2
-_WANTED = {True: 34, False: 16}  # how narrow a text column may get before others go: essential, or not
+_WANTED = (34, 12, 16)  # by priority: how narrow a text column may get before others go
 _NARROWEST = 6
 
 
@@ -32,20 +31,25 @@ def shortened(text: str, width: int, *, middle: bool = False) -> str:
     return f"{set_cell_size(text, width - 1 - cell_len(end))}…{end}"
 
 
-def column_widths(columns: list[Column], natural: list[int], room: int) -> dict[int, int]:
-    """The width of each column that is kept, by its index."""
+def column_widths(columns: list[Column], natural: list[int], room: int) -> tuple[dict[int, int], int]:
+    """The width of each column that is kept, by its index, and the gap between them."""
+    gap = 2
     wanted = {
-        index: min(width, _WANTED[not column.priority]) if column.format == "text" else width
+        index: min(width, _WANTED[min(column.priority, 2)]) if column.format == "text" else width
         for index, (column, width) in enumerate(zip(columns, natural, strict=True))
     }
 
     def spare() -> int:
-        return room - sum(wanted.values()) - GAP * (len(wanted) - 1)
+        return room - sum(wanted.values()) - gap * (len(wanted) - 1)
 
-    while spare() < 0 and (optional := [index for index in wanted if columns[index].priority]):
+    while spare() < 0 and (optional := [index for index in wanted if columns[index].priority > 1]):
         del wanted[max(optional, key=lambda index: columns[index].priority)]
+    if spare() < 0:
+        gap = 1
+    while spare() < 0 and (optional := [index for index in wanted if columns[index].priority]):
+        del wanted[optional[-1]]
     while spare() < 0 and wanted[widest := max(wanted, key=wanted.__getitem__)] > _NARROWEST:
         wanted[widest] -= 1
     for index in sorted(wanted, key=lambda index: columns[index].priority):
         wanted[index] += max(0, min(spare(), natural[index] - wanted[index]))
-    return wanted
+    return wanted, gap

@@ -16,7 +16,7 @@ from cockpit.records import Column, Row
 from cockpit.text import visible
 from cockpit.ui.ink import WORD_ROLES
 from cockpit.ui.widgets.canvas import Canvas
-from cockpit.ui.widgets.layout import GAP, cell_text, column_widths, shortened
+from cockpit.ui.widgets.layout import cell_text, column_widths, shortened
 from cockpit.ui.widgets.rows import Rows
 
 _HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "muted"}
@@ -52,6 +52,7 @@ class Table(Canvas):
         self._headed = int(headed)
         self._natural: list[int] = []
         self._top = 0
+        self._gap = 2
         self.set_columns(list(columns))
 
     def on_mount(self) -> None:
@@ -61,7 +62,7 @@ class Table(Canvas):
         if columns != self.rows.columns:
             self.rows.columns = columns
             self.rows.replace([])
-            self._natural = [max(len(each.name) + 1, _FIXED_WIDTHS.get(each.format, 0)) for each in columns]
+            self._natural = [max(len(each.name), _FIXED_WIDTHS.get(each.format, 0)) for each in columns]
 
     def clear(self) -> None:
         self.rows, self._top, self.touched = Rows(), 0, False
@@ -126,7 +127,9 @@ class Table(Canvas):
         for index, column in enumerate(self.rows.columns):
             if rows and column.format not in _FIXED_WIDTHS:
                 longest = max((row.cells[index] for row in rows), key=lambda cell: len(str(cell)))
-                self._natural[index] = max(self._natural[index], cell_len(cell_text(longest, column)))
+                self._natural[index] = max(
+                    self._natural[index], min(column.widest, cell_len(cell_text(longest, column)))
+                )
 
     def draw(self, width: int, height: int) -> list[Strip]:
         rows = self.rows
@@ -146,7 +149,10 @@ class Table(Canvas):
         if self.touched:
             self._reveal()
         self._top = max(0, min(self._top, len(rows.order) - self._page))
-        widths = column_widths(rows.columns, self._natural, width - _GUTTER - 1)
+        arrows = [len(each.name) + (each.name == rows.sort) for each in rows.columns]
+        widths, self._gap = column_widths(
+            rows.columns, list(map(max, self._natural, arrows)), width - _GUTTER - 1
+        )
         in_sight = range(self._top, min(len(rows.order), self._top + self._page))
         return [self._heading(widths)] * self._headed + [
             self._line(index, widths, width) for index in in_sight
@@ -160,7 +166,9 @@ class Table(Canvas):
             name, role = (
                 (column.name + arrow, "accent") if column.name == self.rows.sort else (column.name, "muted")
             )
-            segments.append(Segment(_padded(name, width, column), self.ink[role] + Style(bold=True)))
+            segments.append(
+                Segment(_padded(name, width, column) + " " * self._gap, self.ink[role] + Style(bold=True))
+            )
         return Strip(segments)
 
     def _line(self, position: int, widths: dict[int, int], width: int) -> Strip:
@@ -174,7 +182,7 @@ class Table(Canvas):
             column = rows.columns[index]
             text = cell_text(row.cells[index], column)
             own = WORD_ROLES.get(text) if column.name in self._worded and row.health != "done" else None
-            segments.append(Segment(_padded(text, room, column), ink[own or role]))
+            segments.append(Segment(_padded(text, room, column) + " " * self._gap, ink[own or role]))
         strip = Strip(segments).adjust_cell_length(width)
         lit = selected and (self.has_focus or not self.can_focus)
         return Strip(Segment.apply_style(strip, post_style=ink.selected)) if lit else strip
@@ -183,4 +191,4 @@ class Table(Canvas):
 def _padded(text: str, width: int, column: Column) -> str:
     text = shortened(text, width, middle=column.name == "NAME")
     space = " " * (width - cell_len(text))
-    return (text + space if column.format == "text" else space + text) + " " * GAP
+    return text + space if column.format == "text" else space + text

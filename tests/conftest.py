@@ -1,0 +1,122 @@
+import os
+import runpy
+import subprocess
+import sys
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cockpit.config.variables import FOLLOWED
+from tests.support.command import Command
+from tests.support.rig import Rig
+from tests.support.stage import Stage
+from tests.support.tmux import Tmux
+
+GUARD = Path(__file__).parent / "support/loopback_only"
+runpy.run_path(str(GUARD / "sitecustomize.py"))
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("COCKPIT_REQUIRE_LAB"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"skipped, though the lab is required: {report.longrepr[2]}",
+        )
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if skipped := terminalreporter.stats.get("skipped"):
+        terminalreporter.section("skipped")
+        for report in skipped:
+            terminalreporter.line(f"{report.nodeid}: {report.longrepr[2].removeprefix('Skipped: ')}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_world(tmp_path_factory):
+    """No test sees the developer's own engine, clusters, config or service."""
+    home = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("XDG_", "KUBERNETES_")) or name in (FOLLOWED - {"PATH"}) | {
+                "NO_COLOR",
+                "TMUX",
+            }:
+                patch.delenv(name)
+        for name in ("COCKPIT_HOME", "COCKPIT_SOCKET", "COCKPIT_AGENT", "PYTHONDONTWRITEBYTECODE"):
+            patch.delenv(name, raising=False)
+        patch.setenv("HOME", str(home))
+        patch.setenv("DOCKER_HOST", f"unix://{home}/no-engine.sock")
+        patch.setenv("PYTHONPATH", str(GUARD))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
+        yield
+
+
+@pytest.fixture
+async def start(tmp_path):
+    """Starts a real service in this process: `await start(config, catalogue=..., variables=...)`."""
+    async with AsyncExitStack() as running:
+
+        async def start_rig(config=None, **options):
+            return await running.enter_async_context(Rig(tmp_path / "home", config, **options))
+
+        yield start_rig
+
+
+@pytest.fixture
+def stage():
+    return Stage()
+
+
+@pytest.fixture
+async def staged(start, stage):
+    """A service whose only tools are the stage's."""
+    return await start(stage=stage)
+
+
+@pytest.fixture
+def cockpit(tmp_path):
+    """The installed command, with a home of its own."""
+    command = Command(tmp_path / "home")
+    yield command
+    command.clean_up()
+
+
+@pytest.fixture
+def tmux(tmp_path):
+    terminal = Tmux(tmp_path)
+    yield terminal
+    terminal.close()
+
+
+@pytest.fixture
+def files(tmp_path):
+    folder = tmp_path.resolve() / "files"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def victim():
+    """A process of our own, to signal."""
+    with subprocess.Popen(
+        [sys.executable, "-c", "print(flush=True); input()"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        yield process
+        process.kill()

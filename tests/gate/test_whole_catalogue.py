@@ -1,0 +1,158 @@
+"""What must hold of every tool. A new one is covered by merely existing."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import jsonschema
+import pytest
+
+from cockpit import wire
+from cockpit.agents.mcp_tools import McpTools
+from cockpit.catalogue.arguments import input_schema, parameters, parse
+from cockpit.catalogue.registry import Catalogue
+from cockpit.catalogue.target import Nowhere
+from cockpit.catalogue.tool import Preview
+from cockpit.config.model import Workspace
+from cockpit.errors import Refusal
+from cockpit.gate.config_check import shipped_catalogue
+from cockpit.inventory.feeds import all_views
+
+TOOLS = list(shipped_catalogue())
+every_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+every_change = pytest.mark.parametrize(
+    "tool", [tool for tool in TOOLS if tool.risk.changes], ids=lambda tool: tool.name
+)
+
+
+class Anywhere(Nowhere):
+    """Always there and in scope, so that only the rule under test can stop a call."""
+
+
+@pytest.fixture
+def spied(start, tool):
+    """The real gate and the real declaration, with a spy for an executor."""
+    ran = []
+
+    async def run(call, args):
+        ran.append(tool.name)
+        return {}
+
+    async def preview(target, args):
+        return Preview(summary="", command="", identity="same")
+
+    async def start_spied(config=None):
+        spy = replace(tool, run=run, preview=preview, target=Anywhere, scope=(), platforms=[sys.platform])
+        return await start(config, catalogue=Catalogue([spy])), ran
+
+    return start_spied
+
+
+async def from_every_agent_door(rig, tool):
+    """Each record's status and error code."""
+    args = tool.examples[0]
+    compact = McpTools(rig.client("agent", "compact"), compact=True, hold=0)
+    listed = McpTools(rig.client("agent", "listed"), compact=False, hold=0)
+    replies = [
+        await compact.call("cockpit_change", {"tool": tool.name, "args": args, "reason": "why not"}),
+        await listed.call(tool.name, args),
+    ]
+    as_read = await compact.call("cockpit_read", {"tool": tool.name, "args": args})
+    assert as_read.structured["status"] == "refused"
+    direct = await rig.agent.call(tool.name, **args)
+    outcomes = {(each.structured["status"], (each.structured["error"] or {}).get("code")) for each in replies}
+    return outcomes | {(direct.status, direct.error and direct.error.code)}
+
+
+@every_change
+async def test_no_change_runs_unapproved(spied, tool):
+    rig, ran = await spied()
+    assert await from_every_agent_door(rig, tool) == {("pending", None)}
+    own = await rig.operator.call(tool.name, **tool.examples[0])
+    assert (own.status, ran) == ("pending", [])
+    assert (own.confirm is not None) == own.risk.typed
+    assert ((await rig.operator.approve(own)).status, ran) == ("ok", [tool.name])
+
+
+@every_change
+async def test_no_change_runs_in_a_read_only_workspace(spied, tool):
+    rig, ran = await spied()
+    earlier = await rig.client("agent", "early").call(tool.name, **tool.examples[0])
+    rig.configure("[workspaces.default]\nread_only = true")
+    assert await from_every_agent_door(rig, tool) == {("refused", "read_only")}
+    assert (await rig.operator.call(tool.name, **tool.examples[0])).error.code == "read_only"
+    assert ((await rig.operator.approve(earlier)).error.code, ran) == ("read_only", [])
+
+
+@every_change
+async def test_no_agents_change_runs_under_a_freeze(spied, tool):
+    trusted = [] if tool.risk.typed else [tool.name]
+    rig, ran = await spied(
+        "[agents.early]\n"
+        + "".join(f"[agents.{name}]\nauto_approve = {trusted}\n" for name in ("helper", "compact", "listed"))
+    )
+    earlier = await rig.client("agent", "early").call(tool.name, **tool.examples[0])
+    await rig.operator.ask(wire.SetFreeze(True))
+    assert await from_every_agent_door(rig, tool) == {("refused", "frozen")}
+    with pytest.raises(Refusal, match="frozen"):
+        await rig.operator.approve(earlier)
+    await rig.operator.ask(wire.SetFreeze(False))
+    assert ((await rig.operator.ask(wire.Show(earlier.id))).status, ran) == ("pending", [])
+
+
+@every_tool
+def test_its_examples_fit_its_schema_and_it_is_described(tool):
+    schema = input_schema(tool.arguments)
+    jsonschema.Draft202012Validator.check_schema(schema)
+    assert tool.examples
+    for example in tool.examples:
+        jsonschema.validate(example, schema)
+        parse(tool.name, tool.arguments, example)
+    assert tool.description.endswith(".")
+    assert all(each["description"] for each in schema["properties"].values())
+    assert {"workspace", "reason", *tool.target.arguments} <= schema["properties"].keys()
+    assert set(tool.scope_keys) <= set(Workspace.__struct_fields__)
+    assert tool.program or tool.domain != "linux"
+
+
+@every_tool
+def test_no_value_can_become_an_option_or_another_url(tool):
+    for name, parameter in parameters(tool.arguments).items():
+        if parameter.schema.get("type") != "string" or parameter.extra.get("free_text"):
+            continue
+        hostile = ["-rf", "--help", "a\nb", "a\n", "a\0", "a\u202eb", ""]
+        if name in ("name", "container", "namespace", "image"):
+            hostile += [
+                "..",
+                "a/../b",
+                "../a",
+                "a?b=1",
+                "a#b",
+                "a%2Fb",
+                "a b",
+                "/a",
+                "$(a)",
+                *["a/b"] * (name != "image"),
+            ]
+        for value in hostile:
+            with pytest.raises(Refusal, match=name):
+                parse(tool.name, tool.arguments, tool.examples[0] | {name: value})
+
+
+def test_every_view_and_row_key_names_a_tool():
+    for view in all_views().values():
+        assert not shipped_catalogue().get(view.tool).risk.changes
+        for action in view.actions:
+            assert shipped_catalogue().get(action.tool).risk.changes == (action.style in ("change", "form"))
+
+
+def test_the_schemas_stay_as_released(snapshot):
+    assert {tool.name: [str(tool.risk), input_schema(tool.arguments)] for tool in TOOLS} == snapshot
+
+
+def test_listing_the_catalogue_imports_no_sdk():
+    script = (
+        "import sys, cockpit.service.server as server; server.shipped_catalogue(); "
+        "print(*{'docker', 'kubernetes', 'requests', 'urllib3', 'mcp', 'textual', 'psutil'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

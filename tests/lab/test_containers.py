@@ -1,0 +1,184 @@
+"""The container tools and views, on real Docker and Podman."""
+
+import asyncio
+import json
+
+import pytest
+
+from cockpit import wire
+from tests.support.relay import relay_to
+from tests.support.views import watching
+from tests.support.waiting import until
+
+
+@pytest.fixture
+async def rig(start, engine):
+    return await start(engine.config)
+
+
+async def test_a_container_is_listed_stopped_started_restarted_and_removed(rig, engine):
+    web = engine.run()
+    listed = await rig.agent.call("container_ps")
+    assert [(each["Names"], each["State"]) for each in listed.result["containers"]] == [
+        ([f"/{web}"], "running")
+    ]
+    assert listed.target["text"] == f"{engine.runtime} at local"
+    assert (await rig.operator.result("container_stop", container=web, grace=1))["state"] in (
+        "exited",
+        "stopped",
+    )
+    assert await rig.agent.result("container_ps", all=False) == {"containers": []}
+    assert (await rig.agent.call("container_stats", container=web)).error.code == "not_running"
+    await rig.operator.result("container_start", container=web)
+    await until(lambda: engine.starts(web) == 2)
+    by_id = await rig.operator.call(
+        "container_restart", container=listed.result["containers"][0]["Id"], grace=1
+    )
+    await rig.operator.approve(by_id, web)
+    await until(lambda: engine.starts(web) == 3)
+    assert (await rig.operator.do("container_rm", container=web)).status == "failed"
+    await rig.operator.result("container_rm", container=web, force=True)
+    assert engine.docker("ps", "-aq") == ""
+
+
+async def test_a_secret_in_the_environment_is_in_no_result_or_log(rig, engine):
+    web = engine.run(
+        'echo "using $DB_PASSWORD"; sleep 99',
+        "-e",
+        "DB_PASSWORD=MARKER-1234",
+        "-e",
+        "URL=pg://u:MARKER2@db",
+        "-e",
+        "MODE=fast",
+    )
+    await until(lambda: engine.docker("logs", web))
+    assert (await rig.agent.result("container_logs", container=web))["text"] == "using [masked]\n"
+    inspected = await rig.agent.result("container_inspect", container=web)
+    assert {"MODE=fast", "DB_PASSWORD=[masked]", "URL=pg://u:[masked]@db"} <= set(inspected["Config"]["Env"])
+    assert "MARKER" not in json.dumps(inspected)
+    assert b"marker" not in rig.log_bytes().lower()
+
+
+@pytest.mark.parametrize("options", [[], ["-t"]], ids=["pipes", "terminal"])
+async def test_logs_by_tail_since_and_follow(rig, engine, options):
+    web = engine.run(
+        "trap 'echo later; exit' TERM; seq 1 5; echo é; while :; do sleep 1 & wait; done", *options
+    )
+    await until(lambda: "é" in engine.docker("logs", web))
+    assert (await rig.agent.result("container_logs", container=web, tail=2, since="1h"))["text"] == "5\né\n"
+    assert (await rig.agent.result("container_logs", container=web, since="2099-01-01"))["text"] == ""
+    seen = []
+    request = wire.Submit("container_logs", {"container": web, "follow": True}, live=True)
+    following = asyncio.create_task(
+        rig.operator.ask(request, lambda update: seen.extend(getattr(update, "lines", ())))
+    )
+    await until(lambda: "é" in seen)
+    engine.docker("stop", web)
+    assert ((await following).status, seen[-1]) == ("ok", "later")
+
+
+async def test_stats_measure_a_busy_container(rig, engine):
+    web = engine.run("while :; do :; done", "--cpus", "0.25", "--memory", "64m")
+    stats = await rig.agent.result("container_stats", container=web)
+    assert 5 < stats["cpu_percent"] < 40
+    assert 0 < stats["memory_bytes"] < stats["memory_limit_bytes"] == 64 * 2**20
+
+
+async def test_a_container_made_again_under_its_name_is_left_alone(rig, engine):
+    record = await rig.agent.call("container_stop", container=(web := engine.run()))
+    engine.clear()
+    engine.run(name=web)
+    assert (await rig.operator.approve(record)).error.code == "changed_since_preview"
+    assert engine.state(web)["Running"]
+
+
+async def test_stopping_a_container_that_removes_itself_is_irreversible(rig, engine):
+    assert (
+        await rig.agent.call("container_stop", container=engine.run("sleep 99", "--rm"))
+    ).risk == "irreversible"
+
+
+async def test_images_are_pulled_with_progress_inspected_and_removed(rig, engine, docker_server):
+    image = f"{engine.registry}/app-{engine.runtime}:1"
+    for words in (("tag", docker_server.image, image), ("push", image), ("rmi", image)):
+        docker_server.docker(*words)
+    updates = []
+    record = await rig.operator.call("container_image_pull", image=image)
+    waiting = asyncio.create_task(rig.operator.ask(wire.Wait(record.id), updates.append))
+    await until(lambda: updates)
+    await rig.operator.approve(record)
+    assert (await waiting).status == "ok"
+    assert any(update.record.progress for update in updates)
+    assert image in json.dumps(await rig.agent.result("container_image_list"))
+    assert image in (await rig.agent.result("container_image_inspect", image=image))["RepoTags"]
+    await rig.operator.result("container_image_rm", image=image, force=True)
+    assert image not in engine.docker("images", "--format", "{{.Repository}}:{{.Tag}}")
+    missing = await rig.operator.do("container_image_pull", image=f"{engine.registry}/absent:1")
+    assert (missing.status, "manifest unknown" in missing.error.text) == ("failed", True)
+
+
+async def test_removing_an_image_names_the_containers_that_use_it(rig, engine):
+    web = engine.run()
+    record = await rig.agent.call("container_image_rm", image=engine.image, force=True)
+    assert web in record.preview.text
+    assert record.risk == {"docker": "destructive", "podman": "irreversible"}[engine.runtime]
+
+
+async def test_the_views_follow_events(rig, engine, monkeypatch):
+    monkeypatch.setattr("cockpit.inventory.containers._QUIET_SECONDS", 3600)
+    async with watching(rig, "containers") as containers, watching(rig, "images") as images:
+        await containers.becomes("live")
+        web = engine.run()
+        await until(lambda: containers.named(web) and containers.named(web).health == "ok")
+        engine.docker("kill", web)
+        await until(lambda: containers.named(web).health == "bad")
+        engine.clear()
+        await until(lambda: not containers.rows)
+        engine.docker("tag", engine.image, "localhost/other:1")
+        row = await until(lambda: images.named("localhost/other:1"))
+        await rig.operator.approve(
+            await rig.operator.ask(wire.Submit("container_image_rm", row.args, shown=row.key))
+        )
+        await until(lambda: not images.named("localhost/other:1"))
+
+
+async def test_a_lost_answer_is_unknown_and_never_sent_again(start, dockerd):
+    web = dockerd.run()
+    async with relay_to(lambda: asyncio.open_unix_connection(dockerd.folder / "api.sock")) as relay:
+        rig = await start(f'[workspaces.lab]\ndocker_host = "tcp://127.0.0.1:{relay.port}"')
+        relay.swallow_answer_to = b"/restart"
+        assert (await rig.operator.do("container_restart", container=web)).status == "unknown"
+        assert sum(b"/restart" in request for request in relay.requests) == 1
+        async with watching(rig, "containers") as view:
+            await view.becomes("live")
+            relay.cut()
+            await view.becomes("stale")
+            assert view.named(web)
+            relay.down = False
+            await view.becomes("live")
+
+
+async def test_in_a_read_only_workspace_the_engine_sees_no_write(start, dockerd):
+    web = dockerd.run()
+    async with relay_to(lambda: asyncio.open_unix_connection(dockerd.folder / "api.sock")) as relay:
+        host = f'docker_host = "tcp://127.0.0.1:{relay.port}"'
+        rig = await start(f"[workspaces.prod]\nread_only = true\n{host}\n[workspaces.lax]\n{host}")
+        for tool in await rig.operator.ask(wire.GetTools()):
+            if tool.domain == "container" and tool.risk.changes:
+                args = {"image": dockerd.image} if "image" in tool.name else {"container": web}
+                for caller, workspace in ((rig.operator, "prod"), (rig.agent, "prod"), (rig.operator, "lax")):
+                    assert (
+                        await caller.call(tool.name, workspace=workspace, **args)
+                    ).error.code == "read_only"
+        await rig.agent.result("container_ps", workspace="prod")
+        assert {request.split()[0] for request in relay.requests} == {b"GET"}
+
+
+async def test_a_change_cut_off_by_a_killed_service_is_unknown(cockpit, dockerd):
+    web = dockerd.run("trap 'echo asked' TERM; while :; do sleep 1 & wait; done")
+    cockpit.configure(dockerd.config)
+    record = cockpit.json("call", "container_stop", f"container={web}", "grace=60", "--wait", "0")
+    approving = asyncio.create_task(asyncio.to_thread(cockpit, "approve", record["id"], typed=web))
+    await until(lambda: "asked" in dockerd.docker("logs", web))
+    cockpit.kill_service()
+    assert (await approving).returncode == cockpit("show", record["id"]).returncode == 5

@@ -1,0 +1,114 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cockpit.redaction import MASK, LineRedactor, Redactor
+from cockpit.text import visible, visible_block
+
+KEY = "-----BEGIN RSA PRIVATE KEY-----\nMARKERaaaa\nbbbbMARKER\n-----END RSA PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DB_PASSWORD=MARKER",
+        "password: MARKER",
+        "export AWS_SECRET_ACCESS_KEY='two MARKER words'",
+        '{"api_key": "MARKER", "x": 1}',
+        '"{\\"token\\":\\"MARKER\\"}"',
+        "postgres://app:MARKER@db/orders",
+        "redis://:MAR@KER-MARKER@cache",
+        "url=https://example.com/a?page=2&access_token=MARKER",
+        "Authorization: Basic MARKER==",
+        "curl -H 'X: Bearer MARKER0123456789'",
+        "mysqld --password MARKER --port 1",
+        "client-key-data: MARKER",
+        "ghp_MARKER0123456789012345678901234567",
+        "eyJhbGciOiJIUzI1NiJ9.eyJMARKERxxxxxx.signature",
+        "AKIAMARKER0123456789",
+        KEY,
+        KEY[:45],
+    ],
+)
+def test_secrets_in_text_are_masked(text):
+    masked = Redactor().text(text)
+    assert "MARKER" not in masked
+    assert MASK in masked
+    assert Redactor().text(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat: /etc/passwd: Permission denied",
+        "secretName: tls",
+        "POSTGRES_PASSWORD_FILE=/run/secrets/db",
+        "PWD=/srv/app",
+        "https://example.com:8443/a@b",
+        "sha256:36de9f6ef33885b664712c2bbc4042663c08e1141d413b6668130f01d42bdabf",
+        "token-refresher-6894b57bd4-hffzt",
+        "registry.example.com/external-secrets:v0.9.1",
+        "external-secrets:v0.9.1",
+        "auth:1.4",
+        "max_tokens=200 author=ada",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"kind": "Secret", "data": {"colour": "MARKER"}, "stringData": {"x": "MARKER"}},
+        {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": '{"data":{"x":"MARKER"}}'}},
+        {"Env": ["PATH=/bin", "STRIPE_KEY=two MARKER words", "DB_PASS=MARKER"]},
+        {"env": [{"name": "API_TOKEN", "value": "MARKER"}]},
+        {"Cmd": ["redis-server", "--requirepass", "MARKER"]},
+        {"nested": [{"clientSecret": "MARKER", "passwords": ["MARKER"]}]},
+    ],
+)
+def test_secrets_in_data_are_masked_by_structure_and_name(value):
+    assert "MARKER" not in json.dumps(Redactor().value(value))
+
+
+def test_what_is_only_about_a_secret_stays():
+    value = {
+        "automountServiceAccountToken": True,
+        "secretKeyRef": {"name": "db", "key": "url"},
+        "token": None,
+    }
+    assert Redactor().value(value) == value
+
+
+def test_a_known_credential_is_masked_anywhere_but_a_plain_word_is_not_learnt():
+    redactor = Redactor()
+    redactor.learn_environment(
+        ["DB_PASSWORD=s3cr3t-value", "POSTGRES_PASSWORD=postgres", "GREETING=hello-world-1"]
+    )
+    assert (
+        redactor.text("as postgres with s3cr3t-value: hello-world-1")
+        == f"as postgres with {MASK}: hello-world-1"
+    )
+
+
+def test_a_private_key_is_masked_across_batches():
+    masking = LineRedactor(Redactor())
+    lines = [line for each in f"before\n{KEY}\nafter".split("\n") for line in masking.lines([each])]
+    assert lines == ["before", MASK, MASK, MASK, MASK, "after"]
+
+
+def test_controls_are_spelled_out():
+    assert visible("[/var/log] x [b \x1b[2J\r\u202e é 日本") == "[/var/log] x [b \\x1b[2J\\r\\u202e é 日本"
+
+
+@given(st.text(st.characters()))
+def test_nothing_that_steers_a_terminal_gets_through(text):
+    shown = visible_block(text).encode().decode()
+    assert not [
+        char
+        for char in shown
+        if char != "\n" and (char < " " or "\x7f" <= char <= "\x9f" or "\u202a" <= char <= "\u202e")
+    ]

@@ -1,0 +1,75 @@
+"""The real program in a real terminal."""
+
+import os
+
+import psutil
+import pytest
+
+from tests.support.command import PROGRAM, is_gone
+from tests.support.waiting import block_until
+
+
+def screen_process(tmux):
+    return psutil.Process(int(tmux.ask("#{pane_pid}"))).children()[0]
+
+
+@pytest.mark.parametrize(
+    "wrapper", [[], ["sh", "-c", 'trap "" HUP; exec "$@"', "-"]], ids=["hangup", "no-signal"]
+)
+def test_losing_the_terminal_mid_dialog_leaves_the_call_waiting(cockpit, tmux, victim, wrapper):
+    argv = [*wrapper, PROGRAM, "--view", "processes"]
+    tmux.open(argv, cockpit.environment())
+    tmux.shows("Processes (")
+    record = cockpit.json("call", "linux_process_kill", f"pid={victim.pid}", "--agent", "helper", "--wait", 0)
+    tmux.shows("1 waiting")
+    tmux.keys("w", "a")
+    tmux.shows("to run it")
+    tmux.keys(record["confirm"])
+    screen = screen_process(tmux)
+    tmux.hang_up()
+    block_until(lambda: is_gone(screen.pid))
+
+    tmux.open(argv, cockpit.environment())
+    tmux.shows("1 waiting")
+    tmux.keys("w")
+    tmux.shows("linux_process_kill", str(victim.pid))
+    assert (cockpit.waiting()["id"], victim.poll()) == (record["id"], None)
+    tmux.keys(":q", "Enter")
+    tmux.shows("exit status 0")
+
+
+def test_the_screen_outlives_a_killed_service_and_respects_a_stopped_one(cockpit, tmux):
+    tmux.open([PROGRAM, "--view", "top"], cockpit.environment(NO_COLOR="1", LANG="C"))
+    tmux.shows("Processes (")
+    cockpit.kill_service()
+    block_until(lambda: cockpit.json("status")["clients"])
+    tmux.shows("0 waiting")
+    cockpit("stop")
+    tmux.shows("The service was stopped")
+    assert cockpit("status").returncode == 1
+    tmux.keys("C-r")
+    tmux.shows("0 waiting")
+
+
+@pytest.mark.parametrize("ending", ["approve", "hang up"])
+def test_the_drill_runs_on_real_things_and_cleans_up(tmux, files, ending):
+    tmux.open([PROGRAM, "demo"], os.environ | {"TMPDIR": str(files), "COCKPIT_DEMO_PAUSE": "0"})
+    tmux.shows("scripted agent asks to kill", "1 waiting")
+    started = [
+        each
+        for each in psutil.process_iter(["cmdline"])
+        if str(files) in " ".join(each.info["cmdline"] or ())
+    ]
+    assert len(started) == 4  # the service, the culprit, the agent and its MCP server
+    if ending == "approve":
+        tmux.keys("w", "a")
+        tmux.shows("Type exporter to run it", "exporter.log")
+        tmux.keys("exporter", "Enter")
+        tmux.shows("Drill over. You approved")
+        tmux.keys("F4")
+        tmux.shows("refused", "linux_directory_size")
+        tmux.keys("C-c")
+        tmux.shows("exit status 0")
+    else:
+        tmux.hang_up()
+    block_until(lambda: not os.listdir(files) and all(is_gone(each.pid) for each in started))
