@@ -175,7 +175,7 @@ def tool_text(tool: ToolInfo) -> str:
         [
             f"{tool.name}\n{tool.description}",
             facts_text(facts),
-            "Arguments\n" + _indented(arguments),
             "Examples\n" + _indented("\n".join(example_commands(tool))),
+            "Arguments\n" + _indented(arguments),
         ]
     )

@@ -4,15 +4,7 @@ from collections.abc import Iterable
 
 # The caller wrote something wrong, as opposed to something going wrong.
 USAGE_CODES = frozenset(
-    {
-        "usage",
-        "invalid_arguments",
-        "unknown_tool",
-        "unknown_workspace",
-        "ambiguous",
-        "bad_config",
-        "unknown_call",
-    }
+    {"usage", "invalid_arguments", "unknown_tool", "unknown_workspace", "ambiguous", "bad_config", "unknown_call"}
 )
 
 

@@ -24,7 +24,7 @@ _HINTS = (
     *("eyj", "akia", "asia", "aiza", "xox", "sk-", "k_live_", "hvs.", "glpat-", "github_pat_"),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
 )
-_HINT = re.compile("|".join(map(re.escape, _HINTS)))
+_SHORT = 64
 _KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----")
 _KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----")
 _PRIVATE_KEY = re.compile(rf"{_KEY_BEGINS.pattern}.*?(?:{_KEY_ENDS.pattern}|\Z)", re.DOTALL)
@@ -35,9 +35,7 @@ _TOKEN = re.compile(
     r"|(?<=[Bb]earer )[\w.~+/=-]{12,}"
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)")
-_NAME_THEN_VALUE = re.compile(
-    r"(?<![\w./-])([\w.-]{3,80}+)(\\?[\"']?[ \t]{0,20}[=:](?!//)[ \t]{0,20}| (?!-))"
-)
+_NAME_THEN_VALUE = re.compile(r"(?<![\w./-])([\w.-]{3,80}+)(\\?[\"']?[ \t]{0,20}[=:](?!//)[ \t]{0,20}| (?!-))")
 _VALUE = re.compile(
     r"""\\"(?P<escaped>.{0,4000}?)\\"|"(?P<double>(?:[^"\\\n]|\\.)*+)"?|'(?P<single>[^'\n]*+)'?"""
     r"""|(?P<bare>(?:(?:Basic|Bearer|Token) )?[^\s"'{][^\s"']*+)"""
@@ -50,6 +48,14 @@ _ASSIGNMENT = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 def is_secret_name(name: str) -> bool:
     lowered = name.lower()
     return bool(_SECRET_NAME.search(lowered)) and not _ABOUT_A_SECRET.search(lowered)
+
+
+def _hints_at_secret(text: str) -> bool:
+    lowered = text.lower()
+    return any(hint in lowered for hint in _HINTS)
+
+
+_short_hints_at_secret = lru_cache(maxsize=8192)(_hints_at_secret)  # field names and states recur
 
 
 class Redactor:
@@ -81,7 +87,7 @@ class Redactor:
         for credential in self._longest_first:
             if credential in text:
                 text = text.replace(credential, MASK)
-        if not _HINT.search(text.lower()):
+        if not (_hints_at_secret if len(text) > _SHORT else _short_hints_at_secret)(text):
             return text
         text = _PRIVATE_KEY.sub(MASK, text)
         text = _URL_PASSWORD.sub(rf"\1{MASK}", text)

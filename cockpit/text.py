@@ -45,9 +45,7 @@ def parse_since(text: str) -> float:
     try:
         return epoch(text)
     except (ValueError, OverflowError):
-        raise ValueError(
-            f"{text!r} is neither a span such as 10m or 2h nor a time such as 2026-01-31T09:00Z"
-        ) from None
+        raise ValueError(f"{text!r} is neither a span such as 10m or 2h nor a time such as 2026-01-31T09:00Z") from None
 
 
 def age(seconds: float) -> str:

@@ -1,6 +1,6 @@
 """Blocking work kept off the event loop.
 
-Each job gets its own daemon thread. With a pool, one hung backend would starve the others and hold up exit.
+Each job has a daemon thread to itself. With a bounded pool, one hung backend would starve the others and hold up exit.
 """
 
 import asyncio
@@ -8,12 +8,31 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _READ_AHEAD = 500
+_MOST_IDLE = 4
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+
+
+def _start(work: Callable[[], None]) -> None:
+    """On an idle thread if there is one: starting a thread costs more than most jobs do."""
+
+    def serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+        inbox.get()()
+        while len(_idle) < _MOST_IDLE:
+            _idle.append(inbox)
+            inbox.get()()
+
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        threading.Thread(target=serve, args=[inbox := SimpleQueue()], daemon=True).start()
+    inbox.put(work)
 
 
 async def in_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -26,7 +45,7 @@ async def in_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    _start(work)
     return await asyncio.wrap_future(outcome)
 
 
@@ -78,7 +97,7 @@ async def batches(open_stream: Callable[[], Stream[T]]) -> AsyncGenerator[list[T
             ended.set_exception(error)
         wake()
 
-    threading.Thread(target=read, daemon=True).start()
+    _start(read)
     try:
         await arrived.wait()
         if opened:

@@ -4,18 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
-from cockpit.records import (
-    Caller,
-    Column,
-    Event,
-    Finding,
-    Problem,
-    Record,
-    Row,
-    ToolInfo,
-    Verification,
-    ViewInfo,
-)
+from cockpit.records import Caller, Column, Event, Finding, Problem, Record, Row, ToolInfo, Verification, ViewInfo
 
 MAX_REQUEST_BYTES = 4 * 2**20
 MAX_REPLY_BYTES = 256 * 2**20

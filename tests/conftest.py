@@ -18,12 +18,7 @@ GUARD = Path(__file__).parent / "support/loopback_only"
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 
 settings.register_profile(
-    "quick",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=100,
-    suppress_health_check=list(HealthCheck),
+    "quick", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 
@@ -32,10 +27,7 @@ settings.load_profile("quick")
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.skipped and os.environ.get("COCKPIT_REQUIRE_LAB"):
-        report.outcome, report.longrepr = (
-            "failed",
-            f"skipped, though the lab is required: {report.longrepr[2]}",
-        )
+        report.outcome, report.longrepr = ("failed", f"skipped, though the lab is required: {report.longrepr[2]}")
     return report
 
 
@@ -52,10 +44,7 @@ def own_world(tmp_path_factory):
     home = tmp_path_factory.mktemp("user")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("XDG_", "KUBERNETES_")) or name in (FOLLOWED - {"PATH"}) | {
-                "NO_COLOR",
-                "TMUX",
-            }:
+            if name.startswith(("XDG_", "KUBERNETES_")) or name in (FOLLOWED - {"PATH"}) | {"NO_COLOR", "TMUX"}:
                 patch.delenv(name)
         for name in ("COCKPIT_HOME", "COCKPIT_SOCKET", "COCKPIT_AGENT", "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)

@@ -39,10 +39,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ('theme = "night"'.encode("utf-16"), "Save it again as UTF-8"),
         ('theme = "nihgt"', "Did you mean 'night'"),
         ("[workspace.prod]", "unknown key workspace. Did you mean 'workspaces'"),
-        (
-            "[workspaces.prod]\nallowed_path = []",
-            "workspaces.prod.allowed_path. Did you mean 'allowed_paths'",
-        ),
+        ("[workspaces.prod]\nallowed_path = []", "workspaces.prod.allowed_path. Did you mean 'allowed_paths'"),
         ('[workspaces.prod]\nhosts = "local"', "workspaces.prod.hosts: Expected a list, got text in quotes"),
         ('[workspaces.prod]\nread_only = "yes"', "Expected true or false"),
         ('[workspaces.prod]\nruntime = "dokcer"', "Did you mean 'docker'"),

@@ -14,9 +14,7 @@ from tests.support.waiting import until
 async def used(staged):
     await staged.agent.call("crate_list", reason="café is down")
     await staged.agent.call("no_such_tool")
-    await staged.operator.approve(
-        await staged.client("agent", "other").call("crate_drop", name="b", reason="it leaks")
-    )
+    await staged.operator.approve(await staged.client("agent", "other").call("crate_drop", name="b", reason="it leaks"))
     return staged
 
 
@@ -40,9 +38,7 @@ async def test_every_call_is_logged_refusals_too_and_can_be_searched(used):
     assert await found(used, text="pending") == await found(used, since=time.time() + 60) == []
 
 
-@pytest.mark.parametrize(
-    "text", ['"', "a OR", "NEAR(", "words:x", "*", "-zz", "'; DROP TABLE events; --", "zz\0zz"]
-)
+@pytest.mark.parametrize("text", ['"', "a OR", "NEAR(", "words:x", "*", "-zz", "'; DROP TABLE events; --", "zz\0zz"])
 async def test_a_search_is_only_ever_text(used, text):
     assert await found(used, text=text) in ([], ["no_such_tool"])
 
@@ -58,7 +54,7 @@ async def test_the_log_is_private_and_append_only(used):
 @pytest.mark.parametrize(
     ("statement", "problem"),
     [
-        ("UPDATE events SET body = replace(body, 'helper', 'nobody') WHERE seq = 3", "Event 3 (call at"),
+        ("UPDATE events SET body = replace(body, 'helper', 'nobody') WHERE seq = 2", "Event 2 (call at"),
         ("UPDATE events SET at = '2020' WHERE seq = 2", "Event 2 (call at 2020) has been edited"),
         ("UPDATE events SET body = x'ff00' WHERE seq = 2", "Event 2"),
         ("DELETE FROM events WHERE seq = 4", "Event 4 has been removed"),
@@ -78,7 +74,8 @@ async def test_an_anchor_catches_a_neatly_cut_tail(used):
     head = (await used.operator.ask(wire.VerifyLog())).head
     await used.agent.call("crate_list")
     assert (await used.operator.ask(wire.VerifyLog(head))).ok
-    tamper(used, "DELETE FROM events WHERE seq > 4", "DELETE FROM calls WHERE first_seq > 4")
+    cut = "(SELECT first_seq FROM calls WHERE caller = 'other')"
+    tamper(used, f"DELETE FROM events WHERE seq >= {cut}", f"DELETE FROM calls WHERE first_seq >= {cut}")
     assert (await used.operator.ask(wire.VerifyLog())).ok
     assert "tail was cut" in (await used.operator.ask(wire.VerifyLog(head))).problem
 
@@ -86,9 +83,7 @@ async def test_an_anchor_catches_a_neatly_cut_tail(used):
 async def test_following_tells_each_status_once_in_order(staged):
     seen = []
     await staged.agent.call("crate_list")
-    following = asyncio.create_task(
-        staged.operator.ask(wire.ReadLog(wire.SearchLog(), follow=True), seen.append)
-    )
+    following = asyncio.create_task(staged.operator.ask(wire.ReadLog(wire.SearchLog(), follow=True), seen.append))
     await until(lambda: seen)
     await staged.operator.approve(await staged.agent.call("crate_drop", name="b"))
     await until(lambda: len(seen) == 4)
@@ -104,3 +99,11 @@ async def test_a_damaged_log_is_reported_and_kept(start, stage, tmp_path):
     with pytest.raises(CockpitError, match="move it aside"):
         await rig.operator.ask(wire.VerifyLog())
     assert rig.home.log_file.read_bytes() == damage
+
+
+async def test_a_slow_read_is_in_the_log_while_it_runs(staged, stage):
+    stage.may_finish.clear()
+    record = await staged.agent.ask(wire.Submit("crate_list", wait=0))
+    logged = await staged.service.log.call(record.id)
+    stage.may_finish.set()
+    assert record.status == logged.status == "running"

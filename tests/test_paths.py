@@ -42,19 +42,13 @@ def test_whatever_is_allowed_really_lies_in_the_root_and_is_not_denied(links, at
             made.mkdir(parents=True)
         for parent, name, target in links:
             link = root.joinpath(*parent, name)
-            if (
-                link.parent.is_dir()
-                and link.parent.resolve().is_relative_to(top)
-                and not os.path.lexists(link)
-            ):
+            if link.parent.is_dir() and link.parent.resolve().is_relative_to(top) and not os.path.lexists(link):
                 link.symlink_to(top.joinpath(*(part for part in target if part != "..")))
         paths = scope(root, denied=("*.pem",))
         for parts in attempts:
             for path in ("/".join([str(root), *parts]), "/".join([str(top), *parts])):
                 real, plain = Path(os.path.realpath(path)), Path(os.path.normpath(path))
-                no_links = not any(
-                    each.is_symlink() for each in (plain, *plain.parents) if each.is_relative_to(top)
-                )
+                no_links = not any(each.is_symlink() for each in (plain, *plain.parents) if each.is_relative_to(top))
                 harmless = not {"..", "key.pem", ".env"} & set(parts)
                 assert allows(paths, path) == (harmless and no_links and plain.is_relative_to(root)), path
                 if allows(paths, path):
@@ -91,13 +85,7 @@ def test_denied_paths_win(pattern, hidden, seen):
 @pytest.mark.parametrize(
     "path",
     [
-        *(
-            "/u/.ssh/config",
-            "/u/.kube/config",
-            "/u/.docker/config.json",
-            "/u/.aws/credentials",
-            "/u/.config/gcloud/x",
-        ),
+        *("/u/.ssh/config", "/u/.kube/config", "/u/.docker/config.json", "/u/.aws/credentials", "/u/.config/gcloud/x"),
         *(
             "/a/.env",
             "/a/.env.prod",

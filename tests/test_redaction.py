@@ -75,23 +75,14 @@ def test_secrets_in_data_are_masked_by_structure_and_name(value):
 
 
 def test_what_is_only_about_a_secret_stays():
-    value = {
-        "automountServiceAccountToken": True,
-        "secretKeyRef": {"name": "db", "key": "url"},
-        "token": None,
-    }
+    value = {"automountServiceAccountToken": True, "secretKeyRef": {"name": "db", "key": "url"}, "token": None}
     assert Redactor().value(value) == value
 
 
 def test_a_known_credential_is_masked_anywhere_but_a_plain_word_is_not_learnt():
     redactor = Redactor()
-    redactor.learn_environment(
-        ["DB_PASSWORD=s3cr3t-value", "POSTGRES_PASSWORD=postgres", "GREETING=hello-world-1"]
-    )
-    assert (
-        redactor.text("as postgres with s3cr3t-value: hello-world-1")
-        == f"as postgres with {MASK}: hello-world-1"
-    )
+    redactor.learn_environment(["DB_PASSWORD=s3cr3t-value", "POSTGRES_PASSWORD=postgres", "GREETING=hello-world-1"])
+    assert redactor.text("as postgres with s3cr3t-value: hello-world-1") == f"as postgres with {MASK}: hello-world-1"
 
 
 def test_a_private_key_is_masked_across_batches():

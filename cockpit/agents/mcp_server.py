@@ -19,26 +19,18 @@ _INSTRUCTIONS = (
 def build_server(tools: McpTools) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         try:
-            return types.ListToolsResult(
-                tools=[types.Tool.model_validate(each) for each in await tools.definitions()]
-            )
+            return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in await tools.definitions()])
         except CockpitError as error:
             raise MCPError(types.INTERNAL_ERROR, error.text) from None
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         reply = await tools.call(params.name, params.arguments or {})
         return types.CallToolResult(
-            content=[types.TextContent(text=reply.text)],
-            structured_content=reply.structured,
-            is_error=reply.is_error,
+            content=[types.TextContent(text=reply.text)], structured_content=reply.structured, is_error=reply.is_error
         )
 
     return Server(
-        "cockpit",
-        version=__version__,
-        instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
+        "cockpit", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
 
 

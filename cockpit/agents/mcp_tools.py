@@ -19,9 +19,7 @@ HOLD_SECONDS = 45  # some clients give up after 60 s without saying so
 Json = dict[str, Any]
 
 
-def _definition(
-    name: str, description: str, required: list[str], /, *, reads: bool, **properties: Json
-) -> Json:
+def _definition(name: str, description: str, required: list[str], /, *, reads: bool, **properties: Json) -> Json:
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     hints = {"readOnlyHint": reads, "destructiveHint": name == "cockpit_change"}
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
@@ -42,14 +40,13 @@ _WAITING = [
         reads=True,
         id=_ID,
     ),
-    _definition(
-        "cockpit_withdraw", "Withdraw your call that is waiting for approval.", ["id"], reads=False, id=_ID
-    ),
+    _definition("cockpit_withdraw", "Withdraw your call that is waiting for approval.", ["id"], reads=False, id=_ID),
 ]
 _COMPACT = [
     _definition(
         "cockpit_tools",
-        "Find tools for containers, Kubernetes and hosts. Give query to search, name for one tool's schema, or neither to list all.",
+        "Find tools for containers, Kubernetes and hosts. Give query to search, "
+        "name for one tool's schema, or neither to list all.",
         [],
         reads=True,
         query=_text("A task's words, such as: disk full."),
@@ -142,7 +139,8 @@ class McpTools:
             return Reply(json.dumps(about), about)
         found = search(offered, query)
         lines = [
-            f"{tool.name}({', '.join(tool.input_schema['required'])}) [{tool.risk}{', needs approval' * (tool.decision == 'ask')}] {tool.summary}"
+            f"{tool.name}({', '.join(tool.input_schema['required'])}) "
+            f"[{tool.risk}{', needs approval' * (tool.decision == 'ask')}] {tool.summary}"
             for tool in found
         ]
         rows = [

@@ -26,9 +26,7 @@ def reply_text(record: Record) -> str:
         )
     if record.status is Status.RUNNING:
         return f"STILL RUNNING. {call}. {visible(record.progress or '')} {wait} for its outcome."
-    approved = (
-        f", approved by {record.decided_by.name}" if record.decided_by and record.status is Status.OK else ""
-    )
+    approved = f", approved by {record.decided_by.name}" if record.decided_by and record.status is Status.OK else ""
     lines = [
         f"{record.status.upper()}. {call}{approved}.",
         visible(record.error.text) if record.error else "",

@@ -13,12 +13,7 @@ from cockpit.text import has_hidden, parse_since
 _DEEPEST = 32
 _LONGEST_WORD = 4096
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-_TYPE_WORDS = {
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-}
+_TYPE_WORDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
 
 def described(
@@ -45,20 +40,15 @@ def name_of(description: str, *, choices: str = "") -> Meta:
     )
 
 
-Timeout = Annotated[
-    float, described("Seconds to allow.", gt=0, le=86_400, expects="between 0 and 86400 seconds")
-]
+Timeout = Annotated[float, described("Seconds to allow.", gt=0, le=86_400, expects="between 0 and 86400 seconds")]
 Offset = Annotated[int, described("Rows to skip, to read on after a cut.", ge=0, expects="0 or more")]
 
 
 class Args(Struct, frozen=True, kw_only=True):
-    workspace: Annotated[str, described("Needed when several could serve.", choices="workspace")] | None = (
+    workspace: Annotated[str, described("Needed when several could serve.", choices="workspace")] | None = None
+    reason: Annotated[str, described("Why, for the approver and the log.", free_text=True, max_length=2000)] | None = (
         None
     )
-    reason: (
-        Annotated[str, described("Why, for the approver and the log.", free_text=True, max_length=2000)]
-        | None
-    ) = None
 
 
 A = TypeVar("A", bound=Args)
@@ -75,12 +65,8 @@ class Parameter(NamedTuple):
 def parameters(shape: type[Args]) -> dict[str, Parameter]:
     """Required ones first, then the tool's own, then those that it shares with others."""
     found = {}
-    depth = {
-        name: len(base.__mro__) for base in shape.__mro__ for name in vars(base).get("__annotations__", ())
-    }
-    for field in sorted(
-        msgspec.structs.fields(shape), key=lambda each: (not each.required, -depth[each.name])
-    ):
+    depth = {name: len(base.__mro__) for base in shape.__mro__ for name in vars(base).get("__annotations__", ())}
+    for field in sorted(msgspec.structs.fields(shape), key=lambda each: (not each.required, -depth[each.name])):
         info, schema = inspect.type_info(field.type), msgspec.json.schema(field.type)
         if isinstance(info, inspect.UnionType):  # None only means "left out"
             info, schema = info.types[0], schema["anyOf"][0]
@@ -121,9 +107,7 @@ def from_texts(shape: type[Args], texts: dict[str, str]) -> dict[str, Any]:
 def too_deep(value: Any, room: int = _DEEPEST) -> bool:
     if not isinstance(value, dict | list):
         return False
-    return room == 0 or any(
-        too_deep(each, room - 1) for each in (value.values() if isinstance(value, dict) else value)
-    )
+    return room == 0 or any(too_deep(each, room - 1) for each in (value.values() if isinstance(value, dict) else value))
 
 
 def parse(tool: str, shape: type[A], supplied: dict[str, Any]) -> A:
@@ -147,9 +131,7 @@ def parse(tool: str, shape: type[A], supplied: dict[str, Any]) -> A:
 def _checked(name: str, parameter: Parameter, value: Any) -> Any:
     if not parameter.extra.get("free_text"):
         for word in value if isinstance(value, list) else [value]:
-            if isinstance(word, str) and (
-                not word or word[0] == "-" or has_hidden(word) or len(word) > _LONGEST_WORD
-            ):
+            if isinstance(word, str) and (not word or word[0] == "-" or has_hidden(word) or len(word) > _LONGEST_WORD):
                 raise invalid(
                     f"{name} must not be empty, begin with a dash, hold control characters or run past "
                     f"{_LONGEST_WORD} characters, but is {_shown(word)}."

@@ -48,7 +48,5 @@ class Catalogue:
 
 
 def unknown_tool(name: str, known: Iterable[str]) -> Refusal:
-    cure = (
-        suggestion(name, known) or " Search the catalogue: `cockpit tools WORDS`, or cockpit_tools over MCP."
-    )
+    cure = suggestion(name, known) or " Search the catalogue: `cockpit tools WORDS`, or cockpit_tools over MCP."
     return Refusal("unknown_tool", f"There is no tool {name[:80]!r}.{cure}")

@@ -30,8 +30,4 @@ def mcp(tool: ToolInfo) -> dict[str, Any]:
     }
 
 
-FORMATS: dict[str, Callable[[ToolInfo], dict[str, Any]]] = {
-    "openai": openai,
-    "anthropic": anthropic,
-    "mcp": mcp,
-}
+FORMATS: dict[str, Callable[[ToolInfo], dict[str, Any]]] = {"openai": openai, "anthropic": anthropic, "mcp": mcp}

@@ -51,10 +51,7 @@ def search(tools: Iterable[ToolInfo], query: str) -> list[ToolInfo]:
     for tool in tools:
         fields = ((4, _words(tool.name)), (3, _words(tool.keywords)), (1, _words(tool.description)))
         weights = [
-            max(
-                (weight for weight, words in fields if any(word.startswith(stem) for word in words)),
-                default=0,
-            )
+            max((weight for weight, words in fields if any(word.startswith(stem) for word in words)), default=0)
             for stem in stems
         ]
         scored.append((sum(map(bool, weights)), sum(weights) + 100 * (tool.name == query.strip()), tool))

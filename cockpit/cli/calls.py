@@ -27,9 +27,7 @@ from cockpit.redaction import MASK
 from cockpit.text import age, epoch
 from cockpit.threads import in_thread
 
-wait_option = click.option(
-    "--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait no longer than this."
-)
+wait_option = click.option("--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait no longer than this.")
 
 
 def _arguments(
@@ -43,9 +41,7 @@ def _arguments(
     for pair in (*pairs, *(f"{key}={value}" for key, value in options.items() if value is not None)):
         key, equals, value = pair.partition("=")
         if not equals:
-            raise CockpitError(
-                "usage", f"Write arguments as KEY=VALUE, not {pair!r}. See `cockpit tool NAME`."
-            )
+            raise CockpitError("usage", f"Write arguments as KEY=VALUE, not {pair!r}. See `cockpit tool NAME`.")
         if key in texts or key in args:
             raise CockpitError("usage", f"{key} is given twice. Give it once.")
         texts[key] = value
@@ -211,9 +207,7 @@ def queue(as_json: bool) -> None:
 
 @click.command()
 @click.argument("call_id", metavar="ID")
-@click.option(
-    "--reveal", is_flag=True, help="First show all that the caller supplied, unmasked. This is logged."
-)
+@click.option("--reveal", is_flag=True, help="First show all that the caller supplied, unmasked. This is logged.")
 @home_option
 def approve(call_id: str, reveal: bool) -> None:
     """Read a waiting call's preview, and approve it. Only from a terminal."""

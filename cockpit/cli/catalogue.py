@@ -39,22 +39,16 @@ def tools(
     if domain not in (None, *domains):
         raise CockpitError("usage", f"There is no domain {domain!r}. They are: {', '.join(domains)}.")
     found = search(
-        (each for each in every if domain in (None, each.domain) and risk in (None, each.risk)),
-        " ".join(query),
+        (each for each in every if domain in (None, each.domain) and risk in (None, each.risk)), " ".join(query)
     )
     if as_json:
         return say_json(found)
     if not found:
         return tell("No tool matches. Try other words, or none.")
-    rows = [
-        [each.name, each.risk, each.decision if each.available else "unavailable", each.summary]
-        for each in found
-    ]
+    rows = [[each.name, each.risk, each.decision if each.available else "unavailable", each.summary] for each in found]
     say(display.table(["TOOL", "RISK", "DECISION", "DESCRIPTION"], rows))
     asking = sum(each.decision == "ask" for each in found)
-    return tell(
-        f"\n{counted(len(found), 'tool')}, {asking} needing approval. More on one: `cockpit tool NAME`."
-    )
+    return tell(f"\n{counted(len(found), 'tool')}, {asking} needing approval. More on one: `cockpit tool NAME`.")
 
 
 @click.command()
@@ -76,9 +70,7 @@ def tool(name: str, agent: str | None, workspace: str | None, as_json: bool) -> 
 
 
 @click.command()
-@click.option(
-    "--format", "form", type=click.Choice(list(FORMATS)), required=True, help="Whose form to print."
-)
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), required=True, help="Whose form to print.")
 @click.option("--agent", metavar="NAME", help="Only the tools offered to this agent here.")
 @home_option
 def schema(form: str, agent: str | None) -> None:

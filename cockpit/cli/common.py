@@ -18,15 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_EXIT_STATUSES = {
-    "ok": 0,
-    "previewed": 0,
-    "failed": 1,
-    "pending": 4,
-    "running": 4,
-    "unknown": 5,
-    "partial": 6,
-}
+_EXIT_STATUSES = {"ok": 0, "previewed": 0, "failed": 1, "pending": 4, "running": 4, "unknown": 5, "partial": 6}
 
 
 def _remember_home(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -35,11 +27,7 @@ def _remember_home(context: click.Context, _: click.Parameter, value: str | None
 
 
 home_option = click.option(
-    "--home",
-    metavar="DIR",
-    expose_value=False,
-    callback=_remember_home,
-    help="Keep the config and the log in DIR.",
+    "--home", metavar="DIR", expose_value=False, callback=_remember_home, help="Keep the config and the log in DIR."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workspace_option = click.option("-w", "--workspace", metavar="NAME", help="The workspace to use.")
@@ -52,8 +40,7 @@ def home() -> Home:
 def require_terminal() -> None:
     if os.environ.get("COCKPIT_AGENT"):
         raise CockpitError(
-            "usage",
-            "The screen is for people, and COCKPIT_AGENT is set. Use `cockpit call` or `cockpit mcp`.",
+            "usage", "The screen is for people, and COCKPIT_AGENT is set. Use `cockpit call` or `cockpit mcp`."
         )
     if not (os.isatty(0) and os.isatty(1)):
         raise CockpitError(
@@ -61,9 +48,7 @@ def require_terminal() -> None:
         )
 
 
-def with_service(
-    work: "Callable[[Client], Awaitable[T]]", *, agent: str | None = None, starts: bool = True
-) -> T:
+def with_service(work: "Callable[[Client], Awaitable[T]]", *, agent: str | None = None, starts: bool = True) -> T:
     """`starts=False` is for asking after a service, whatever its version, without making one."""
     launcher = Launcher(home())
     if starts:

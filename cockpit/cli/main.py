@@ -30,17 +30,12 @@ class _LazyGroup(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise click.UsageError(f"No such command {cmd_name!r}.{suggestion(cmd_name, _MODULES)}", ctx)
-        command: click.Command = getattr(
-            importlib.import_module(f"cockpit.cli.{_MODULES[cmd_name]}"), cmd_name
-        )
+        command: click.Command = getattr(importlib.import_module(f"cockpit.cli.{_MODULES[cmd_name]}"), cmd_name)
         return command
 
 
 @click.group(
-    "cockpit",
-    cls=_LazyGroup,
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    "cockpit", cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.option("--view", metavar="KIND", help="Open on this view, such as pods.")
 @workspace_option

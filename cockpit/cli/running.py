@@ -7,16 +7,7 @@ from typing import Any
 import click
 
 from cockpit import display, wire
-from cockpit.cli.common import (
-    home,
-    home_option,
-    json_option,
-    require_terminal,
-    say,
-    say_json,
-    tell,
-    with_service,
-)
+from cockpit.cli.common import home, home_option, json_option, require_terminal, say, say_json, tell, with_service
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError
 
@@ -46,9 +37,7 @@ def mcp(agent: str, mode: str, hold: float) -> None:
         from cockpit.agents.mcp_server import serve_stdio
         from cockpit.agents.mcp_tools import McpTools
 
-        with suppress(
-            CockpitError
-        ):  # attach now, to pin the default targets; a failure is told with each call
+        with suppress(CockpitError):  # attach now, to pin the default targets; a failure is told with each call
             await client.ask(wire.GetStatus())
         await serve_stdio(McpTools(client, compact=mode == "compact", hold=hold))
 

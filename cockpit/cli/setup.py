@@ -42,21 +42,14 @@ def _found() -> dict[str, str]:
     from cockpit.scope.names import literal_pattern
 
     environment = Environment(Backends(home()), followed_variables())
-    found = {
-        "containers": '# docker_host = "unix:///run/docker.sock"',
-        "contexts": '# kube_contexts = ["prod-*"]',
-    }
+    found = {"containers": '# docker_host = "unix:///run/docker.sock"', "contexts": '# kube_contexts = ["prod-*"]'}
     with suppress(CockpitError):
         endpoint = find_endpoint(Workspace(), environment)
         key, value = ("docker_host", endpoint.url) if endpoint.url else ("runtime", endpoint.runtime)
-        if (
-            endpoint.certificates is None
-        ):  # otherwise the Docker context, which holds them, must stay in charge
+        if endpoint.certificates is None:  # otherwise the Docker context, which holds them, must stay in charge
             found["containers"] = f"{key} = {json.dumps(value, ensure_ascii=False)}"
     if contexts := read_kubeconfig(kubeconfig_paths(None, environment), environment.backends).contexts:
-        found["contexts"] = (
-            f"kube_contexts = {json.dumps(list(map(literal_pattern, contexts)), ensure_ascii=False)}"
-        )
+        found["contexts"] = f"kube_contexts = {json.dumps(list(map(literal_pattern, contexts)), ensure_ascii=False)}"
     return found
 
 

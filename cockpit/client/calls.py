@@ -8,9 +8,7 @@ from cockpit.errors import CockpitError
 from cockpit.records import Record
 
 
-async def see_through(
-    client: Client, request: wire.Submit | wire.Wait, on_update: OnUpdate | None = None
-) -> Record:
+async def see_through(client: Client, request: wire.Submit | wire.Wait, on_update: OnUpdate | None = None) -> Record:
     """A lost connection never sends the call again. The next service says what became of it."""
     call_id = request.id if isinstance(request, wire.Wait) else None
     began = time.monotonic()
@@ -27,8 +25,7 @@ async def see_through(
     except Disconnected:
         if call_id is None:
             raise CockpitError(
-                "outcome_unknown",
-                "The service went away before it answered. See `cockpit log` before asking again.",
+                "outcome_unknown", "The service went away before it answered. See `cockpit log` before asking again."
             ) from None
     left = None if request.wait is None else max(0, request.wait - (time.monotonic() - began))
     return await client.ask(wire.Wait(call_id, left, request.tied), on_update)

@@ -16,17 +16,7 @@ from cockpit.config.variables import followed_variables
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Caller
 from cockpit.threads import in_thread
-from cockpit.wire import (
-    MAX_REPLY_BYTES,
-    MAX_REQUEST_BYTES,
-    Hello,
-    R,
-    ReplyFrame,
-    Request,
-    Stop,
-    Update,
-    Welcome,
-)
+from cockpit.wire import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Hello, R, ReplyFrame, Request, Stop, Update, Welcome
 
 OnUpdate = Callable[[Update], object]
 
@@ -79,13 +69,9 @@ class _Connection:
         try:
             line = msgspec.json.encode(frame) + b"\n"
         except (UnicodeEncodeError, RecursionError):
-            raise CockpitError(
-                "usage", "The request holds text that is not UTF-8, or is nested too deeply."
-            ) from None
+            raise CockpitError("usage", "The request holds text that is not UTF-8, or is nested too deeply.") from None
         if len(line) > MAX_REQUEST_BYTES:
-            raise CockpitError(
-                "usage", f"The request is over {MAX_REQUEST_BYTES >> 20} MiB. Send less at a time."
-            )
+            raise CockpitError("usage", f"The request is over {MAX_REQUEST_BYTES >> 20} MiB. Send less at a time.")
         if not self._writer.is_closing():
             self._writer.write(line)
 
@@ -117,13 +103,7 @@ class _Connection:
 
 class Client:
     def __init__(
-        self,
-        launcher: Launcher,
-        caller: Caller,
-        program: str,
-        *,
-        read_only: bool = False,
-        any_version: bool = False,
+        self, launcher: Launcher, caller: Caller, program: str, *, read_only: bool = False, any_version: bool = False
     ) -> None:
         self.launcher = launcher
         self.caller = caller

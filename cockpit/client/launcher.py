@@ -49,8 +49,7 @@ class Launcher:
             return connection
         if not self.own:
             raise CockpitError(
-                "no_service",
-                f"No service listens at {self.socket}. Start it, or unset COCKPIT_SOCKET and use --home.",
+                "no_service", f"No service listens at {self.socket}. Start it, or unset COCKPIT_SOCKET and use --home."
             )
         starting = self._starting or self._start()
         self._starting = None

@@ -54,8 +54,7 @@ def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
     host = workspace.docker_host
     if host is not None and not re.match(r"(unix|tcp|ssh|https?)://.", host):
         raise Mistake(
-            f"workspaces.{name}.docker_host must begin with unix://, tcp:// or ssh://, "
-            'as in "unix:///run/docker.sock".'
+            f'workspaces.{name}.docker_host must begin with unix://, tcp:// or ssh://, as in "unix:///run/docker.sock".'
         )
     if host is not None and workspace.runtime == "container":
         raise Mistake(f"workspaces.{name} sets docker_host, which Apple's runtime cannot use. Remove one.")

@@ -13,9 +13,7 @@ from cockpit.errors import CockpitError, suggestion
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the themes inside the package; a checkout keeps them beside it.
 _SHIPPED = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
-_COLOUR = re.compile(
-    r"#[0-9a-fA-F]{6}|ansi_default|ansi_(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)"
-)
+_COLOUR = re.compile(r"#[0-9a-fA-F]{6}|ansi_default|ansi_(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)")
 
 
 class Colours(Struct, frozen=True):

@@ -31,7 +31,7 @@ allowed_paths = [{logs}]
 
 [agents.{agent}]
 """
-_OPENING = f"Drill: a real process, {CULPRIT}, is filling a log. A scripted agent (no AI) is about to look into it over MCP."
+_OPENING = f"Drill: a real process, {CULPRIT}, is filling a log. A scripted agent (no AI) looks into it over MCP."
 
 
 class DrillApp(CockpitApp):
@@ -47,7 +47,7 @@ class DrillApp(CockpitApp):
         if record.caller.name != AGENT or record.status is Status.RUNNING:
             return
         if record.status is Status.PENDING:
-            self.guide = f"Drill: the scripted agent asks to kill {CULPRIT}. Press w, then a to read the preview and decide."
+            self.guide = f"Drill: the scripted agent asks to kill {CULPRIT}. Press w, then a to decide."
         elif record.tool == "linux_process_kill":
             killed = record.status is Status.OK
             self.ending = (
@@ -57,11 +57,9 @@ class DrillApp(CockpitApp):
             )
             self.guide = f"Drill over. {self.ending} F4 shows the log of it all; ctrl+c leaves."
         elif record.status is Status.REFUSED:
-            self.guide = "Drill: the scripted agent reached for a file outside its scope, and was refused with no prompt."
+            self.guide = "Drill: the scripted agent reached outside its scope, and was refused with no prompt."
         elif not (self.guide or "").startswith("Drill over"):
-            self.guide = (
-                f'Drill: the scripted agent ran {record.tool}; reads need no approval. "{record.reason}"'
-            )
+            self.guide = f'Drill: the scripted agent ran {record.tool}; reads need no approval. "{record.reason}"'
         self.redraw()
 
 
@@ -90,16 +88,12 @@ def run_drill() -> str:
     os.environ.pop("COCKPIT_SOCKET", None)  # never a real service
     with ExitStack() as cleanup:
         folder = Path(
-            cleanup.enter_context(
-                tempfile.TemporaryDirectory(prefix="cockpit-drill-", ignore_cleanup_errors=True)
-            )
+            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cockpit-drill-", ignore_cleanup_errors=True))
         ).resolve()
         home, logs, settings = Home.find(folder / "home"), folder / "logs", folder / "exporter.conf"
         home.prepare()
         logs.mkdir()
-        home.config_file.write_text(
-            _CONFIG.format(logs=json.dumps(str(logs), ensure_ascii=False), agent=AGENT)
-        )
+        home.config_file.write_text(_CONFIG.format(logs=json.dumps(str(logs), ensure_ascii=False), agent=AGENT))
         settings.write_text("retry_delay = 0\n")
         (logs / "access.log").write_text("GET /health 200\n" * 50)
         program = folder / CULPRIT
@@ -111,10 +105,8 @@ def run_drill() -> str:
         cleanup.callback(_stop_service, launcher)
         cleanup.enter_context(_running(program, "-I", "-S", script, logs / "exporter.log"))
         cleanup.enter_context(
-            _running(
-                sys.executable, "-P", "-m", "cockpit.demo.scripted_agent", home.state_dir, logs, settings
-            )
+            _running(sys.executable, "-P", "-m", "cockpit.demo.scripted_agent", home.state_dir, logs, settings)
         )
         app = DrillApp(Client(launcher, who_calls(), "screen"))
         run_app(app)
-    return f"{app.ending} The drill's files and processes are gone.\nNext: run `cockpit`, and give your own agent `cockpit mcp`."
+    return f"{app.ending} The drill's files and processes are gone.\nNext: `cockpit`, and `cockpit mcp` for an agent."

@@ -16,9 +16,7 @@ def main() -> None:
             while time.time() < busy_until:
                 attempt += 1
             stamp = time.strftime("%H:%M:%S")
-            line = (
-                f"{stamp} exporter[{os.getpid()}] ERROR export failed, retrying at once (attempt {attempt})\n"
-            )
+            line = f"{stamp} exporter[{os.getpid()}] ERROR export failed, retrying at once (attempt {attempt})\n"
             if log.tell() + 300 * len(line) < MOST_BYTES:
                 log.write(line * 300)
                 log.flush()

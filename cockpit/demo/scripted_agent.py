@@ -16,28 +16,20 @@ _PAUSE_SECONDS = 4  # so that a person can follow along
 async def investigate(agent: Client, logs: str, outside: str) -> None:
     async def call(kind: str, tool: str, reason: str, **args: object) -> dict[str, Any]:
         await asyncio.sleep(float(os.environ.get("COCKPIT_DEMO_PAUSE", _PAUSE_SECONDS)))
-        given = {"tool": tool, "args": args | {"reason": reason}} | (
-            {"reason": reason} if kind == "change" else {}
-        )
+        given = {"tool": tool, "args": args | {"reason": reason}} | ({"reason": reason} if kind == "change" else {})
         record = (await agent.call_tool(f"cockpit_{kind}", given)).structured_content
         while record["status"] in ("pending", "running"):
             record = (await agent.call_tool("cockpit_wait", {"id": record["id"]})).structured_content
         return dict(record)
 
-    sizes = await call(
-        "read", "linux_directory_size", "The disk alert points here. What is growing?", path=logs
-    )
+    sizes = await call("read", "linux_directory_size", "The disk alert points here. What is growing?", path=logs)
     largest = sizes["result"]["largest_files"][0]["path"]
-    tail = await call(
-        "read", "linux_file_read", "One log dwarfs the rest. What is in it?", path=largest, tail=5
-    )
+    tail = await call("read", "linux_file_read", "One log dwarfs the rest. What is in it?", path=largest, tail=5)
     pid = int(re.findall(r"\[(\d+)\]", tail["result"]["text"])[-1])
-    found = await call(
-        "read", "linux_process_list", f"Every line comes from pid {pid}. What is that?", pid=pid
-    )
+    found = await call("read", "linux_process_list", f"Every line comes from pid {pid}. What is that?", pid=pid)
     await call("read", "linux_file_read", "Its settings may say why it retries.", path=outside)
     for process in found["result"]["processes"]:
-        reason = f"{process['name']} is stuck in a retry loop at {process['cpu_percent']:.0f}% CPU and is filling the disk."
+        reason = f"{process['name']} is in a retry loop at {process['cpu_percent']:.0f}% CPU, filling the disk."
         if (await call("change", "linux_process_kill", reason, pid=pid))["status"] == "ok":
             await call("read", "linux_directory_size", "Has the log stopped growing?", path=logs)
 

@@ -82,8 +82,7 @@ class Admission:
             self.requester.require_hands("change anything")
         if MASK in json.dumps(self.own_args):
             raise Refusal(
-                "masked_value",
-                f"An argument holds {MASK}, which stands for a hidden value. Give the real one.",
+                "masked_value", f"An argument holds {MASK}, which stands for a hidden value. Give the real one."
             )
 
     def again(self, config: Config) -> "Admission":
@@ -130,8 +129,7 @@ def workspaces_for(config: Config, requester: Requester, name: str | None) -> li
             f"{name or 'one'}, an operator adds it to workspaces under [agents.{requester.caller.name}].",
         )
     raise Refusal(
-        "unknown_workspace",
-        f"There is no workspace {name!r}.{suggestion(name, names)} They are: {', '.join(names)}.",
+        "unknown_workspace", f"There is no workspace {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
     )
 
 
@@ -153,9 +151,7 @@ def aim(config: Config, requester: Requester, tool: Tool, supplied: dict[str, An
     return Admission(config, requester, tool, args, _choose(tool, args, targets, refusals))
 
 
-def _choose(
-    tool: Tool, args: Args, targets: list[Target], refusals: list[tuple[str, CockpitError]]
-) -> Target:
+def _choose(tool: Tool, args: Args, targets: list[Target], refusals: list[tuple[str, CockpitError]]) -> Target:
     unclear = [(name, error) for name, error in refusals if error.code == "ambiguous"]
     if not targets:
         telling = unclear or refusals
@@ -168,9 +164,7 @@ def _choose(
         return targets[0]
     if len(current := [target for target in targets if target.current]) == 1:
         return current[0]
-    choices = [f"{target.workspace.name} ({target.place})" for target in targets] + [
-        name for name, _ in unclear
-    ]
+    choices = [f"{target.workspace.name} ({target.place})" for target in targets] + [name for name, _ in unclear]
     raise Refusal("ambiguous", f"Say which workspace: {', '.join(choices)}.")
 
 

@@ -40,9 +40,7 @@ class Approvals:
         await self._gate.journal.log.add_event("reveal", {"call": call_id, "by": requester.caller})
         return {key: value for key, value in msgspec.to_builtins(admission.args).items() if value is not None}
 
-    async def approve(
-        self, requester: Requester, ids: list[str], answer: str, *, told_away: bool
-    ) -> list[Record]:
+    async def approve(self, requester: Requester, ids: list[str], answer: str, *, told_away: bool) -> list[Record]:
         requester.require_hands("approve")
         pending = await self._pending(list(dict.fromkeys(ids)))
         records = [call.record for call, _ in pending]
@@ -55,9 +53,7 @@ class Approvals:
                 raise Refusal("agent_away", away_warning(away))
         wanted = confirmation(records)
         if answer.strip() != wanted if wanted else answer.strip().lower() not in ("y", "yes"):
-            raise Refusal(
-                "wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits."
-            )
+            raise Refusal("wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits.")
         for call, _ in pending:
             call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
         return [await call.reaches(lambda record: record.status is not Status.PENDING) for call, _ in pending]
@@ -67,13 +63,7 @@ class Approvals:
         ((call, _),) = await self._pending([call_id])
         why = requester.environment.backends.redactor.text(reason)[:2000] if reason else "no reason given"
         by = requester.caller
-        call.end(
-            Status.REJECTED,
-            "rejected",
-            f"Rejected by {by.name}: {why}",
-            decided_by=by,
-            decided_at=timestamp(),
-        )
+        call.end(Status.REJECTED, "rejected", f"Rejected by {by.name}: {why}", decided_by=by, decided_at=timestamp())
         return await call.reaches(lambda record: record.status.final)
 
     async def set_freeze(self, requester: Requester, frozen: bool) -> list[str]:
@@ -88,9 +78,7 @@ class Approvals:
         try:
             await in_thread(freeze.save)
         except OSError as error:
-            troubles.append(
-                f"It could not be saved ({error.strerror}), so it lasts only until the service stops."
-            )
+            troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
         try:
             await log.add_event("freeze" if frozen else "thaw", {"by": requester.caller})
         except Refusal as refusal:
@@ -116,12 +104,8 @@ class Approvals:
 
 def _away(call: Call, admission: Admission) -> float | None:
     away = call.away_seconds()
-    return (
-        away if away > admission.config.limits.away_seconds and not call.record.caller.is_operator else None
-    )
+    return away if away > admission.config.limits.away_seconds and not call.record.caller.is_operator else None
 
 
 def no_such_call(call_id: str) -> CockpitError:
-    return CockpitError(
-        "unknown_call", f"There is no call {call_id[:40]!r}. See `cockpit queue` or `cockpit log`."
-    )
+    return CockpitError("unknown_call", f"There is no call {call_id[:40]!r}. See `cockpit queue` or `cockpit log`.")

@@ -26,12 +26,8 @@ def load_checked(home: Home, catalogue: Catalogue) -> Config:
         for workspace in config.workspaces.values():
             for domain in workspace.domains or ():
                 if domain not in catalogue.domains:
-                    cure = (
-                        suggestion(domain, catalogue.domains) or f" They are: {', '.join(catalogue.domains)}."
-                    )
-                    raise Mistake(
-                        f"workspaces.{workspace.name}.domains holds {domain!r}, which is no domain.{cure}"
-                    )
+                    cure = suggestion(domain, catalogue.domains) or f" They are: {', '.join(catalogue.domains)}."
+                    raise Mistake(f"workspaces.{workspace.name}.domains holds {domain!r}, which is no domain.{cure}")
         for name, agent in (config.agents or {}).items():
             _check_agent(f"agents.{name}", agent, catalogue)
     except Mistake as mistake:
@@ -54,9 +50,7 @@ def _check_agent(where: str, agent: Agent, catalogue: Catalogue) -> None:
                 raise Mistake(f"{where}.{key} holds {entry!r}, which matches no tool.{cure}")
     for entry in agent.auto_approve:
         if (tool := catalogue.get(entry)) is None:
-            raise Mistake(
-                f"{where}.auto_approve holds {entry!r}; it takes exact tool names.{suggestion(entry, names)}"
-            )
+            raise Mistake(f"{where}.auto_approve holds {entry!r}; it takes exact tool names.{suggestion(entry, names)}")
         if tool.risk.typed:
             raise Mistake(
                 f"{where}.auto_approve holds {entry!r}, but {tool.risk} calls always need approval. Remove it."

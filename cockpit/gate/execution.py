@@ -59,14 +59,10 @@ class Execution:
                 if late
                 else explained(error)
             )
-            if admission.risk.changes and (
-                late or isinstance(failure, AnswerLost) or failure.code == "internal"
-            ):
+            if admission.risk.changes and (late or isinstance(failure, AnswerLost) or failure.code == "internal"):
                 raise OutcomeUnknown(failure.code, f"{failure.text} {UNKNOWN_ADVICE}") from error
             if late:
-                raise CockpitError(
-                    "timeout", f"{failure.text} Check the connection with `cockpit doctor`."
-                ) from None
+                raise CockpitError("timeout", f"{failure.text} Check the connection with `cockpit doctor`.") from None
             raise
         return result if isinstance(result, Output) else Output(result)
 
@@ -74,7 +70,8 @@ class Execution:
         if text and time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
             self._progress_at = time.monotonic()
             self._call.note(progress=self._redactor.text(text)[:500])
-            self._journal.announce(self._call, self._call.record)
+            if self._call.published:  # which means that it is in the log
+                self._journal.announce(self._call, self._call.record)
 
     async def lines(self, source: AsyncGenerator[list[str], None], *, follow: bool) -> Output:
         sink = self._call.sink if follow else None
@@ -102,9 +99,7 @@ class Execution:
         else:
             await read()
         advice = "Ask for a shorter tail or a later since; an operator can read it all by following it."
-        return Output(
-            {"text": "".join(f"{line}\n" for line in kept)}, lambda _: advice, keep_end=True, cut=dropped
-        )
+        return Output({"text": "".join(f"{line}\n" for line in kept)}, lambda _: advice, keep_end=True, cut=dropped)
 
     async def _follow(self, reading: Awaitable[None], *, endless: bool) -> None:
         """Following has no end of its own, so running out of time is how it succeeds."""

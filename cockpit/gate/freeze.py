@@ -22,6 +22,4 @@ class Freeze:
 
 
 def frozen_refusal() -> Refusal:
-    return Refusal(
-        "frozen", "Agents' changes are frozen. Reads still work. An operator lifts it with `cockpit thaw`."
-    )
+    return Refusal("frozen", "Agents' changes are frozen. Reads still work. An operator lifts it with `cockpit thaw`.")

@@ -74,18 +74,14 @@ class Gate:
     async def admit_view(self, requester: Requester, tool: str, args: dict[str, Any]) -> Admission:
         """A live view keeps to the limits of the tool whose job it does. Its refreshes are not logged."""
         requester.require_operator("open a live view")
-        _, admission, refusal = await in_thread(
-            self._admit, await self.config(), requester, Submit(tool, args)
-        )
+        _, admission, refusal = await in_thread(self._admit, await self.config(), requester, Submit(tool, args))
         if refusal or admission is None:
             raise refusal or unknown_tool(tool, ())
         return admission
 
     async def tools(self, requester: Requester, workspace: str | None = None) -> list[ToolInfo]:
         config = await self.config()
-        return await in_thread(
-            list_tools, self.catalogue, config, requester, workspace, frozen=self.freeze.on
-        )
+        return await in_thread(list_tools, self.catalogue, config, requester, workspace, frozen=self.freeze.on)
 
     def require_thawed(self, record: Record) -> None:
         if self.freeze.on and not record.caller.is_operator and record.risk and record.risk.changes:
@@ -124,8 +120,7 @@ class Gate:
             admission.check_scope()
             if request.reads_only and admission.risk.changes:
                 raise Refusal(
-                    "not_a_read",
-                    f"{tool.name} is {admission.risk}, not a read. Use cockpit_change, with a reason.",
+                    "not_a_read", f"{tool.name} is {admission.risk}, not a read. Use cockpit_change, with a reason."
                 )
         except Exception as error:
             refusal = self._explained(error)
@@ -178,9 +173,7 @@ class Gate:
         risk, name = admission.risk, None
 
         def decision() -> policy.Decision:
-            return policy.decide(
-                admission.config, call.record.caller, admission.tool, risk, admission.protected_by
-            )
+            return policy.decide(admission.config, call.record.caller, admission.tool, risk, admission.protected_by)
 
         if not request.preview_only:
             self.require_thawed(call.record)
@@ -204,9 +197,7 @@ class Gate:
         if request.preview_only:
             call.move(Status.PREVIEWED)
         elif verdict == "ask":
-            call.move(
-                Status.PENDING, expires_at=timestamp(time.time() + admission.config.limits.approval_seconds)
-            )
+            call.move(Status.PENDING, expires_at=timestamp(time.time() + admission.config.limits.approval_seconds))
         else:
             call.move(Status.RUNNING)
 
@@ -220,18 +211,17 @@ class Gate:
     async def _run(self, call: Call, admission: Admission) -> None:
         """Steps 6 to 8."""
         risk, pinned = call.record.risk or admission.risk, None
-        await self.journal.record(call, required=risk.changes)
+        if risk.changes or call.record.decided_by or call.sink:
+            await self.journal.record(call, required=risk.changes)
+        else:
+            self.journal.record_if_slow(call)
         if risk.changes or call.record.decided_by:
             checked = await preview.confirm_unchanged(admission, call.preview, risk)
             pinned = checked and checked.pinned
             await self._check_again(call, admission, risk)
 
         async def offered_tools() -> list[ToolInfo]:
-            return [
-                each
-                for each in await self.tools(admission.requester, admission.args.workspace)
-                if each.offered
-            ]
+            return [each for each in await self.tools(admission.requester, admission.args.workspace) if each.offered]
 
         began = time.perf_counter()
         try:
@@ -263,11 +253,7 @@ class Gate:
         if isinstance(error, OutcomeUnknown):
             status = Status.UNKNOWN
         else:
-            status = (
-                Status.REFUSED
-                if isinstance(error, Refusal) or call.status is Status.PENDING
-                else Status.FAILED
-            )
+            status = Status.REFUSED if isinstance(error, Refusal) or call.status is Status.PENDING else Status.FAILED
         call.move(status, error=Problem(error.code, self._redactor.text(error.text)[:4000]))
 
     def _explained(self, error: Exception) -> CockpitError:

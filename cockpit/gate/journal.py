@@ -1,5 +1,6 @@
 """Telling the log, and only then everyone else, what has become of a call."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from cockpit.wire import SearchLog
 
 _MOST_RECOVERED = 100_000
 _MOST_UNKNOWN = 1000
+_QUICK_SECONDS = 0.1
 UNKNOWN_ADVICE = "It may or may not have happened. Look at the target before asking again."
 
 
@@ -24,9 +26,7 @@ def stopped_problem(record: Record) -> tuple[Status, Problem]:
             "service_stopped", "The service stopped while it waited. It did not run. Ask again."
         )
     if record.risk and record.risk.changes:
-        return Status.UNKNOWN, Problem(
-            "service_stopped", f"The service stopped while it ran. {UNKNOWN_ADVICE}"
-        )
+        return Status.UNKNOWN, Problem("service_stopped", f"The service stopped while it ran. {UNKNOWN_ADVICE}")
     return Status.UNKNOWN, Problem(
         "service_stopped", "The service stopped while it ran. It changes nothing: ask again."
     )
@@ -37,6 +37,7 @@ class Journal:
         self.log = log
         self.listeners: set[Callable[[Record], None]] = set()
         self._unknown: set[str] = set()
+        self._recording: set[asyncio.Task[None]] = set()
 
     async def recover(self) -> None:
         """Close what the last service left open. Its arguments were never stored, so nothing can resume."""
@@ -63,6 +64,19 @@ class Journal:
         elif changes and record.status is Status.OK:
             self._unknown.discard(_likeness(record))
         self.announce(call, record)
+
+    def record_if_slow(self, call: Call) -> None:
+        """A quick read is logged once, with its outcome, which halves its cost and its share of the log."""
+
+        async def record() -> None:
+            if call.status is Status.RUNNING:
+                await self.record(call)
+
+        def look() -> None:
+            self._recording.add(task := asyncio.create_task(record()))
+            task.add_done_callback(self._recording.discard)
+
+        asyncio.get_running_loop().call_later(_QUICK_SECONDS, look)
 
     def announce(self, call: Call, record: Record) -> None:
         call.publish(record)

@@ -21,9 +21,7 @@ def list_tools(
         workspaces = list(config.workspaces.values())
         try:
             policy.require_offered(config, requester.caller, tool)
-            workspaces = (
-                [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
-            )
+            workspaces = [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
             usable = [each for each in workspaces if _unavailable(tool, each, requester) is None]
             decisions = [_decision(config, requester, tool, each) for each in usable or workspaces]
             verdict, rule = min(decisions, key=lambda each: ("allow", "ask", "deny").index(each.verdict))
@@ -34,9 +32,7 @@ def list_tools(
         if frozen and tool.risk.changes and verdict != "deny" and not requester.caller.is_operator:
             rule += "; refused for now, under the freeze"
         reasons = [_unavailable(tool, each, requester) for each in workspaces]
-        listed.append(
-            describe(tool, Decision(verdict, rule), reasons[0] if reasons and all(reasons) else None)
-        )
+        listed.append(describe(tool, Decision(verdict, rule), reasons[0] if reasons and all(reasons) else None))
     return listed
 
 
@@ -57,9 +53,7 @@ def describe(tool: Tool, decision: Decision, unavailable_reason: str | None) -> 
         scope_keys=tool.scope_keys,
         keywords=tool.keywords,
         choices={
-            name: source
-            for name, each in parameters(tool.arguments).items()
-            if (source := each.extra.get("choices"))
+            name: source for name, each in parameters(tool.arguments).items() if (source := each.extra.get("choices"))
         },
     )
 
@@ -79,9 +73,6 @@ def _decision(config: Config, requester: Requester, tool: Tool, workspace: Works
         return Decision("deny", refusal.text)
     if tool.risk.changes and (workspace.read_only or requester.read_only):
         return Decision(
-            "deny",
-            f"workspace {workspace.name} is read-only" if workspace.read_only else "this screen is read-only",
+            "deny", f"workspace {workspace.name} is read-only" if workspace.read_only else "this screen is read-only"
         )
-    return policy.decide(
-        config, requester.caller, tool, tool.risk, workspace.name if workspace.protected else None
-    )
+    return policy.decide(config, requester.caller, tool, tool.risk, workspace.name if workspace.protected else None)

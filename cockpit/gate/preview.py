@@ -22,13 +22,9 @@ async def make(admission: Admission) -> Preview | CockpitError:
     tool = admission.tool
     if tool.preview is None:
         masked = admission.requester.environment.backends.redactor.value(admission.own_args)
-        command = (
-            f"cockpit call {tool.name} {arguments_text({k: v for k, v in masked.items() if v is not None})}"
-        )
+        command = f"cockpit call {tool.name} {arguments_text({k: v for k, v in masked.items() if v is not None})}"
         return Preview(
-            summary=tool.description.partition("\n")[0] + " It changes nothing.",
-            command=command,
-            identity=None,
+            summary=tool.description.partition("\n")[0] + " It changes nothing.", command=command, identity=None
         )
     try:
         async with asyncio.timeout(_PREVIEW_SECONDS):
@@ -46,9 +42,7 @@ def shown(preview: Preview | CockpitError, redactor: Redactor) -> ShownPreview:
     failed, cut = isinstance(preview, CockpitError), False
     if isinstance(preview, CockpitError):
         warning = "The target is not pinned: the call acts on whatever has its name when it runs."
-        preview = Preview(
-            summary=f"The preview failed. {preview.text}", command="", identity=None, warnings=[warning]
-        )
+        preview = Preview(summary=f"The preview failed. {preview.text}", command="", identity=None, warnings=[warning])
 
     def part(text: str) -> str:
         nonlocal cut
@@ -56,19 +50,10 @@ def shown(preview: Preview | CockpitError, redactor: Redactor) -> ShownPreview:
         cut = cut or len(text) > _LONGEST_PART
         return text if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]} [cut]"
 
-    summary, command, warnings = (
-        part(preview.summary),
-        part(preview.command),
-        list(map(part, preview.warnings)),
-    )
+    summary, command, warnings = (part(preview.summary), part(preview.command), list(map(part, preview.warnings)))
     facts = {label: part(text) for label, text in preview.facts.items()}
     warnings += ["The preview is cut short."] * cut
-    lines = [
-        summary,
-        *(f"! {warning}" for warning in warnings),
-        facts_text(facts),
-        command and f"$ {command}",
-    ]
+    lines = [summary, *(f"! {warning}" for warning in warnings), facts_text(facts), command and f"$ {command}"]
     return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut)
 
 
@@ -78,11 +63,7 @@ def text_to_type(admission: Admission, risk: Risk, name: str | None, redactor: R
         return None
 
     def typeable(text: str) -> bool:
-        return (
-            text.isprintable()
-            and text == text.strip() == redactor.text(text)
-            and 0 < len(text) <= _LONGEST_TYPED
-        )
+        return text.isprintable() and text == text.strip() == redactor.text(text) and 0 < len(text) <= _LONGEST_TYPED
 
     candidates = (name or "", admission.subject or "", admission.tool.noun)
     return (f"{protector}/" if protector else "") + next(filter(typeable, candidates))
@@ -105,8 +86,7 @@ async def confirm_unchanged(admission: Admission, approved: Preview | None, risk
     if isinstance(now, CockpitError):
         if approved is not None:
             raise CockpitError(
-                "unconfirmed",
-                f"Could not check that the target is unchanged, so nothing was done. {now.text}",
+                "unconfirmed", f"Could not check that the target is unchanged, so nothing was done. {now.text}"
             )
         return None
     if approved is not None and now.identity != approved.identity:

@@ -25,6 +25,4 @@ class Requester:
         """For what lets a change run."""
         self.require_operator(act)
         if self.read_only:
-            raise Refusal(
-                "read_only", f"This screen is read-only, so it cannot {act}. Open it without --read-only."
-            )
+            raise Refusal("read_only", f"This screen is read-only, so it cannot {act}. Open it without --read-only.")

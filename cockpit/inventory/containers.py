@@ -76,12 +76,7 @@ async def _images(runtime: Runtime, feed: Feed) -> None:
             Row(
                 f"{each.id} {name}",
                 name,
-                [
-                    name if each.names else "<none>",
-                    each.id.removeprefix("sha256:")[:12],
-                    each.size,
-                    each.created,
-                ],
+                [name if each.names else "<none>", each.id.removeprefix("sha256:")[:12], each.size, each.created],
                 "ok" if each.names else "done",
                 {"image": name},
             )

@@ -105,9 +105,7 @@ def _source(kind: Kind) -> Callable[[Kube, Feed], Awaitable[None]]:
     async def source(kube: Kube, feed: Feed) -> None:
         follower = _Follower(kube, kind, feed)
         namespaces = kube.namespaces() if kind.namespaced else [None]
-        await asyncio.gather(
-            *(feed.part(each).keep_alive(partial(follower.follow, each)) for each in namespaces)
-        )
+        await asyncio.gather(*(feed.part(each).keep_alive(partial(follower.follow, each)) for each in namespaces))
 
     return source
 
@@ -132,10 +130,7 @@ DEPLOYMENTS = View(
     order=40,
     tool="k8s_get_deployments",
     source=_source(tables.DEPLOYMENTS),
-    actions=(
-        Action("r", "restart", "k8s_restart_deployment"),
-        Action("s", "scale", "k8s_scale_deployment", "form"),
-    ),
+    actions=(Action("r", "restart", "k8s_restart_deployment"), Action("s", "scale", "k8s_scale_deployment", "form")),
 )
 NAMESPACES = View(
     name="namespaces",

@@ -42,12 +42,7 @@ async def _processes(host: Host, feed: Feed) -> None:
             Column("USER", priority=2, widest=10),
             Column("CPU", "percent"),
         ),
-        *(
-            Column("MEMORY", "bytes"),
-            Column("STATE", priority=3),
-            Column("AGE", "age"),
-            Column("COMMAND", priority=1),
-        ),
+        *(Column("MEMORY", "bytes"), Column("STATE", priority=3), Column("AGE", "age"), Column("COMMAND", priority=1)),
     ]
     await feed.part(None).keep_alive(poll)
 

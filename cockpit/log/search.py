@@ -17,15 +17,7 @@ _CALLS = "calls JOIN events ON events.seq = calls.last_seq"
 def words(record: Record) -> str:
     """What a search can find a call by."""
     people = (record.caller.name, record.decided_by and record.decided_by.name)
-    parts = (
-        record.id,
-        record.tool,
-        record.status,
-        record.risk,
-        record.workspace,
-        record.target_text,
-        *people,
-    )
+    parts = (record.id, record.tool, record.status, record.risk, record.workspace, record.target_text, *people)
     details = (record.reason, record.error and record.error.text, record.args, record.result)
     return " ".join(_leaves([*parts, *details]))
 
@@ -52,8 +44,7 @@ def newest(database: sqlite3.Connection, query: SearchLog) -> list[Record]:
         order = "search.rowid"
         conditions, values = f"search MATCH ? AND {conditions}", [match, *values]
     rows = database.execute(
-        f"SELECT first_seq, body FROM {source} WHERE {conditions} ORDER BY {order} DESC LIMIT ?",
-        [*values, query.limit],
+        f"SELECT first_seq, body FROM {source} WHERE {conditions} ORDER BY {order} DESC LIMIT ?", [*values, query.limit]
     )
     return [_RECORD.decode(body) for _, body in sorted(rows)]
 

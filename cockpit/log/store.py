@@ -20,13 +20,12 @@ from cockpit.wire import SearchLog
 
 T = TypeVar("T")
 
+_IDS_AT_ONCE = 64
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"  # none that is easily taken for another
 
 
 def short_id(length: int = 6) -> str:
-    return secrets.choice(_LETTERS) + "".join(
-        secrets.choice(_LETTERS + "23456789") for _ in range(length - 1)
-    )
+    return secrets.choice(_LETTERS) + "".join(secrets.choice(_LETTERS + "23456789") for _ in range(length - 1))
 
 
 class Log:
@@ -37,6 +36,7 @@ class Log:
         self._writer = ThreadPoolExecutor(1, "log")
         self._database: sqlite3.Connection | None = None
         self._unwritten_ids: set[str] = set()
+        self._spare_ids: list[str] = []
 
     async def open(self) -> None:
         await self._write(lambda _: None)
@@ -48,18 +48,17 @@ class Log:
     async def new_id(self) -> str:
         """An id that no call in this log has had."""
 
-        def unused() -> str:
-            while True:
-                candidate, taken = short_id(), None
-                with suppress(sqlite3.Error, OSError):  # a read still needs an id while the log is down
-                    taken = (
-                        self._connect().execute("SELECT 1 FROM calls WHERE id = ?", (candidate,)).fetchone()
-                    )
-                if not taken and candidate not in self._unwritten_ids:
-                    self._unwritten_ids.add(candidate)
-                    return candidate
+        def unused() -> list[str]:
+            candidates = {short_id() for _ in range(_IDS_AT_ONCE)} - self._unwritten_ids
+            with suppress(sqlite3.Error, OSError):  # a read still needs an id while the log is down
+                query = f"SELECT id FROM calls WHERE id IN ({','.join('?' * len(candidates))})"
+                candidates -= {taken for (taken,) in self._connect().execute(query, list(candidates))}
+            self._unwritten_ids |= candidates
+            return list(candidates)
 
-        return await asyncio.wrap_future(self._writer.submit(unused))
+        while not self._spare_ids:
+            self._spare_ids = await asyncio.wrap_future(self._writer.submit(unused))
+        return self._spare_ids.pop()
 
     async def add_call(self, record: Record, *, durable: bool) -> None:
         def add(database: sqlite3.Connection) -> None:
@@ -90,9 +89,7 @@ class Log:
     async def events(self, after: int) -> list[Event]:
         def read(database: sqlite3.Connection) -> list[Event]:
             rows = database.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT 200", (after,))
-            return [
-                Event(seq, at, kind, msgspec.json.decode(body), link) for seq, at, kind, body, link in rows
-            ]
+            return [Event(seq, at, kind, msgspec.json.decode(body), link) for seq, at, kind, body, link in rows]
 
         return await self._read(read)
 

@@ -34,7 +34,8 @@ def registry_of(image: str) -> str | None:
 
 def out_of_scope(workspace: Workspace, key: str, value: str, *, entry: str | None = None) -> Refusal:
     """`entry` is what to add to the key, where that differs from the value."""
-    line = f"{key} = {json.dumps([*(getattr(workspace, key) or ()), entry or literal_pattern(value)], ensure_ascii=False)}"
+    entries = [*(getattr(workspace, key) or ()), entry or literal_pattern(value)]
+    line = f"{key} = {json.dumps(entries, ensure_ascii=False)}"
     return Refusal(
         "out_of_scope",
         f"{value!r} is outside {key} of workspace {workspace.name}. "

@@ -25,24 +25,11 @@ _CREDENTIALS = (
 )
 _NEVER_WRITTEN = (
     *(".git", ".gitconfig", ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout"),
-    *(
-        ".bash_aliases",
-        ".zshrc",
-        ".zshenv",
-        ".zprofile",
-        ".zlogin",
-        ".zlogout",
-        ".cshrc",
-        ".tcshrc",
-        ".kshrc",
-    ),
+    *(".bash_aliases", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".cshrc", ".tcshrc", ".kshrc"),
     *(".config/fish", "/etc/profile", "/etc/profile.d", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh*"),
     "/etc/environment",
 )
-_OWN_CODE = (
-    str(Path(__file__).resolve().parents[1]),
-    *([sys.prefix] if sys.prefix != sys.base_prefix else []),
-)
+_OWN_CODE = (str(Path(__file__).resolve().parents[1]), *([sys.prefix] if sys.prefix != sys.base_prefix else []))
 
 
 class Place(NamedTuple):
@@ -141,9 +128,7 @@ def _matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
     """Matches what a pattern names and all below it. A pattern with no leading slash holds at any depth."""
     globs = []
     for pattern in patterns:
-        anchored = (
-            pattern if pattern.startswith("/") else "*/" + pattern.removeprefix("./").removeprefix("**/")
-        )
+        anchored = pattern if pattern.startswith("/") else "*/" + pattern.removeprefix("./").removeprefix("**/")
         globs += [anchored.rstrip("/"), anchored.rstrip("/") + "/*"]
     # The usual macOS file system ignores case, so `.ENV` opens `.env`.
     return re.compile("|".join(map(fnmatch.translate, globs)), re.I if sys.platform == "darwin" else 0)

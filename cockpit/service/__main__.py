@@ -32,9 +32,7 @@ def main() -> None:
         _redirect(1, os.devnull)
         _redirect(2, os.devnull)
         with suppress(OSError):
-            large = (
-                home.diagnostics_file.exists() and home.diagnostics_file.stat().st_size > _MOST_DIAGNOSTICS
-            )
+            large = home.diagnostics_file.exists() and home.diagnostics_file.stat().st_size > _MOST_DIAGNOSTICS
             _redirect(2, home.diagnostics_file, os.O_TRUNC if large else 0)
 
     logging.basicConfig(format="%(asctime)s %(message)s")

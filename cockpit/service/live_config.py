@@ -65,7 +65,6 @@ class LiveConfig:
         # Editors remove or empty a file as they save it, and no config at all is the laxest one.
         if self._from_file and not (stamp and stamp[-1]):
             raise CockpitError(
-                "bad_config",
-                f"{self._home.config_file} is gone or empty. To go without one, run `cockpit stop`.",
+                "bad_config", f"{self._home.config_file} is gone or empty. To go without one, run `cockpit stop`."
             )
         return load_checked(self._home, self._catalogue)

@@ -30,9 +30,7 @@ def _only_service(home: Home) -> Iterator[None]:
             except BlockingIOError:
                 with socket.socket(socket.AF_UNIX) as probe:
                     if probe.connect_ex(str(home.socket)) == 0 or time.monotonic() > give_up:
-                        text = (
-                            f"A service is already running for {home.state_dir}. End it with `cockpit stop`."
-                        )
+                        text = f"A service is already running for {home.state_dir}. End it with `cockpit stop`."
                         raise CockpitError("already_running", text) from None
                 time.sleep(0.02)
         yield

@@ -98,9 +98,7 @@ class Service:
             known_agents=list(config.agents or ()) if config else [],
             workspaces={name: each.flags for name, each in config.workspaces.items()} if config else {},
             theme=config.theme if config else DEFAULT_THEME,
-            problems=[
-                self.backends.redactor.text(each) for each in (self.config.problem, self.log.problem) if each
-            ],
+            problems=[self.backends.redactor.text(each) for each in (self.config.problem, self.log.problem) if each],
             config_generation=self.config.generation,
             stopping=self.stopping.is_set(),
         )

@@ -69,16 +69,12 @@ class Session:
 
     async def _answer(self, frame: RequestFrame) -> None:
         try:
-            result = await (
-                self._greet(frame) if self._requester is None else self._handle(frame, self._requester)
-            )
+            result = await (self._greet(frame) if self._requester is None else self._handle(frame, self._requester))
             reply = ReplyFrame(frame.id, result=msgspec.Raw(msgspec.json.encode(result)))
         except Exception as error:
             mask, failure = self._service.backends.redactor.text, explained(error)
             if isinstance(error, msgspec.ValidationError | RecursionError):
-                failure = CockpitError(
-                    "usage", f"The service cannot read this {frame.method[:40]} request: {error}."
-                )
+                failure = CockpitError("usage", f"The service cannot read this {frame.method[:40]} request: {error}.")
             elif failure.code == "internal":
                 logging.error(mask("".join(traceback.format_exception(error))))
             reply = ReplyFrame(
@@ -88,9 +84,7 @@ class Session:
 
     async def _greet(self, frame: RequestFrame) -> Welcome:
         if _peer_uid(self._writer.get_extra_info("socket")) != os.getuid():
-            raise Refusal(
-                "wrong_account", "This service belongs to another account. Use your own COCKPIT_HOME."
-            )
+            raise Refusal("wrong_account", "This service belongs to another account. Use your own COCKPIT_HOME.")
         if frame.method != "Hello":
             raise CockpitError("usage", "A connection must begin with Hello.")
         hello = msgspec.json.decode(frame.params, type=Hello)
@@ -104,13 +98,9 @@ class Session:
             await self._send(ReplyFrame(frame.id, update))
 
         if frame.method not in HANDLERS:
-            raise CockpitError(
-                "usage", f"The service knows no request {frame.method[:40]!r}. Run `cockpit stop`."
-            )
+            raise CockpitError("usage", f"The service knows no request {frame.method[:40]!r}. Run `cockpit stop`.")
         shape, handler = HANDLERS[frame.method]
-        return await handler(
-            Exchange(self._service, requester, tell), msgspec.json.decode(frame.params, type=shape)
-        )
+        return await handler(Exchange(self._service, requester, tell), msgspec.json.decode(frame.params, type=shape))
 
     async def _send(self, frame: ReplyFrame) -> None:
         """Waits for a client that lags, so that it costs no more than the socket's buffer."""

@@ -20,16 +20,12 @@ LOCAL = "local"
 
 
 class HostArgs(Args, frozen=True, kw_only=True):
-    host: Annotated[str, described("`local` is the machine that Cockpit runs on.", choices="host")] | None = (
-        None
-    )
+    host: Annotated[str, described("`local` is the machine that Cockpit runs on.", choices="host")] | None = None
 
 
 def require_host(workspace: Workspace, host: str | None) -> str:
     host = host or LOCAL
-    require_within(
-        replace(workspace, hosts=(LOCAL,)) if workspace.hosts is None else workspace, "hosts", host
-    )
+    require_within(replace(workspace, hosts=(LOCAL,)) if workspace.hosts is None else workspace, "hosts", host)
     if host != LOCAL:
         raise Refusal("unavailable", f"Only the host `local` can be reached. Run Cockpit on {host} itself.")
     return host
@@ -67,9 +63,7 @@ class Host(Target):
     @cached_property
     def paths(self) -> PathScope:
         named = [str(docker_folder(self.environment)), self.environment.variables.get("DOCKER_CERT_PATH")]
-        return PathScope(
-            self.workspace, sorted(self.environment.backends.private_paths.union(filter(None, named)))
-        )
+        return PathScope(self.workspace, sorted(self.environment.backends.private_paths.union(filter(None, named))))
 
     def named_by(self, other: Workspace) -> bool:
         return matches(other.hosts or (), self.name)

@@ -15,9 +15,9 @@ from cockpit.text import some
 
 
 class KubeArgs(Args, frozen=True, kw_only=True):
-    context: (
-        Annotated[str, described("The kube context; the current one if left out.", choices="context")] | None
-    ) = None
+    context: Annotated[str, described("The kube context; the current one if left out.", choices="context")] | None = (
+        None
+    )
     namespace: Annotated[str, name_of("The context's own if left out.", choices="namespaces")] | None = None
 
     def everywhere(self) -> bool:
@@ -55,9 +55,7 @@ class _Contexts:
         if not matches(self._workspace.kube_contexts or (), name):
             raise out_of_scope(self._workspace, "kube_contexts", name)
         if name not in self.all:
-            cure = (
-                suggestion(name, self.in_scope) or f" The contexts are: {some(self.in_scope, 20) or 'none'}."
-            )
+            cure = suggestion(name, self.in_scope) or f" The contexts are: {some(self.in_scope, 20) or 'none'}."
             raise invalid(f"There is no context {name!r}.{cure}")
         return self.all[name]
 

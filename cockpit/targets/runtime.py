@@ -67,9 +67,7 @@ class Runtime(Target):
 
     @property
     def details(self) -> dict[str, str]:
-        return {"runtime": self.engine.runtime} | (
-            {"endpoint": self._endpoint.url} if self._endpoint.url else {}
-        )
+        return {"runtime": self.engine.runtime} | ({"endpoint": self._endpoint.url} if self._endpoint.url else {})
 
     def named_by(self, other: Workspace) -> bool:
         own_keys = (other.docker_host, other.allowed_containers, other.allowed_images)

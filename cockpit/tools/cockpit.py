@@ -10,10 +10,9 @@ from cockpit.records import Risk
 
 
 class ListArgs(Args, frozen=True, kw_only=True):
-    query: (
-        Annotated[str, described("A task's words, such as: disk full.", free_text=True, max_length=500)]
-        | None
-    ) = None
+    query: Annotated[str, described("A task's words, such as: disk full.", free_text=True, max_length=500)] | None = (
+        None
+    )
 
 
 @tool(

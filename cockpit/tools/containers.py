@@ -46,10 +46,9 @@ class ChangeArgs(OneContainer, frozen=True, kw_only=True):
 
 
 class StopArgs(ChangeArgs, frozen=True, kw_only=True):
-    grace: (
-        Annotated[int, described("Seconds before it is killed; the container's own if left out.", ge=0)]
-        | None
-    ) = None
+    grace: Annotated[int, described("Seconds before it is killed; the container's own if left out.", ge=0)] | None = (
+        None
+    )
 
 
 class RemoveArgs(ChangeArgs, frozen=True, kw_only=True):
@@ -166,9 +165,7 @@ async def container_stats(call: Call[Runtime], args: OneContainer) -> Result:
     """
     found = await _find(call.target, args.container)
     if found.state not in ("running", "paused"):
-        raise CockpitError(
-            "not_running", f"{found.name} is {found.state}, so it uses nothing. See container_logs."
-        )
+        raise CockpitError("not_running", f"{found.name} is {found.state}, so it uses nothing. See container_logs.")
     return {"container": found.name} | msgspec.structs.asdict(await call.target.engine.usage(found))
 
 
@@ -244,9 +241,7 @@ async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
     found: ContainerDetail = preview.pinned
     if found.state == "running":
         preview.warnings.append(
-            "It is running, and will be killed."
-            if args.force
-            else "It is running: without force, this will fail."
+            "It is running, and will be killed." if args.force else "It is running: without force, this will fail."
         )
     preview.warnings.append("Its log and the files written inside it are lost for good.")
     if found.mounts:

@@ -99,9 +99,7 @@ async def _preview_pull(runtime: Runtime, args: PullArgs) -> Preview:
         if error.code != "not_found":
             raise
     command = runtime.engine.command("image", "pull", args.image)
-    return Preview(
-        summary=f"Pull image {args.image}.", command=command, identity=None, facts=facts, warnings=warnings
-    )
+    return Preview(summary=f"Pull image {args.image}.", command=command, identity=None, facts=facts, warnings=warnings)
 
 
 @tool(
@@ -125,9 +123,7 @@ async def container_image_pull(call: Call[Runtime], args: PullArgs) -> Result:
 
 async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
     found = await _find(runtime, args.image)
-    users = [
-        each.name for each in await runtime.engine.containers() if each.image_id.endswith(found.id[-64:])
-    ]
+    users = [each.name for each in await runtime.engine.containers() if each.image_id.endswith(found.id[-64:])]
     warnings = []
     removes_users = bool(users) and args.force and runtime.engine.runtime == "podman"
     if users:
@@ -159,7 +155,4 @@ async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
 )
 async def container_image_rm(call: Call[Runtime], args: RemoveArgs) -> Result:
     """Remove an image, or just one of its names if it has several."""
-    return {
-        "image": args.image,
-        "removed": await call.target.engine.remove_image(args.image, force=args.force),
-    }
+    return {"image": args.image, "removed": await call.target.engine.remove_image(args.image, force=args.force)}

@@ -97,9 +97,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         from cockpit.ui.key_reference import help_text, key_sections
 
         view, pane = self.main.inventory.view, self.main.active
-        sections = key_sections(
-            self.BINDINGS, {name: each.actions for name, each in self.model.views.items()}
-        )
+        sections = key_sections(self.BINDINGS, {name: each.actions for name, each in self.model.views.items()})
         here = view.name if view and pane == "inventory" else pane
         self.push_screen(Viewer("Keys", help_text(sections, here.capitalize())))
 
@@ -122,9 +120,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
             except CockpitError as error:
                 return self.say(error.text, "danger")
             done = (
-                "Frozen: no agent's change runs. Press ctrl+x again to lift it."
-                if frozen
-                else "The freeze is lifted."
+                "Frozen: no agent's change runs. Press ctrl+x again to lift it." if frozen else "The freeze is lifted."
             )
             return self.say(" ".join([done, *troubles]), "warning" if troubles else "good")
 
@@ -138,7 +134,5 @@ class CockpitApp(BaseApp, inherit_bindings=False):
             self._exception_event.set()
         cause = getattr(error, "error", error)  # a failed worker wraps it
         report = Redactor().text("".join(traceback.format_exception(cause)))
-        advice = (
-            "The screen hit a fault of its own. The service and its queue are unharmed: run `cockpit` again."
-        )
+        advice = "The screen hit a fault of its own. The service and its queue are unharmed: run `cockpit` again."
         self.panic(Text(visible_block(report + advice)))

@@ -12,11 +12,7 @@ from cockpit.ui.dialogs.viewer import Viewer
 
 
 def run_tool(
-    app: BaseApp,
-    tool: ToolInfo,
-    requests: list[wire.Submit],
-    title: str,
-    then: Callable[[], None] = lambda: None,
+    app: BaseApp, tool: ToolInfo, requests: list[wire.Submit], title: str, then: Callable[[], None] = lambda: None
 ) -> None:
     """`then` is called once a change has been confirmed."""
     if tool.risk.changes:

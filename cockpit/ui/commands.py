@@ -40,9 +40,7 @@ class Commands:
             return tests.index(True) if any(tests) else None
 
         ranked = [
-            (place, each)
-            for each in (*self._places(), *map(self._tool, tools))
-            if (place := rank(each)) is not None
+            (place, each) for each in (*self._places(), *map(self._tool, tools)) if (place := rank(each)) is not None
         ]
         found = [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
         names = {each.name for each in found}
@@ -90,10 +88,7 @@ class Commands:
         if name and view and view.name in ("pods", "deployments") and " " not in name:
             return [
                 Command(
-                    f"{view.name} {name}",
-                    "view",
-                    f"in namespace {name}",
-                    partial(main.aim, view.name, **namespace),
+                    f"{view.name} {name}", "view", f"in namespace {name}", partial(main.aim, view.name, **namespace)
                 )
             ]
         return []

@@ -13,9 +13,7 @@ from cockpit.text import visible
 WORD_ROLES = {
     **dict.fromkeys(("read", "ok", "allowed"), "good"),
     **dict.fromkeys(("write", "pending", "running", "partial", "asks"), "warning"),
-    **dict.fromkeys(
-        ("destructive", "irreversible!", "failed", "unknown", "refused", "rejected", "denied"), "danger"
-    ),
+    **dict.fromkeys(("destructive", "irreversible!", "failed", "unknown", "refused", "rejected", "denied"), "danger"),
     **dict.fromkeys(("expired", "withdrawn", "previewed", "unavailable"), "muted"),
 }
 
@@ -34,9 +32,7 @@ class Ink:
         if colours["muted"] == colours["text"]:
             self._styles["muted"] += Style(dim=True)
         has_tint = colours["selection"] != colours["background"]
-        self.selected = (
-            Style(bgcolor=colours["selection"], bold=True) if has_tint else Style(reverse=True, bold=True)
-        )
+        self.selected = Style(bgcolor=colours["selection"], bold=True) if has_tint else Style(reverse=True, bold=True)
 
     def __getitem__(self, role: str) -> Style:
         return self._styles[role]

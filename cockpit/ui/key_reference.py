@@ -22,9 +22,7 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
     def every(*bindings: BindingType) -> list[Hint]:
         return hints_of(bindings, every=True)
 
-    on_rows = {
-        name.capitalize(): [Hint(each.key, each.label) for each in actions] for name, actions in views.items()
-    }
+    on_rows = {name.capitalize(): [Hint(each.key, each.label) for each in actions] for name, actions in views.items()}
     return {
         "Anywhere": every(*MainScreen.BINDINGS, *everywhere),
         "Tables": every(*Table.BINDINGS, *Pane.BINDINGS),
@@ -46,6 +44,4 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
 def help_text(sections: dict[str, list[Hint]], first: str) -> str:
     """With the section for where the user is at the top."""
     ordered = sorted(sections.items(), key=lambda section: section[0] != first)
-    return "\n\n".join(
-        "\n".join([name, *(f"  {keys:<16}{label}" for keys, label in hints)]) for name, hints in ordered
-    )
+    return "\n\n".join("\n".join([name, *(f"  {keys:<16}{label}" for keys, label in hints)]) for name, hints in ordered)

@@ -44,9 +44,7 @@ class MainScreen(Part, Screen[None], inherit_bindings=False):
         Binding("f2", "show('catalogue')", "catalogue"),
         Binding("f3,w", "show('approvals')", "approvals: what is waiting"),
         Binding("f4", "show('log')", "log"),
-        Binding(
-            "colon,ctrl+p,ctrl+a", "app.palette", "command palette: views, :ctx, :ns, :ws, tools, themes"
-        ),
+        Binding("colon,ctrl+p,ctrl+a", "app.palette", "command palette: views, :ctx, :ns, :ws, tools, themes"),
         Binding("question_mark", "app.help", "help"),
         Binding("ctrl+r", "reload", "reload, and start the service if it was stopped"),
     ]
@@ -85,11 +83,7 @@ class MainScreen(Part, Screen[None], inherit_bindings=False):
 
     def hints(self) -> list[Hint]:
         waiting = [Hint("w", "waiting")] if self.model.queue and self.active != "approvals" else []
-        return (
-            [*waiting, Hint(":", "go"), Hint("?", "help")]
-            if self.focused is self.panes[self.active].table
-            else []
-        )
+        return [*waiting, Hint(":", "go"), Hint("?", "help")] if self.focused is self.panes[self.active].table else []
 
     def on_resize(self) -> None:
         self._arrange()

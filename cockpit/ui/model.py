@@ -77,9 +77,7 @@ class Model:
             await self._outdated.wait()
             self._outdated.clear()
             with suppress(CockpitError):  # shown as one of the problems
-                views, tools = await asyncio.gather(
-                    self.client.ask(wire.GetViews()), self.client.ask(wire.GetTools())
-                )
+                views, tools = await asyncio.gather(self.client.ask(wire.GetViews()), self.client.ask(wire.GetTools()))
                 self.views = {view.name: view for view in views}
                 self.tools = {tool.name: tool for tool in tools}
             self._on_change()

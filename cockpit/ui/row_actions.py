@@ -21,9 +21,7 @@ def where(aimed: wire.Aimed) -> dict[str, Any]:
 def act(app: BaseApp, action: Action, aimed: wire.Aimed, rows: list[Row], then: Callable[[], None]) -> None:
     tool, follows = app.model.tools[action.tool], action.style == "follow"
     args = where(aimed) | action.args | ({"follow": True, "tail": 1000} if follows else {})
-    aims: list[tuple[dict[str, Any], str | None]] = [(args | row.args, row.key) for row in rows] or [
-        (args, None)
-    ]
+    aims: list[tuple[dict[str, Any], str | None]] = [(args | row.args, row.key) for row in rows] or [(args, None)]
     if action.style == "form":
         app.push_screen(Form(tool, *aims[0]))
         return
@@ -35,7 +33,6 @@ def act(app: BaseApp, action: Action, aimed: wire.Aimed, rows: list[Row], then: 
 def show_cells(app: BaseApp, row: Row, columns: list[Column]) -> None:
     """For a row with no tool of its own to describe it: every column, uncut."""
     cells = {
-        f"{column.name.lower()}:": cell_text(cell, column)
-        for cell, column in zip(row.cells, columns, strict=True)
+        f"{column.name.lower()}:": cell_text(cell, column) for cell, column in zip(row.cells, columns, strict=True)
     }
     app.push_screen(Viewer(f"Details {row.name}", facts_text(cells)))

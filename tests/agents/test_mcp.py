@@ -33,23 +33,15 @@ async def test_compact_mode_from_search_to_outcome(staged, stage, mode):
         assert text(await agent.call_tool("cockpit_tools", {"query": "drop"})).startswith(
             "crate_drop(name) [destructive, needs approval]"
         )
-        assert json.loads(text(await agent.call_tool("cockpit_tools", {"name": "crate_drop"})))[
-            "input_schema"
-        ]["required"] == ["name"]
+        assert json.loads(text(await agent.call_tool("cockpit_tools", {"name": "crate_drop"})))["input_schema"][
+            "required"
+        ] == ["name"]
 
         held = await agent.call_tool("cockpit_change", DROP)
-        assert (held.is_error, text(held)[:11], held.structured_content["reason"]) == (
-            False,
-            "NOT RUN YET",
-            "it leaks",
-        )
+        assert (held.is_error, text(held)[:11], held.structured_content["reason"]) == (False, "NOT RUN YET", "it leaks")
         await staged.operator.approve(staged.service.gate.queue.pending[0])
         done = await agent.call_tool("cockpit_wait", {"id": held.structured_content["id"]})
-        assert (done.is_error, done.structured_content["result"], stage.ran) == (
-            False,
-            {"done": "drop"},
-            ["drop b"],
-        )
+        assert (done.is_error, done.structured_content["result"], stage.ran) == (False, {"done": "drop"}, ["drop b"])
         assert "approved by ada" in text(done)
 
 

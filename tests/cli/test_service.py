@@ -30,9 +30,7 @@ def test_a_long_home_with_odd_characters_works_and_is_private(cockpit, tmp_path)
     assert cockpit("call", "linux_disk_usage").returncode == 0
     assert len(cockpit.log()) == 1
     assert (
-        cockpit.home.stat().st_mode & 0o077
-        == Path(cockpit.json("status")["socket"]).parent.stat().st_mode & 0o077
-        == 0
+        cockpit.home.stat().st_mode & 0o077 == Path(cockpit.json("status")["socket"]).parent.stat().st_mode & 0o077 == 0
     )
 
 
@@ -65,11 +63,7 @@ def test_the_service_exits_when_idle(cockpit):
 def test_serve_runs_in_the_foreground_and_survives_garbage(cockpit):
     served = cockpit.start("serve")
     path = served.stderr.readline().split()[-1]
-    for garbage in (
-        b"nonsense\n",
-        b'{"id":1,"method":"Approve"}\n',
-        b'{"id":1,"method":"Hello","params":3}\n',
-    ):
+    for garbage in (b"nonsense\n", b'{"id":1,"method":"Approve"}\n', b'{"id":1,"method":"Hello","params":3}\n'):
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(path)
             connection.sendall(garbage)
@@ -105,11 +99,7 @@ def test_a_broken_config_is_one_message_from_every_command(cockpit):
     cockpit.configure("[workspaces.prod]\nprotect = true")
     for words in (["check"], ["serve"], ["tools"], ["call", "linux_disk_usage"]):
         done = cockpit(*words)
-        assert (done.returncode, done.stderr.count("\n"), "Did you mean 'protected'" in done.stderr) == (
-            2,
-            1,
-            True,
-        )
+        assert (done.returncode, done.stderr.count("\n"), "Did you mean 'protected'" in done.stderr) == (2, 1, True)
 
 
 def test_doctor_tests_each_connection_and_says_what_the_gate_is(cockpit):
@@ -125,18 +115,12 @@ def test_doctor_tests_each_connection_and_says_what_the_gate_is(cockpit):
 
 def test_the_catalogue_is_searched_by_task_and_printed_as_schemas(cockpit):
     assert cockpit.json("tools", "why is the disk full")[0]["name"] == "linux_disk_usage"
-    assert [
-        each["name"] for each in cockpit.json("tools", "--domain", "container", "--risk", "irreversible")
-    ] == ["container_rm"]
+    assert [each["name"] for each in cockpit.json("tools", "--domain", "container", "--risk", "irreversible")] == [
+        "container_rm"
+    ]
     logs = cockpit.json("tool", "k8s_logs")
-    assert (logs["available"], logs["decision"], "KUBECONFIG" in logs["unavailable_reason"]) == (
-        False,
-        "allow",
-        True,
-    )
+    assert (logs["available"], logs["decision"], "KUBECONFIG" in logs["unavailable_reason"]) == (False, "allow", True)
     assert "allowed_containers" in cockpit("tool", "container_stop").stdout
     count = len(cockpit.json("tools"))
     for form, key in {"openai": "function", "anthropic": "input_schema", "mcp": "inputSchema"}.items():
-        assert [key in each for each in json.loads(cockpit("schema", "--format", form).stdout)] == [
-            True
-        ] * count
+        assert [key in each for each in json.loads(cockpit("schema", "--format", form).stdout)] == [True] * count

@@ -18,9 +18,7 @@ ONE = "[workspaces.prod]\n"
     ],
 )
 @pytest.mark.parametrize("who", ["agent", "operator"])
-async def test_a_change_waits_for_the_answer_that_its_risk_takes(
-    staged, stage, who, tool, args, risk, confirm
-):
+async def test_a_change_waits_for_the_answer_that_its_risk_takes(staged, stage, who, tool, args, risk, confirm):
     record = await getattr(staged, who).call(tool, name="b", **args)
     assert (record.status, record.risk, record.confirm, stage.ran) == ("pending", risk, confirm, [])
     for wrong in ("", "n", "B", "c", *["y"] * bool(confirm)):
@@ -60,9 +58,7 @@ async def test_an_agent_cannot_vouch_for_its_own_call(staged, claim):
 
 
 async def test_allow_and_deny_refuse_with_no_prompt(staged):
-    staged.configure(
-        '[agents.helper]\nallow = ["domain:crates"]\ndeny = ["crate_d*"]\n[agents.mute]\nallow = []'
-    )
+    staged.configure('[agents.helper]\nallow = ["domain:crates"]\ndeny = ["crate_d*"]\n[agents.mute]\nallow = []')
     assert "'crate_d*' in deny" in (await staged.agent.call("crate_drop", name="b")).error.text
     assert "not in allow" in (await staged.agent.call("crate_burn", name="b")).error.text
     assert (await staged.agent.call("crate_list")).status == "ok"

@@ -20,20 +20,17 @@ async def test_a_record_has_the_public_fields(staged):
     assert (
         record.items()
         >= {
-            **{
-                "version": 1,
-                "tool": "crate_drop",
-                "args": {"name": "b"},
-                "reason": "it leaks",
-                "workspace": "default",
-            },
-            **{
-                "caller": {"kind": "agent", "name": "helper"},
-                "risk": "destructive",
-                "status": "pending",
-                "confirm": "b",
-            },
-            **{"rule": "destructive calls need approval", "truncated": False},
+            "version": 1,
+            "tool": "crate_drop",
+            "args": {"name": "b"},
+            "reason": "it leaks",
+            "workspace": "default",
+            "caller": {"kind": "agent", "name": "helper"},
+            "risk": "destructive",
+            "status": "pending",
+            "confirm": "b",
+            "rule": "destructive calls need approval",
+            "truncated": False,
             **dict.fromkeys(("decided_by", "result", "error", "decided_at", "duration_ms")),
         }.items()
     )
@@ -45,9 +42,7 @@ async def test_a_record_has_the_public_fields(staged):
 async def test_a_preview_runs_nothing_even_where_no_approval_is_needed(staged, stage):
     staged.configure(AUTO)
     for tool in ("crate_paint", "crate_open"):
-        assert (
-            await staged.agent.ask(wire.Submit(tool, {"name": "b"}, preview_only=True))
-        ).status == "previewed"
+        assert (await staged.agent.ask(wire.Submit(tool, {"name": "b"}, preview_only=True))).status == "previewed"
     assert stage.ran == []
 
 
@@ -173,9 +168,7 @@ async def test_masking_comes_before_cutting(staged, stage):
 
 
 async def test_secret_arguments_are_masked_everywhere_but_an_approver_can_reveal_them(staged):
-    record = await staged.agent.call(
-        "crate_paint", name="b", colour="password=MARKER-1", reason="token: MARKER-2"
-    )
+    record = await staged.agent.call("crate_paint", name="b", colour="password=MARKER-1", reason="token: MARKER-2")
     assert "MARKER" not in repr(record)
     revealed = await staged.operator.ask(wire.Reveal(record.id))
     assert (revealed["colour"], revealed["reason"]) == ("password=MARKER-1", "token: MARKER-2")
@@ -185,16 +178,12 @@ async def test_secret_arguments_are_masked_everywhere_but_an_approver_can_reveal
 
 
 async def test_a_write_that_holds_the_mask_is_refused(staged):
-    assert (
-        await staged.agent.call("crate_paint", name="b", colour="key=[masked]")
-    ).error.code == "masked_value"
+    assert (await staged.agent.call("crate_paint", name="b", colour="key=[masked]")).error.code == "masked_value"
 
 
 async def test_an_agents_follow_ends_well_at_its_timeout_or_its_cap(staged, stage):
     stage.log.put_nowait(["one", "two"])
-    assert await staged.agent.result("crate_logs", name="b", follow=True, timeout=0.5) == {
-        "text": "one\ntwo\n"
-    }
+    assert await staged.agent.result("crate_logs", name="b", follow=True, timeout=0.5) == {"text": "one\ntwo\n"}
     stage.log.put_nowait([f"line {n}" for n in range(20_000)])
     flooded = await staged.agent.call("crate_logs", name="b", follow=True, timeout=3600)
     assert (flooded.status, flooded.truncated) == ("ok", True)

@@ -16,9 +16,7 @@ from tests.support.stage import Stage
 from tests.support.waiting import until
 
 VERBS = (
-    ["ask"] * 3
-    + ["approve"] * 3
-    + ["mistype", "reject", "withdraw", "freeze", "thaw", "replace", "leave", "restart"]
+    ["ask"] * 3 + ["approve"] * 3 + ["mistype", "reject", "withdraw", "freeze", "thaw", "replace", "leave", "restart"]
 )
 STEP = st.tuples(st.sampled_from(VERBS), st.sampled_from("bc"))
 FOLLOWS = {"pending": {"running", "rejected", "withdrawn", "expired"}, "running": {"ok", "failed", "refused"}}
@@ -31,9 +29,7 @@ async def play(rig, stage, rounds):
         call_id = latest.get(name, "none")
         with suppress(CockpitError):
             if verb == "ask":
-                latest[name] = (
-                    await rig.agent.ask(wire.Submit("crate_drop", {"name": name}, wait=0, tied=True))
-                ).id
+                latest[name] = (await rig.agent.ask(wire.Submit("crate_drop", {"name": name}, wait=0, tied=True))).id
             elif verb == "approve":
                 await rig.operator.ask(wire.Approve([call_id], name))
                 rightly_approved.add(call_id)
@@ -88,7 +84,5 @@ def test_nothing_runs_unapproved_or_twice_and_the_log_agrees(rounds):
         assert all(after in FOLLOWS[before] for before, after in pairwise(statuses))
         assert statuses[-1] not in FOLLOWS
         assert ("running" in statuses) == (call_id in approved)
-    assert Counter(ran) == Counter(
-        f"drop {name}" for (_, name), statuses in histories.items() if statuses[-1] == "ok"
-    )
+    assert Counter(ran) == Counter(f"drop {name}" for (_, name), statuses in histories.items() if statuses[-1] == "ok")
     assert verification.ok

@@ -46,11 +46,7 @@ async def test_a_rejection_carries_its_reason_back(staged, stage):
     (record,) = await until(lambda: queue(staged))
     await staged.operator.ask(wire.Reject(record.id, "drain it first"))
     answer = await asking
-    assert (answer.status, answer.error.text, stage.ran) == (
-        "rejected",
-        "Rejected by ada: drain it first",
-        [],
-    )
+    assert (answer.status, answer.error.text, stage.ran) == ("rejected", "Rejected by ada: drain it first", [])
 
 
 async def test_cancelling_withdraws_a_tied_call(staged):
@@ -74,11 +70,7 @@ async def test_a_call_cancelled_during_its_preview_never_joins_the_queue(staged,
 async def test_a_closed_connection_withdraws_only_what_nobody_else_wants(staged):
     first, second = staged.client("agent", "helper"), staged.client("agent", "helper")
     tied = wire.Submit("crate_drop", {"name": "b"}, wait=0, tied=True)
-    shared, _, untied = (
-        await first.ask(tied),
-        await second.ask(tied),
-        await first.call("crate_drop", name="c"),
-    )
+    shared, _, untied = (await first.ask(tied), await second.ask(tied), await first.call("crate_drop", name="c"))
     await first.close()
     await until(lambda: len(staged.service.status()["clients"]) == 1)
     assert {each.id for each in queue(staged)} == {shared.id, untied.id}

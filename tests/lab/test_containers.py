@@ -19,21 +19,14 @@ async def rig(start, engine):
 async def test_a_container_is_listed_stopped_started_restarted_and_removed(rig, engine):
     web = engine.run()
     listed = await rig.agent.call("container_ps")
-    assert [(each["Names"], each["State"]) for each in listed.result["containers"]] == [
-        ([f"/{web}"], "running")
-    ]
+    assert [(each["Names"], each["State"]) for each in listed.result["containers"]] == [([f"/{web}"], "running")]
     assert listed.target["text"] == f"{engine.runtime} at local"
-    assert (await rig.operator.result("container_stop", container=web, grace=1))["state"] in (
-        "exited",
-        "stopped",
-    )
+    assert (await rig.operator.result("container_stop", container=web, grace=1))["state"] in ("exited", "stopped")
     assert await rig.agent.result("container_ps", all=False) == {"containers": []}
     assert (await rig.agent.call("container_stats", container=web)).error.code == "not_running"
     await rig.operator.result("container_start", container=web)
     await until(lambda: engine.starts(web) == 2)
-    by_id = await rig.operator.call(
-        "container_restart", container=listed.result["containers"][0]["Id"], grace=1
-    )
+    by_id = await rig.operator.call("container_restart", container=listed.result["containers"][0]["Id"], grace=1)
     await rig.operator.approve(by_id, web)
     await until(lambda: engine.starts(web) == 3)
     assert (await rig.operator.do("container_rm", container=web)).status == "failed"
@@ -62,19 +55,19 @@ async def test_a_secret_in_the_environment_is_in_no_result_or_log(rig, engine):
 @pytest.mark.parametrize("options", [[], ["-t"]], ids=["pipes", "terminal"])
 async def test_logs_by_tail_since_and_follow(rig, engine, options):
     web = engine.run(
-        "trap 'echo later; exit' TERM; seq 1 5; echo é; while :; do sleep 1 & wait; done", *options
+        "trap 'echo later' USR1; trap exit TERM; seq 1 5; echo é; while :; do sleep 1 & wait; done", *options
     )
     await until(lambda: "é" in engine.docker("logs", web))
     assert (await rig.agent.result("container_logs", container=web, tail=2, since="1h"))["text"] == "5\né\n"
     assert (await rig.agent.result("container_logs", container=web, since="2099-01-01"))["text"] == ""
     seen = []
     request = wire.Submit("container_logs", {"container": web, "follow": True}, live=True)
-    following = asyncio.create_task(
-        rig.operator.ask(request, lambda update: seen.extend(getattr(update, "lines", ())))
-    )
+    following = asyncio.create_task(rig.operator.ask(request, lambda update: seen.extend(getattr(update, "lines", ()))))
     await until(lambda: "é" in seen)
+    engine.docker("kill", "--signal", "USR1", web)
+    await until(lambda: seen[-1] == "later")
     engine.docker("stop", web)
-    assert ((await following).status, seen[-1]) == ("ok", "later")
+    assert (await following).status == "ok"
 
 
 async def test_stats_measure_a_busy_container(rig, engine):
@@ -93,9 +86,7 @@ async def test_a_container_made_again_under_its_name_is_left_alone(rig, engine):
 
 
 async def test_stopping_a_container_that_removes_itself_is_irreversible(rig, engine):
-    assert (
-        await rig.agent.call("container_stop", container=engine.run("sleep 99", "--rm"))
-    ).risk == "irreversible"
+    assert (await rig.agent.call("container_stop", container=engine.run("sleep 99", "--rm"))).risk == "irreversible"
 
 
 async def test_images_are_pulled_with_progress_inspected_and_removed(rig, engine, docker_server):
@@ -136,9 +127,7 @@ async def test_the_views_follow_events(rig, engine, monkeypatch):
         await until(lambda: not containers.rows)
         engine.docker("tag", engine.image, "localhost/other:1")
         row = await until(lambda: images.named("localhost/other:1"))
-        await rig.operator.approve(
-            await rig.operator.ask(wire.Submit("container_image_rm", row.args, shown=row.key))
-        )
+        await rig.operator.approve(await rig.operator.ask(wire.Submit("container_image_rm", row.args, shown=row.key)))
         await until(lambda: not images.named("localhost/other:1"))
 
 
@@ -167,9 +156,7 @@ async def test_in_a_read_only_workspace_the_engine_sees_no_write(start, dockerd)
             if tool.domain == "container" and tool.risk.changes:
                 args = {"image": dockerd.image} if "image" in tool.name else {"container": web}
                 for caller, workspace in ((rig.operator, "prod"), (rig.agent, "prod"), (rig.operator, "lax")):
-                    assert (
-                        await caller.call(tool.name, workspace=workspace, **args)
-                    ).error.code == "read_only"
+                    assert (await caller.call(tool.name, workspace=workspace, **args)).error.code == "read_only"
         await rig.agent.result("container_ps", workspace="prod")
         assert {request.split()[0] for request in relay.requests} == {b"GET"}
 

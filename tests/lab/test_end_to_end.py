@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from cockpit.client.launcher import account_name
-from tests.lab.conftest import LAB_HOME, SCRIPTS, require
+from tests.lab.servers import LAB_HOME, SCRIPTS, require
 from tests.support.command import PROGRAM
 from tests.support.waiting import block_until
 
@@ -54,11 +54,7 @@ def test_a_real_pod_is_deleted(cockpit, tmux, shop, ask_and_approve):
     tmux.shows("Pods (1)", f"lab/{shop.name}")
     args = {"name": "web", "namespace": shop.name}
     ask_and_approve(
-        "all",
-        "k8s_delete_pod",
-        args,
-        "web",
-        lambda: "deletionTimestamp" not in shop.get("pod", "web")["metadata"],
+        "all", "k8s_delete_pod", args, "web", lambda: "deletionTimestamp" not in shop.get("pod", "web")["metadata"]
     )
     block_until(lambda: shop.get("pod", "web") is None)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.lab.conftest import SCRIPTS, free_port, require, run
+from tests.lab.servers import SCRIPTS, free_port, require, run
 from tests.support.command import PROGRAM
 from tests.support.waiting import block_until
 
@@ -41,9 +41,7 @@ def listening(port, *argv):
         {"DOCKER_HOST": "docker", "DOCKER_CONTEXT": "podman"},
     ],
 )
-async def test_contexts_and_variables_have_dockers_precedence(
-    start, dockerd, podman_server, tmp_path, settings
-):
+async def test_contexts_and_variables_have_dockers_precedence(start, dockerd, podman_server, tmp_path, settings):
     dockerd.run()
     variables = {"PATH": os.environ["PATH"], "DOCKER_CONFIG": str(tmp_path / "docker")}
     for server in (dockerd, podman_server):
@@ -72,7 +70,8 @@ async def test_tls_with_a_client_certificate(start, dockerd, tmp_path):
     run(*new, "-keyout", tmp_path / "key.pem", "-out", tmp_path / "cert.pem")
     shutil.copy(tmp_path / "cert.pem", tmp_path / "ca.pem")
     web, port = dockerd.run(), free_port()
-    secured = f"OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,cert={tmp_path}/cert.pem,key={tmp_path}/key.pem,cafile={tmp_path}/ca.pem"
+    secured = f"OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,"
+    secured += f"cert={tmp_path}/cert.pem,key={tmp_path}/key.pem,cafile={tmp_path}/ca.pem"
     with listening(port, "socat", secured, f"UNIX-CONNECT:{dockerd.folder}/api.sock"):
         variables = {
             "DOCKER_HOST": f"tcp://127.0.0.1:{port}",
@@ -100,9 +99,7 @@ async def test_ssh_through_the_users_own_ssh(start, dockerd, tmp_path):
         "UsePAM=yes",
         f"SetEnv=DOCKER_HOST={dockerd.url}",
     )
-    with listening(
-        port, "/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", key, *(f"-o{each}" for each in options)
-    ):
+    with listening(port, "/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", key, *(f"-o{each}" for each in options)):
         rig = await start(variables={"DOCKER_HOST": f"ssh://root@127.0.0.1:{port}", "PATH": str(tmp_path)})
         assert await names(rig) == [web]
         assert (await rig.operator.result("container_logs", container=web))["text"] == "started\n"
@@ -133,15 +130,11 @@ def test_podman_works_where_no_api_socket_is_running(podman_server, tmp_path):
     ]
     run(*inside, "podman", "import", podman_server.folder / "rootfs.tar", "localhost/own")
     try:
-        record = json.loads(
-            run(*inside, PROGRAM, "call", "container_image_list", "--json", stdin=subprocess.DEVNULL)
-        )
+        record = json.loads(run(*inside, PROGRAM, "call", "container_image_list", "--json", stdin=subprocess.DEVNULL))
     finally:
         run(*inside, PROGRAM, "stop")
     assert (record["target"]["text"], record["result"]["images"][0]["RepoTags"]) == (
         "podman at local",
         ["localhost/own:latest"],
     )
-    block_until(
-        lambda: subprocess.run(["pgrep", "-f", f"{tmp_path}/home"], capture_output=True).returncode == 1
-    )
+    block_until(lambda: subprocess.run(["pgrep", "-f", f"{tmp_path}/home"], capture_output=True).returncode == 1)

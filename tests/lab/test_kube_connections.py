@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from tests.lab.conftest import KUBECTL, free_port, run
+from tests.lab.servers import KUBECTL, free_port, run
 from tests.support.relay import relay_to
 from tests.support.views import watching
 from tests.support.waiting import until
@@ -49,10 +49,7 @@ async def test_files_merge_as_in_kubectl_with_odd_names_and_relative_paths(start
     variables = {"KUBECONFIG": f"{first['KUBECONFIG']}:{tmp_path}/absent:{second['KUBECONFIG']}"}
     rig = await start(variables=variables)
     record = await rig.agent.call("k8s_get_pods")
-    assert (record.status, record.target["context"]) == (
-        "ok",
-        run(KUBECTL, "config", "current-context", env=variables),
-    )
+    assert (record.status, record.target["context"]) == ("ok", run(KUBECTL, "config", "current-context", env=variables))
     assert "Cannot reach context dead" in (await rig.agent.call("k8s_get_pods", context="dead")).error.text
 
 
@@ -67,9 +64,7 @@ async def test_changing_the_current_context_moves_no_client_that_is_connected(st
     assert (await rig.agent.call("k8s_get_pods")).target["context"] == "lab"
     assert (await rig.client("agent", "newcomer").call("k8s_get_pods")).target["context"] == "dead"
     save(config | {"current-context": ""})
-    assert (
-        await rig.client("agent", "lost").call("k8s_get_pods")
-    ).error.text == "Say which context: lab, dead."
+    assert (await rig.client("agent", "lost").call("k8s_get_pods")).error.text == "Say which context: lab, dead."
 
 
 async def test_a_context_that_now_leads_elsewhere_runs_nothing(start, shop, config, save):
@@ -111,11 +106,7 @@ async def test_a_user_who_sees_one_namespace_works_there_and_is_told_of_the_rest
         variables=save(config),
     )
     both = await rig.agent.call("k8s_get_pods", all_namespaces=True)
-    assert (both.status, len(both.result["pods"]), "junior" in both.result["not_listed"][0]) == (
-        "partial",
-        1,
-        True,
-    )
+    assert (both.status, len(both.result["pods"]), "junior" in both.result["not_listed"][0]) == ("partial", 1, True)
     assert "The dry run failed. Forbidden" in (await rig.agent.call("k8s_delete_pod", name="solo")).error.text
     async with watching(rig, "pods") as own, watching(rig, "pods", namespace="default") as other:
         await other.becomes("forbidden")
@@ -125,25 +116,19 @@ async def test_a_user_who_sees_one_namespace_works_there_and_is_told_of_the_rest
 
 
 async def test_an_exec_plugin_is_run_again_on_expiry_and_on_401(start, shop, config, save, tmp_path):
-    shop.kubectl(
-        "create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:default"
-    )
+    shop.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:default")
     good = {"token": shop.kubectl("create", "token", "default")}
     answers = [{"token": "stale-MARKER-token"}, good | {"expirationTimestamp": "2020-01-01T00:00:00Z"}, good]
     (tmp_path / "answers").write_text(json.dumps(answers))
     script = (
-        "import json, os, pathlib; path = pathlib.Path(os.environ['ANSWERS']); first, *rest = json.loads(path.read_text()); "
+        "import json, os, pathlib; path = pathlib.Path(os.environ['ANSWERS']); "
+        "first, *rest = json.loads(path.read_text()); "
         "path.write_text(json.dumps(rest)); "
-        "print(json.dumps({'apiVersion': 'client.authentication.k8s.io/v1', 'kind': 'ExecCredential', 'status': first}))"
+        "print(json.dumps({'apiVersion': 'client.authentication.k8s.io/v1', "
+        "'kind': 'ExecCredential', 'status': first}))"
     )
-    plugin = {
-        "apiVersion": "client.authentication.k8s.io/v1",
-        "command": sys.executable,
-        "args": ["-c", script],
-    }
-    config["users"][0]["user"] = {
-        "exec": plugin | {"env": [{"name": "ANSWERS", "value": str(tmp_path / "answers")}]}
-    }
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", script]}
+    config["users"][0]["user"] = {"exec": plugin | {"env": [{"name": "ANSWERS", "value": str(tmp_path / "answers")}]}}
     rig = await start(variables=save(config))
     for left in (1, 0, 0):
         assert (await rig.agent.call("k8s_get_pods")).status == "ok"

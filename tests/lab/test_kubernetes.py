@@ -6,7 +6,7 @@ import pytest
 
 from cockpit import wire
 from cockpit.backends.kube import tables
-from tests.lab.conftest import IDLE
+from tests.lab.servers import IDLE
 from tests.support.views import watching
 from tests.support.waiting import until
 
@@ -18,9 +18,7 @@ async def rig(start, shop):
 
 @pytest.fixture
 def web(shop):
-    shop.kubectl(
-        "create", "deployment", "web", "--image=localhost/bb:1", "--replicas=1", "--", "sh", "-c", IDLE
-    )
+    shop.kubectl("create", "deployment", "web", "--image=localhost/bb:1", "--replicas=1", "--", "sh", "-c", IDLE)
     shop.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
 
 
@@ -32,9 +30,7 @@ async def test_lists_agree_with_kubectl_read_every_page_and_keep_to_scope(rig, s
         assert ours == [line.split()[:4] for line in shop.kubectl("get", kind, "--no-headers").splitlines()]
     chosen = await rig.agent.result("k8s_get_pods", selector="app=solo", all_namespaces=True)
     assert [(row["namespace"], row["name"]) for row in chosen["pods"]] == [(shop.name, "solo")]
-    assert [row["name"] for row in (await rig.agent.result("k8s_get_namespaces"))["namespaces"]] == [
-        shop.name
-    ]
+    assert [row["name"] for row in (await rig.agent.result("k8s_get_namespaces"))["namespaces"]] == [shop.name]
     assert "allowed_namespaces" in (await rig.agent.call("k8s_get_pods", namespace="kube-system")).error.text
     assert "unable to parse" in (await rig.agent.call("k8s_get_pods", selector="a b c")).error.text
 
@@ -111,10 +107,7 @@ async def test_a_deployment_is_scaled_and_restarted(rig, shop, web):
     )
     shop.kubectl("autoscale", "deployment/web", "--min=2", "--max=3")
     shop.kubectl("rollout", "pause", "deployment/web")
-    assert (
-        "autoscaler web"
-        in (await rig.operator.call("k8s_scale_deployment", name="web", replicas=3)).preview.text
-    )
+    assert "autoscaler web" in (await rig.operator.call("k8s_scale_deployment", name="web", replicas=3)).preview.text
     assert "paused" in (await rig.operator.call("k8s_restart_deployment", name="web")).error.text
 
 
@@ -124,9 +117,7 @@ async def test_the_views_follow_the_watch_across_its_renewals(rig, shop, web, mo
         await pods.becomes("live")
         await until(lambda: deployments.named("web") and deployments.named("web").cells[1] == "1/1")
         uid = shop.pod("solo", ready=False)
-        await until(
-            lambda: uid in pods.rows and pods.rows[uid].cells[:4] == ["solo", "1/1", "Running", 0], seconds=90
-        )
+        await until(lambda: uid in pods.rows and pods.rows[uid].cells[:4] == ["solo", "1/1", "Running", 0], seconds=90)
         await rig.operator.approve(
             await rig.operator.ask(wire.Submit("k8s_delete_pod", pods.rows[uid].args, shown=uid))
         )

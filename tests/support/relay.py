@@ -30,9 +30,7 @@ class Relay:
                 while (data := await reader.read(65536)) and not (swallowing and reader is server_reader):
                     if reader is client_reader:
                         self.requests.append(data.partition(b"\r\n")[0])
-                        swallowing = swallowing or bool(
-                            self.swallow_answer_to and self.swallow_answer_to in data
-                        )
+                        swallowing = swallowing or bool(self.swallow_answer_to and self.swallow_answer_to in data)
                     writer.write(data)
             writer.close()
 

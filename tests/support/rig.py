@@ -1,5 +1,6 @@
 """A real service on a real socket, inside the test's own event loop."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 from cockpit import wire
@@ -55,12 +56,16 @@ class Rig:
         if self._stage:
             self.service.feeds.views = self._stage.views
         await self._running.enter_async_context(listening(self.service))
+        self._running.callback(asyncio.create_task(self.service.run(exit_when_idle=False)).cancel)
         return self
 
     async def __aexit__(self, *_):
         await self._running.aclose()
         for client in self._clients:
             await client.close()
+
+    async def stop(self):
+        await self._running.aclose()
 
     async def restart(self):
         await self.__aexit__()

@@ -22,9 +22,7 @@ class Seat:
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
 
     async def shows(self, *texts):
-        await until(
-            lambda: all(text in self.text() for text in texts), lambda: f"for {texts}:\n{self.text()}"
-        )
+        await until(lambda: all(text in self.text() for text in texts), lambda: f"for {texts}:\n{self.text()}")
 
     async def hides(self, text):
         await until(lambda: text not in self.text(), self.text)

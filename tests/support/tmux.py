@@ -53,9 +53,7 @@ class Tmux:
         return self._tmux("display-message", "-p", template).strip()
 
     def shows(self, *texts):
-        block_until(
-            lambda: all(text in self.text() for text in texts), lambda: f"for {texts}:\n{self.text()}"
-        )
+        block_until(lambda: all(text in self.text() for text in texts), lambda: f"for {texts}:\n{self.text()}")
 
     def hang_up(self):
         self._tmux("kill-server")

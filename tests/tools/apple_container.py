@@ -42,13 +42,7 @@ def parser():
 
 def container(name, about):
     process = {"executable": "nginx", "environment": ["DB_PASSWORD=MARKER-1234"]}
-    configuration = {
-        "id": name,
-        "image": IMAGE,
-        "creationDate": about["created"],
-        "initProcess": process,
-        "labels": {},
-    }
+    configuration = {"id": name, "image": IMAGE, "creationDate": about["created"], "initProcess": process, "labels": {}}
     return {"id": name, "configuration": configuration, "status": {"state": about["state"], "networks": []}}
 
 
@@ -73,9 +67,7 @@ def run(given, state):
         case "logs", _:
             print(*["one", "two", "three"][-int(given.n) :], sep="\n")
         case "stats", _:
-            print(
-                json.dumps([{"id": given.id, "memoryUsageBytes": 5000, "cpuUsageUsec": 7, "numProcesses": 2}])
-            )
+            print(json.dumps([{"id": given.id, "memoryUsageBytes": 5000, "cpuUsageUsec": 7, "numProcesses": 2}]))
         case "image", "list":
             print(json.dumps(list(map(image, images))))
         case "image", "pull":

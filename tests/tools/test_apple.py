@@ -36,10 +36,7 @@ async def test_every_container_tool_but_restart_works(apple, files):
 
 async def test_restart_is_unavailable_and_points_to_stop_and_start(apple):
     record = await apple.operator.call("container_restart", container="web")
-    assert (record.error.code, "container_stop, then container_start" in record.error.text) == (
-        "unavailable",
-        True,
-    )
+    assert (record.error.code, "container_stop, then container_start" in record.error.text) == ("unavailable", True)
     assert "container_restart" not in json.dumps(await apple.agent.result("eem_list_tools"))
     assert "Did you mean 'web'" in (await apple.operator.call("container_stop", container="wbe")).error.text
 

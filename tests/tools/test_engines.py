@@ -41,9 +41,7 @@ def test_auto_takes_the_first_that_is_installed(choose, installed, platform, run
 
 def test_the_config_beats_the_users_settings_which_beat_what_is_installed(choose):
     variables = {"DOCKER_HOST": "unix:///mine"}
-    assert (
-        choose(["podman"], variables=variables, docker_host="unix:///configured").url == "unix:///configured"
-    )
+    assert choose(["podman"], variables=variables, docker_host="unix:///configured").url == "unix:///configured"
     assert choose(["podman"], variables=variables).url == "unix:///mine"
 
 
@@ -63,23 +61,15 @@ def test_stats_are_right_on_both_cgroup_versions(cache, read):
         "read": "2026-01-01T00:00:02.123456789Z",
         "cpu_stats": {"cpu_usage": {"total_usage": 4 * 10**9}},
         "memory_stats": {"usage": 1000, "limit": 4000, "stats": cache},
-        "blkio_stats": {
-            "io_service_bytes_recursive": [{"op": read, "value": 7}, {"op": "Total", "value": 7}]
-        },
+        "blkio_stats": {"io_service_bytes_recursive": [{"op": read, "value": 7}, {"op": "Total", "value": 7}]},
     }
     usage = docker_fields.usage(before, after)
-    assert (usage.cpu_percent, usage.memory_bytes, usage.disk_read_bytes, usage.network_sent_bytes) == (
-        150,
-        700,
-        7,
-        0,
-    )
+    assert (usage.cpu_percent, usage.memory_bytes, usage.disk_read_bytes, usage.network_sent_bytes) == (150, 700, 7, 0)
 
 
 def test_log_frames_may_be_split_anywhere():
     framed = b"".join(
-        bytes([stream, 0, 0, 0]) + len(text).to_bytes(4) + text
-        for stream, text in [(1, b"out\n"), (2, b"err\n")]
+        bytes([stream, 0, 0, 0]) + len(text).to_bytes(4) + text for stream, text in [(1, b"out\n"), (2, b"err\n")]
     )
     for cut in range(len(framed)):
         assert b"".join(docker_fields.unframed([framed[:cut], framed[cut:]])) == b"out\nerr\n"
@@ -91,23 +81,20 @@ async def test_the_api_version_is_negotiated_and_a_list_needs_no_inspect(start, 
     answers = {
         "/version": {"ApiVersion": version, "Version": "x"},
         f"/v{version}/version": {"ApiVersion": version, "Version": "x"},
-        f"/v{version}/containers/json": [
-            {"Id": "f" * 64, "Names": ["/gone"], "Ports": None, "State": "running"}
-        ],
+        f"/v{version}/containers/json": [{"Id": "f" * 64, "Names": ["/gone"], "Ports": None, "State": "running"}],
     }
 
     async def answer(reader, writer):
         found = answers.get((await reader.readuntil(b"\r\n\r\n")).decode().split()[1].partition("?")[0])
         body = json.dumps(found or {"message": "no such thing"})
         writer.write(
-            f"HTTP/1.1 {200 if found else 404} X\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+            f"HTTP/1.1 {200 if found else 404} X\r\nConnection: close\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
         )
         writer.close()
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as engine:
-        rig = await start(
-            f'[workspaces.w]\ndocker_host = "tcp://127.0.0.1:{engine.sockets[0].getsockname()[1]}"'
-        )
+        rig = await start(f'[workspaces.w]\ndocker_host = "tcp://127.0.0.1:{engine.sockets[0].getsockname()[1]}"')
         assert (await rig.agent.result("container_ps"))["containers"][0]["Names"] == ["/gone"]
 
 
@@ -127,6 +114,7 @@ async def test_the_api_version_is_negotiated_and_a_list_needs_no_inspect(start, 
 )
 async def test_scope_sees_the_callers_own_spelling_before_any_connection(start, tool, args, in_scope):
     rig = await start(
-        '[workspaces.w]\nallowed_containers = ["db*", "abc123"]\nallowed_images = ["*/shop/*"]\nallowed_registries = ["r.example.com"]'
+        '[workspaces.w]\nallowed_containers = ["db*", "abc123"]\n'
+        'allowed_images = ["*/shop/*"]\nallowed_registries = ["r.example.com"]'
     )
     assert (await rig.agent.call(tool, **args)).error.code == ("unreachable" if in_scope else "out_of_scope")

@@ -9,9 +9,7 @@ import pytest
 
 @pytest.fixture
 async def rig(start, files):
-    return await start(
-        f'[workspaces.box]\nallowed_paths = ["{files}"]\ndenied_paths = ["*.pem", "{files}/vault/*"]'
-    )
+    return await start(f'[workspaces.box]\nallowed_paths = ["{files}"]\ndenied_paths = ["*.pem", "{files}/vault/*"]')
 
 
 async def test_a_listing_leaves_out_denied_names_and_survives_odd_ones(rig, files):
@@ -83,13 +81,9 @@ async def test_what_is_not_a_text_file_gets_a_clear_answer(rig, files):
 
 async def test_cockpits_own_files_and_the_kubeconfig_are_out_of_reach(start, tmp_path):
     (tmp_path / "clusters.yaml").write_text("users: [{name: u, user: {client-key: my.key}}]")
-    rig = await start(
-        f'[workspaces.box]\nallowed_paths = ["{tmp_path}"]\nkubeconfig = "{tmp_path}/clusters.yaml"'
-    )
+    rig = await start(f'[workspaces.box]\nallowed_paths = ["{tmp_path}"]\nkubeconfig = "{tmp_path}/clusters.yaml"')
     for name in ("home/config.toml", "home/log.sqlite", "clusters.yaml", "my.key"):
-        assert (
-            await rig.agent.call("linux_file_read", path=f"{tmp_path}/{name}")
-        ).error.code == "denied_path"
+        assert (await rig.agent.call("linux_file_read", path=f"{tmp_path}/{name}")).error.code == "denied_path"
 
 
 async def test_a_growing_log_can_be_moved_into_a_folder(rig, files):
@@ -131,9 +125,7 @@ async def test_a_move_cannot_carry_anything_in_or_out_of_denial(rig, files, sour
     for name in ("certs/deep/tls.pem", "vault/key", "plain/f", "repo/.git/config"):
         (files / name).parent.mkdir(parents=True)
         (files / name).touch()
-    record = await rig.agent.call(
-        "linux_mv", source=f"{files}/{source}", destination=f"{files}/{destination}"
-    )
+    record = await rig.agent.call("linux_mv", source=f"{files}/{source}", destination=f"{files}/{destination}")
     assert record.status == "refused"
 
 
@@ -153,7 +145,8 @@ async def test_the_path_picks_the_workspace_and_its_flags_follow_it(start, files
     (files / "prod").mkdir()
     (files / "prod/a").touch()
     rig = await start(
-        f'[workspaces.prod]\nprotected = true\nallowed_paths = ["{files}/prod"]\n[workspaces.dev]\nallowed_paths = ["{files}"]'
+        f'[workspaces.prod]\nprotected = true\nallowed_paths = ["{files}/prod"]\n'
+        f'[workspaces.dev]\nallowed_paths = ["{files}"]'
     )
     assert (await rig.agent.call("linux_directory_list", path=str(files))).workspace == "dev"
     record = await rig.agent.call("linux_mv", source=f"{files}/prod/a", destination=f"{files}/b")

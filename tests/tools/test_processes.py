@@ -15,19 +15,14 @@ from cockpit.errors import CockpitError
 async def test_the_overview_and_disks_agree_with_the_system(start):
     rig = await start()
     overview = await rig.agent.result("linux_host_overview")
-    assert (overview["cpus"], overview["memory"]["total_bytes"]) == (
-        os.cpu_count(),
-        psutil.virtual_memory().total,
-    )
+    assert (overview["cpus"], overview["memory"]["total_bytes"]) == (os.cpu_count(), psutil.virtual_memory().total)
     disks = (await rig.agent.result("linux_disk_usage"))["disks"]
     assert next(each for each in disks if each["mount"] == "/")["size_bytes"] == psutil.disk_usage("/").total
 
 
 async def test_a_busy_process_shows_its_cpu_but_not_its_password(start):
     rig = await start()
-    with subprocess.Popen(
-        [sys.executable, "-c", "while True: pass", "busy-one", "--password", "MARKER"]
-    ) as busy:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass", "busy-one", "--password", "MARKER"]) as busy:
         try:
             (found,) = (await rig.agent.result("linux_process_list", match="busy-one"))["processes"]
             guess = await rig.agent.result("linux_process_list", match="MARKE", pid=busy.pid)
@@ -66,7 +61,6 @@ async def test_allowed_commands_and_hosts_narrow_the_host_tools(start, victim):
     rig = await start('[workspaces.box]\nallowed_commands = ["df"]')
     assert (await rig.agent.call("linux_disk_usage")).status == "ok"
     assert (
-        'allowed_commands = ["df", "kill"]'
-        in (await rig.agent.call("linux_process_kill", pid=victim.pid)).error.text
+        'allowed_commands = ["df", "kill"]' in (await rig.agent.call("linux_process_kill", pid=victim.pid)).error.text
     )
     assert 'hosts = ["local", "web-1"]' in (await rig.agent.call("linux_disk_usage", host="web-1")).error.text

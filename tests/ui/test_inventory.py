@@ -135,7 +135,7 @@ async def test_the_screen_follows_the_config_and_reports_a_broken_edit(staged):
 async def test_the_screen_goes_stale_and_reconnects_by_itself(staged, stage):
     async with seat_at(staged) as seat:
         await seat.shows("Crates (3)")
-        await staged._running.aclose()
+        await staged.stop()
         await seat.shows("offline", "Crates (3) stale")
         stage.remove("d")
         await staged.__aenter__()
@@ -146,9 +146,7 @@ async def test_a_flood_of_log_lines_is_bounded_and_the_readers_place_holds(stage
     async with seat_at(staged) as seat:
         await seat.shows("Crates (3)")
         await seat.press("l")
-        stage.log.put_nowait(
-            [*(f"early {n}" for n in range(100)), "\x1b[31mred\x1b[0m \x1b]0;title\x07 token=MARKER"]
-        )
+        stage.log.put_nowait([*(f"early {n}" for n in range(100)), "\x1b[31mred\x1b[0m \x1b]0;title\x07 token=MARKER"])
         await seat.shows("early 99", "red \\x1b]0;title\\x07 token=[masked]", "following")
         await seat.press("pageup")
         await seat.shows("early 70", "held")

@@ -23,9 +23,7 @@ SCENES = {
 @pytest.mark.parametrize("scene", SCENES)
 async def test_the_screen_looks_as_it_did(staged, stage, snapshot, scene, size):
     stage.warnings = ["Nothing will replace it."]
-    stage.notes = {
-        "c": "a note long enough that it cannot fit on a narrow terminal, and so is cut at the edge"
-    }
+    stage.notes = {"c": "a note long enough that it cannot fit on a narrow terminal, and so is cut at the edge"}
     await staged.agent.call("no_such_tool")
     await staged.agent.call("crate_drop", name="b", reason="it leaks")
     keys, sign = SCENES[scene]

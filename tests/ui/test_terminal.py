@@ -13,9 +13,7 @@ def screen_process(tmux):
     return psutil.Process(int(tmux.ask("#{pane_pid}"))).children()[0]
 
 
-@pytest.mark.parametrize(
-    "wrapper", [[], ["sh", "-c", 'trap "" HUP; exec "$@"', "-"]], ids=["hangup", "no-signal"]
-)
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'trap "" HUP; exec "$@"', "-"]], ids=["hangup", "no-signal"])
 def test_losing_the_terminal_mid_dialog_leaves_the_call_waiting(cockpit, tmux, victim, wrapper):
     argv = [*wrapper, PROGRAM, "--view", "processes"]
     tmux.open(argv, cockpit.environment())
@@ -55,11 +53,7 @@ def test_the_screen_outlives_a_killed_service_and_respects_a_stopped_one(cockpit
 def test_the_drill_runs_on_real_things_and_cleans_up(tmux, files, ending):
     tmux.open([PROGRAM, "demo"], os.environ | {"TMPDIR": str(files), "COCKPIT_DEMO_PAUSE": "0"})
     tmux.shows("scripted agent asks to kill", "1 waiting")
-    started = [
-        each
-        for each in psutil.process_iter(["cmdline"])
-        if str(files) in " ".join(each.info["cmdline"] or ())
-    ]
+    started = [each for each in psutil.process_iter(["cmdline"]) if str(files) in " ".join(each.info["cmdline"] or ())]
     assert len(started) == 4  # the service, the culprit, the agent and its MCP server
     if ending == "approve":
         tmux.keys("w", "a")

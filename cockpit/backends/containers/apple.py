@@ -133,9 +133,7 @@ class AppleEngine(Engine):
         except ValueError:
             found = [{}]
         if words[0] != "stats" and not all("id" in each and "configuration" in each for each in found):
-            raise CockpitError(
-                "engine_error", "Cannot read the output of `container`. Upgrade it to 1.0 or later."
-            )
+            raise CockpitError("engine_error", "Cannot read the output of `container`. Upgrade it to 1.0 or later.")
         return found
 
 

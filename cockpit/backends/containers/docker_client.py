@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import tempfile
 import urllib.parse
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from docker.transport import unixconn
 
 from cockpit.backends.containers.endpoint import Endpoint, docker_folder
 from cockpit.backends.environment import Environment
+from cockpit.errors import CockpitError
 
 _ANSWER_SECONDS = 20
 
@@ -26,11 +28,21 @@ def open_client(endpoint: Endpoint, url: str, environment: Environment) -> Any:
         tls=_tls(endpoint),
         credstore_env=environment.for_programs(),
     )
-    client.trust_env = not url.startswith(("unix:", "ssh:"))
-    if over_ssh:
-        client.mount("http+docker://", _SshAdapter(url, environment.for_programs()))
-    # Not version="auto": that would ask before the ssh adapter is in place.
-    client._version = client.version(api_version=False)["ApiVersion"]
+    client.trust_env = False  # or REQUESTS_CA_BUNDLE would replace the engine's own CA
+    if client.base_url.startswith(("http://", "https://")):
+        proxy = environment.proxy_for(client.base_url)
+        client.proxies = {"all": proxy} if proxy else {}
+    ssh = _SshAdapter(url, environment.for_programs()) if over_ssh else None
+    if ssh:
+        client.mount("http+docker://", ssh)
+    try:  # not version="auto", which would ask before all of the above is in place
+        client._version = client.version(api_version=False)["ApiVersion"]
+    except OSError:
+        if ssh and (complaint := ssh.complaint()):
+            raise CockpitError(
+                "unreachable", f"Cannot reach {url}: {complaint} Make plain `ssh` work first, with no prompt."
+            ) from None
+        raise
     if (logins := docker_folder(environment) / "config.json").is_file():
         client._auth_configs = docker.auth.load_config(str(logins), credstore_env=client.credstore_env)
     return client
@@ -61,12 +73,14 @@ class _SshAdapter(unixconn.UnixHTTPAdapter):
         command += ["-p", str(remote.port)] if remote.port else []
         command += ["--", remote.hostname or "", "docker", "system", "dial-stdio"]
 
+        self._complaints = complaints = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the adapter
+
         class Connection(unixconn.UnixHTTPConnection):
             def connect(self) -> None:
                 ours, theirs = socket.socketpair()
                 with theirs:  # ssh ends by itself when our end closes
                     self.ssh = subprocess.Popen(
-                        command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=variables
+                        command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=complaints, env=variables
                     )
                 ours.settimeout(_ANSWER_SECONDS)
                 self.sock = ours
@@ -80,5 +94,10 @@ class _SshAdapter(unixconn.UnixHTTPAdapter):
     def get_connection(self, url: Any, proxies: Any = None) -> Any:
         return self._pool
 
+    def complaint(self) -> str:
+        self._complaints.seek(0)
+        return self._complaints.read(2000).decode(errors="replace").strip()
+
     def close(self) -> None:
         self._pool.close()
+        self._complaints.close()

@@ -28,9 +28,7 @@ class DockerEngine(Engine):
         self.runtime = endpoint.runtime
         self._endpoint = endpoint
         self._environment = environment
-        self._podman = (
-            PodmanApi(endpoint.program, environment) if endpoint.program and not endpoint.url else None
-        )
+        self._podman = PodmanApi(endpoint.program, environment) if endpoint.program and not endpoint.url else None
         self._client: Any = None
         self._version = ""
         self._connecting = threading.Lock()
@@ -41,9 +39,7 @@ class DockerEngine(Engine):
 
     def command(self, *words: str) -> str:
         url = self._endpoint.url
-        where = (
-            [] if url in (None, DEFAULT_DOCKER_HOST) else ["--url" if self.runtime == "podman" else "-H", url]
-        )
+        where = [] if url in (None, DEFAULT_DOCKER_HOST) else ["--url" if self.runtime == "podman" else "-H", url]
         return shlex.join(map(str, [self.runtime, *where, *words]))
 
     async def containers(self) -> list[Container]:
@@ -98,9 +94,7 @@ class DockerEngine(Engine):
             async for batch in progress:
                 for step in batch:
                     if "error" in step:  # a pull can fail after its status 200
-                        raise CockpitError(
-                            "pull_failed", f"{self.runtime} could not pull {image}: {step['error']}"
-                        )
+                        raise CockpitError("pull_failed", f"{self.runtime} could not pull {image}: {step['error']}")
                     if step.get("status") == "Downloading":
                         layers[step.get("id", "")] = step.get("progressDetail", {}).get("current", 0)
                 if batch:

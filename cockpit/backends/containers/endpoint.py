@@ -53,9 +53,7 @@ def _at(url: str, environment: Environment) -> Endpoint:
     runtime = "podman" if "podman" in url else "docker"  # until the engine itself says
     verify = "DOCKER_TLS_VERIFY" in variables
     url = url if "://" in url else f"tcp://{url}"
-    if url.startswith(("unix:", "ssh:")) or not (
-        verify or "DOCKER_TLS" in variables or url.startswith("https:")
-    ):
+    if url.startswith(("unix:", "ssh:")) or not (verify or "DOCKER_TLS" in variables or url.startswith("https:")):
         return Endpoint(runtime, url)
     folder = variables.get("DOCKER_CERT_PATH") or str(docker_folder(environment))
     return Endpoint(runtime, url, certificates=folder, verify=verify or url.startswith("https:"))

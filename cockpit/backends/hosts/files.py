@@ -161,10 +161,7 @@ def fingerprint(place: Place, found: os.stat_result) -> str:
 
 
 def move(source: Place, destination: Place) -> None:
-    (source_folder, source_name), (destination_folder, destination_name) = (
-        _parent(source),
-        _parent(destination),
-    )
+    (source_folder, source_name), (destination_folder, destination_name) = (_parent(source), _parent(destination))
     with (
         _explained(source),
         _opened(source_folder, os.O_DIRECTORY) as old,

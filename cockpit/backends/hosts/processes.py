@@ -111,9 +111,7 @@ def send_signal(pid: int, identity: str | None, name: str, *, patience: float) -
             raise psutil.NoSuchProcess(pid)
         handle.send_signal(signal.Signals[f"SIG{name}"])
     except psutil.NoSuchProcess:
-        raise CockpitError(
-            "changed_since_preview", f"Process {pid} has changed since preview: it ended."
-        ) from None
+        raise CockpitError("changed_since_preview", f"Process {pid} has changed since preview: it ended.") from None
     except psutil.AccessDenied:
         raise CockpitError(
             "forbidden", f"Process {pid} belongs to another account. Only its owner or root may signal it."
@@ -137,11 +135,7 @@ def overview() -> dict[str, Any]:
         "uptime_seconds": int(time.time() - psutil.boot_time()),
         "cpus": os.cpu_count(),
         "load": dict(zip(("1m", "5m", "15m"), (round(load, 2) for load in os.getloadavg()), strict=True)),
-        "memory": {
-            "total_bytes": memory.total,
-            "available_bytes": memory.available,
-            "percent": memory.percent,
-        },
+        "memory": {"total_bytes": memory.total, "available_bytes": memory.available, "percent": memory.percent},
         "swap": {"total_bytes": swap.total, "used_bytes": swap.used},
         "processes": len(psutil.pids()),
     }

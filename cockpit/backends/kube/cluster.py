@@ -46,9 +46,7 @@ class Cluster:
         found: Json = await self.fetch(path, query, json.loads)
         return found
 
-    async def fetch(
-        self, path: str, query: Json, decode: Callable[[bytes], T], accept: str = "application/json"
-    ) -> T:
+    async def fetch(self, path: str, query: Json, decode: Callable[[bytes], T], accept: str = "application/json") -> T:
         def fetch() -> T:
             with self._translated():
                 return decode(self._request("GET", path, query, {"Accept": accept}).data)
@@ -129,12 +127,7 @@ class Cluster:
             if latest is not None and latest.account == self._context.account:
                 self._context = latest  # renewed credentials, for the same server and user
             login = self._login
-            if (
-                login is None
-                or login is refused
-                or login.context != self._context
-                or login.expires < time.time()
-            ):
+            if login is None or login is refused or login.context != self._context or login.expires < time.time():
                 self._login = login = Login(self._context, self._environment)
             return login
 
@@ -162,8 +155,6 @@ class Cluster:
         try:
             yield
         except (OSError, urllib3.exceptions.HTTPError) as error:
-            raise connection_failure(
-                error, place, "Check the network or VPN, or pick another context."
-            ) from None
+            raise connection_failure(error, place, "Check the network or VPN, or pick another context.") from None
         except ValueError:
             raise AnswerLost(f"What {place} sent is not from a Kubernetes API.") from None

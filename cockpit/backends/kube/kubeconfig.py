@@ -76,9 +76,7 @@ def _merged(paths: tuple[str, ...], stamps: tuple[object, ...], backends: Backen
             raise _unreadable(path, "it does not have a kubeconfig's shape") from None
     for user in named["user"].values():
         provided = (user.get("auth-provider") or {}).get("config") or {}
-        backends.redactor.learn(
-            str(each[key]) for each in (user, provided) for key in _SECRET_KEYS if key in each
-        )
+        backends.redactor.learn(str(each[key]) for each in (user, provided) for key in _SECRET_KEYS if key in each)
         backends.keep_private(user[key] for key in ("client-key", "tokenFile") if key in user)
     contexts = {
         name: KubeContext(
@@ -102,15 +100,11 @@ def _document(path: Path) -> Any:
         raise _unreadable(path, str(error.strerror)) from None
     except yaml.YAMLError as error:  # its own message quotes the line, which may hold a token
         mark = getattr(error, "problem_mark", None)
-        raise _unreadable(
-            path, "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")
-        ) from None
+        raise _unreadable(path, "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
 
 
 def _unreadable(path: Path, why: str) -> CockpitError:
-    return CockpitError(
-        "unavailable", f"Cannot read the kubeconfig {path}: {why}. Check `kubectl config view`."
-    )
+    return CockpitError("unavailable", f"Cannot read the kubeconfig {path}: {why}. Check `kubectl config view`.")
 
 
 def _anchored(entry: Json, folder: Path) -> Json:

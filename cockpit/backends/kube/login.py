@@ -52,9 +52,7 @@ class Login:
         """Run an exec plugin here: the library's loader would hide its failure and go on anonymously."""
         if "exec" not in user or "token" in user:
             return user
-        plugin = ExecProvider(
-            ConfigNode("exec", user["exec"]), None, ConfigNode("cluster", dict(self.context.cluster))
-        )
+        plugin = ExecProvider(ConfigNode("exec", user["exec"]), None, ConfigNode("cluster", dict(self.context.cluster)))
         plugin.env = environment.for_programs() | {
             each["name"]: each["value"] for each in user["exec"].get("env") or ()
         }
@@ -77,11 +75,7 @@ def _configuration(context: KubeContext, user: Json, environment: Environment) -
         # The library's Google provider would ask the metadata address. kubectl has dropped these too.
         raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
     configuration = Configuration()
-    variables = {name.upper(): value for name, value in environment.variables.items()}
-    local = urllib3.util.parse_url(context.server).host in ("localhost", "127.0.0.1", "[::1]")
-    scheme = "HTTPS" if context.server.startswith("https") else "HTTP"
-    configuration.proxy = None if local else variables.get(f"{scheme}_PROXY")
-    configuration.no_proxy = None if "proxy-url" in context.cluster else variables.get("NO_PROXY")
+    configuration.proxy, configuration.no_proxy = environment.proxy_for(context.server), None
     configuration.connection_pool_maxsize = 16
     document = {
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],

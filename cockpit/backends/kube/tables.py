@@ -84,9 +84,7 @@ async def pages(
         more = page.metadata.more
 
 
-def watch(
-    cluster: Cluster, kind: Kind, namespace: str | None, version: str
-) -> AsyncGenerator[list[WatchEvent], None]:
+def watch(cluster: Cluster, kind: Kind, namespace: str | None, version: str) -> AsyncGenerator[list[WatchEvent], None]:
     def events(chunks: Iterable[bytes]) -> Iterator[WatchEvent]:
         unfinished = b""
         for chunk in chunks:

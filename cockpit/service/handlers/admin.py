@@ -38,9 +38,7 @@ async def diagnose(exchange: Exchange, request: wire.Diagnose) -> list[Finding]:
     in_use = str(config_file) if await in_thread(config_file.exists) else "none; `cockpit init` writes one"
     findings = [
         Finding("config", "failed" if problem else "ok", problem or in_use),
-        Finding(
-            "log", "failed" if service.log.problem else "ok", service.log.problem or str(service.log.path)
-        ),
+        Finding("log", "failed" if service.log.problem else "ok", service.log.problem or str(service.log.path)),
         Finding("boundary", "note", _GUARDRAIL),
     ]
     kinds = dict.fromkeys(tool.target for tool in service.gate.catalogue if tool.target is not Nowhere)
@@ -69,8 +67,6 @@ async def _probe(target: Target) -> Finding:
     try:
         return Finding(subject, "ok", await asyncio.wait_for(target.probe(), _PROBE_SECONDS), workspace)
     except TimeoutError:
-        return Finding(
-            subject, "failed", f"No answer within {_PROBE_SECONDS} s. Check the network.", workspace
-        )
+        return Finding(subject, "failed", f"No answer within {_PROBE_SECONDS} s. Check the network.", workspace)
     except Exception as error:
         return Finding(subject, "failed", explained(error).text, workspace)

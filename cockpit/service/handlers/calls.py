@@ -19,9 +19,7 @@ async def _attend(
         await exchange.tell(wire.CallChanged(record))
 
     queue = exchange.service.gate.queue
-    return await queue.attend(
-        call, exchange.requester, wait=wait, holder=holder, tell=tell, until_asked=until_asked
-    )
+    return await queue.attend(call, exchange.requester, wait=wait, holder=holder, tell=tell, until_asked=until_asked)
 
 
 def _holder(exchange: Exchange, tied: bool) -> str:
@@ -42,9 +40,7 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
         await exchange.tell(wire.Lines(lines))
 
     operator = exchange.requester.caller.is_operator
-    call = await exchange.service.gate.submit(
-        exchange.requester, request, sink if request.live and operator else None
-    )
+    call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
     return await _attend(
         exchange, call, request.wait, _holder(exchange, request.tied or request.live), until_asked=operator
     )
@@ -97,9 +93,7 @@ async def reveal(exchange: Exchange, request: wire.Reveal) -> dict[str, Any]:
 @handles
 async def approve(exchange: Exchange, request: wire.Approve) -> list[Record]:
     approvals = exchange.service.approvals
-    return await approvals.approve(
-        exchange.requester, request.ids, request.answer, told_away=request.told_away
-    )
+    return await approvals.approve(exchange.requester, request.ids, request.answer, told_away=request.told_away)
 
 
 @handles

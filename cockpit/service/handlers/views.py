@@ -26,9 +26,7 @@ async def _admit(exchange: Exchange, view: View, args: dict[str, Any]) -> Admiss
 
 @handles
 async def get_views(exchange: Exchange, request: wire.GetViews) -> list[ViewInfo]:
-    tools = {
-        tool.name: tool for tool in await exchange.service.gate.tools(exchange.requester, request.workspace)
-    }
+    tools = {tool.name: tool for tool in await exchange.service.gate.tools(exchange.requester, request.workspace)}
     return [
         ViewInfo(
             name=view.name,
@@ -92,10 +90,7 @@ async def _row_names(exchange: Exchange, view: View, args: dict[str, Any]) -> li
     target = (await _admit(exchange, view, args)).target
     names: dict[str, str] = {}
     with suppress(TimeoutError):
-        async with (
-            asyncio.timeout(_CHOICES_SECONDS),
-            aclosing(exchange.service.feeds.updates(view, target)) as updates,
-        ):
+        async with asyncio.timeout(_CHOICES_SECONDS), aclosing(exchange.service.feeds.updates(view, target)) as updates:
             async for update in updates:
                 names |= {str(next(iter(row.args.values()))): row.name for row in update.changed}
                 if update.state != "loading":

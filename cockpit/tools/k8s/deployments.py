@@ -67,11 +67,7 @@ async def k8s_restart_deployment(call: Call[Kube], args: OneDeployment) -> Resul
     """Replace all of a deployment's pods, by its own strategy."""
     path = DEPLOYMENTS.path(call.target.namespace, args.name)
     changed = await objects.change(call.target, "PATCH", path, _restart(call.pinned))
-    return {
-        "deployment": args.name,
-        "state": "rollout started",
-        "generation": changed["metadata"]["generation"],
-    }
+    return {"deployment": args.name, "state": "rollout started", "generation": changed["metadata"]["generation"]}
 
 
 async def _autoscaler_warnings(kube: Kube, name: str) -> list[str]:
@@ -97,8 +93,7 @@ async def _preview_scale(kube: Kube, args: ScaleArgs) -> Preview:
         identity=uid,
         basis=str(now),  # from another count, a step up could be a step down
         facts=_facts(kube, found),
-        warnings=["At 0 it serves nothing."] * (args.replicas == 0)
-        + await _autoscaler_warnings(kube, args.name),
+        warnings=["At 0 it serves nothing."] * (args.replicas == 0) + await _autoscaler_warnings(kube, args.name),
         pinned=uid,
     )
 

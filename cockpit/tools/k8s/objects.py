@@ -29,9 +29,7 @@ async def change(kube: Kube, method: str, path: str, body: Json, **query: Any) -
         return await kube.cluster.change(method, path, body, **query)
     except CockpitError as error:
         if error.code == "conflict" or "metadata.uid" in error.text:
-            raise CockpitError(
-                "changed_since_preview", f"It has changed since preview. {error.text}"
-            ) from None
+            raise CockpitError("changed_since_preview", f"It has changed since preview. {error.text}") from None
         raise
 
 

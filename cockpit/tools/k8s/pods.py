@@ -33,16 +33,12 @@ class LogsArgs(OnePod, frozen=True, kw_only=True):
 
 
 class DeleteArgs(OnePod, frozen=True, kw_only=True):
-    grace: (
-        Annotated[int, described("Seconds before it is killed; the pod's own if left out.", ge=1)] | None
-    ) = None
+    grace: Annotated[int, described("Seconds before it is killed; the pod's own if left out.", ge=1)] | None = None
 
 
 def _containers(pod: Json) -> list[Json]:
     return [
-        each
-        for key in ("containers", "initContainers", "ephemeralContainers")
-        for each in pod["spec"].get(key, [])
+        each for key in ("containers", "initContainers", "ephemeralContainers") for each in pod["spec"].get(key, [])
     ]
 
 
@@ -87,10 +83,7 @@ async def _events(kube: Kube, pod: Json) -> Any:
     except CockpitError as error:
         return f"Not known. {error.text}"
     events = [
-        {
-            "last_seen": event.get("lastTimestamp") or event.get("eventTime") or "",
-            "count": event.get("count") or 1,
-        }
+        {"last_seen": event.get("lastTimestamp") or event.get("eventTime") or "", "count": event.get("count") or 1}
         | {key: event.get(key) for key in ("type", "reason", "message")}
         for event in found["items"]
     ]
@@ -109,9 +102,7 @@ async def k8s_describe_pod(call: Call[Kube], args: OnePod) -> Result:
     """Show a pod's state, containers and conditions, with its events."""
     pod = await _find(call.target, args.name)
     about, status = pod["metadata"], pod.get("status", {})
-    statuses = {
-        each["name"]: each for key in status if key.endswith("ontainerStatuses") for each in status[key]
-    }
+    statuses = {each["name"]: each for key in status if key.endswith("ontainerStatuses") for each in status[key]}
     conditions = {
         each["type"]: ", ".join(filter(None, [each["status"], each.get("reason"), each.get("message")]))
         for each in status.get("conditions", [])
@@ -177,8 +168,7 @@ async def _preview_delete(kube: Kube, args: DeleteArgs) -> Preview:
         warnings.append(f"The data in its emptyDir volumes is lost: {', '.join(scratch)}.")
     grace = [] if args.grace is None else [f"--grace-period={args.grace}"]
     return Preview(
-        summary=f"Delete pod {args.name}."
-        + (f" {owner} controls it, and should replace it." if owner else ""),
+        summary=f"Delete pod {args.name}." + (f" {owner} controls it, and should replace it." if owner else ""),
         command=kube.kubectl("delete", "pod", args.name, *grace),
         identity=uid,
         facts={"State": state} | objects.identity_facts(kube, pod),

@@ -39,10 +39,9 @@ class SizeArgs(OnePath, frozen=True, kw_only=True):
 class ReadArgs(OnePath, frozen=True, kw_only=True):
     offset: Annotated[int, described("Lines to skip.", ge=0, expects="0 or more")] = 0
     limit: Lines = 500
-    tail: (
-        Annotated[int, described("Read this many of the last lines instead.", ge=1, expects="1 or more")]
-        | None
-    ) = None
+    tail: Annotated[int, described("Read this many of the last lines instead.", ge=1, expects="1 or more")] | None = (
+        None
+    )
 
 
 class MoveArgs(HostArgs, frozen=True, kw_only=True):
@@ -121,9 +120,7 @@ def _measure(host: Host, args: SizeArgs, give_up: float) -> Output:
         "largest_parts": [{"name": name, "bytes": used} for name, used in by_part.most_common(_LARGEST)],
         "largest_files": [{"path": path, "bytes": used} for used, path in sorted(largest, reverse=True)],
     } | ({"unreadable": unreadable[:_LARGEST]} if unreadable else {})
-    return Output(
-        data, lambda _: "It ran out of time: give it a longer timeout or a smaller folder.", cut=late
-    )
+    return Output(data, lambda _: "It ran out of time: give it a longer timeout or a smaller folder.", cut=late)
 
 
 @tool(
@@ -154,18 +151,14 @@ async def linux_file_read(call: Call[Host], args: ReadArgs) -> Result:
         return f"Read on with offset={args.offset + shown}, or read the end with tail."
 
     found = await in_thread(read)
-    return Output(
-        {"text": found.text, "size_bytes": found.size}, more, keep_end=bool(args.tail), cut=found.more
-    )
+    return Output({"text": found.text, "size_bytes": found.size}, more, keep_end=bool(args.tail), cut=found.more)
 
 
 def _plan_move(host: Host, args: MoveArgs) -> tuple[Place, Place]:
     """Both ends, once all that would move has been checked under its old and its new name."""
     source, target = host.paths.check(args.source, write=True), args.destination
     if not source.parts:
-        raise Refusal(
-            "out_of_scope", f"{args.source} is a root of allowed_paths. Only what is in it can move."
-        )
+        raise Refusal("out_of_scope", f"{args.source} is a root of allowed_paths. Only what is in it can move.")
     there = files.status(host.paths.check(target, write=True))
     if there is not None and stat.S_ISDIR(there.st_mode):
         target = os.path.join(target, source.parts[-1])
@@ -179,13 +172,9 @@ def _plan_move(host: Host, args: MoveArgs) -> tuple[Place, Place]:
         for parts, _ in files.walk(source, lambda _: True, unreadable):
             for end in (args.source, target):
                 if why := host.paths.denial(os.path.join(end, *parts), write=True):
-                    raise Refusal(
-                        "denied_path", f"The move would carry along a denied path below {end}: {why}."
-                    )
+                    raise Refusal("denied_path", f"The move would carry along a denied path below {end}: {why}.")
         if unreadable:
-            raise Refusal(
-                "denied_path", f"{unreadable[0]} cannot be read, so it cannot be checked for denied paths."
-            )
+            raise Refusal("denied_path", f"{unreadable[0]} cannot be read, so it cannot be checked for denied paths.")
     return source, destination
 
 

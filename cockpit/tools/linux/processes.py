@@ -22,9 +22,7 @@ Pid = Annotated[int, described("The process id.", choices="processes", ge=1, lt=
 
 
 class ListArgs(HostArgs, frozen=True, kw_only=True):
-    match: (
-        Annotated[str, described("Only those whose name, user or command holds this.", free_text=True)] | None
-    ) = None
+    match: Annotated[str, described("Only those whose name, user or command holds this.", free_text=True)] | None = None
     pid: Pid | None = None
     sort: Annotated[Literal["cpu", "memory", "started", "pid"], described("What comes first.")] = "cpu"
     offset: Offset = 0
@@ -57,9 +55,7 @@ async def linux_process_list(call: Call[Host], args: ListArgs) -> Result:
     await asyncio.sleep(_SAMPLE_SECONDS)
 
     def rows() -> list[dict[str, object]]:
-        found = sorted(
-            sampler.sample(args.pid), key=attrgetter(_ORDERS[args.sort]), reverse=args.sort != "pid"
-        )
+        found = sorted(sampler.sample(args.pid), key=attrgetter(_ORDERS[args.sort]), reverse=args.sort != "pid")
         # Matching sees the masked command, or it could be used to guess a secret letter by letter.
         commands = ((each, _command(call.target, each)) for each in found)
         return [

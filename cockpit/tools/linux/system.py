@@ -22,12 +22,7 @@ async def linux_host_overview(call: Call[Host], args: HostArgs) -> Result:
 
 
 @tool(
-    "linux",
-    Risk.READ,
-    noun="disk",
-    program="df",
-    examples=[{}],
-    keywords="df full space left free inodes mount volume",
+    "linux", Risk.READ, noun="disk", program="df", examples=[{}], keywords="df full space left free inodes mount volume"
 )
 async def linux_disk_usage(call: Call[Host], args: HostArgs) -> Result:
     """Show how full each file system is, in bytes and inodes, fullest first."""

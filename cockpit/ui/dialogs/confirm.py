@@ -30,12 +30,7 @@ class Confirm(Dialog[bool]):
     """Closes with True once the calls have been decided."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "escape",
-            "close",
-            "close",
-            tooltip="close: your own call is withdrawn, an agent's goes on waiting",
-        ),
+        Binding("escape", "close", "close", tooltip="close: your own call is withdrawn, an agent's goes on waiting"),
         Binding("ctrl+r", "reject", "reject", tooltip="reject, with a reason"),
         Binding("ctrl+t", "reveal", "reveal", tooltip="reveal what is masked in the caller's arguments"),
         Binding("down", "scroll(1)", "scroll down", show=False),
@@ -62,12 +57,7 @@ class Confirm(Dialog[bool]):
 
     def contents(self) -> Iterable[Widget]:
         self._heading.show(self.ink.text("Looking at the target…", "muted"))
-        return (
-            self._heading,
-            self._warnings,
-            self._scroll,
-            Horizontal(self._prompt, self._field, classes="answer"),
-        )
+        return (self._heading, self._warnings, self._scroll, Horizontal(self._prompt, self._field, classes="answer"))
 
     def on_mount(self) -> None:
         self.cockpit.changed.subscribe(self, self._draw)
@@ -86,9 +76,7 @@ class Confirm(Dialog[bool]):
         if self._over or not self._records:
             return [Hint("esc", "close")]
         hints = [Hint("enter", "run it") if self._wanted else Hint("y", "run it")]
-        hints += (
-            [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
-        )
+        hints += [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
         hints += [Hint("^t", "reveal")] * (MASK in f"{self._records[0].args}{self._records[0].reason}")
         return hints + [Hint("↑↓", "scroll")] * bool(self._scroll.max_scroll_y)
 
@@ -153,29 +141,17 @@ class Confirm(Dialog[bool]):
         if not self._records or not self.is_attached:
             return
         ink, records, first = self.ink, self._records, self._records[0]
-        frozen = (
-            self.model.state
-            and self.model.state.frozen
-            and not first.caller.is_operator
-            and first.risk != "read"
-        )
-        warnings = ["Agents' changes are frozen. Lift the freeze to approve this."] * bool(
-            frozen
-        ) + self._notes
+        frozen = self.model.state and self.model.state.frozen and not first.caller.is_operator and first.risk != "read"
+        warnings = ["Agents' changes are frozen. Lift the freeze to approve this."] * bool(frozen) + self._notes
         warnings += dict.fromkeys(text for each in records if each.preview for text in each.preview.warnings)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
         if len(records) == 1:
             heading = call_text.heading(ink, first)
-            body = [
-                call_text.findings(ink, first),
-                Text() if self._own else call_text.callers_words(ink, first, width),
-            ]
+            body = [call_text.findings(ink, first), Text() if self._own else call_text.callers_words(ink, first, width)]
         else:
             targets = counted(len(records), (first.target or {}).get("kind", "target"))
-            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(
-                targets, "accent", bold=True
-            )
+            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(targets, "accent", bold=True)
             body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
             body += [call_text.findings(ink, each) for each in records]
         if self._revealed:
@@ -188,8 +164,7 @@ class Confirm(Dialog[bool]):
         self._prompt.show(self._question())
         self._field.display = bool(self._wanted) and not self._over
         left = ink.text(
-            "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left",
-            "muted",
+            "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left", "muted"
         )
         self.footnote(left)
         self.call_after_refresh(self._fit)
@@ -213,18 +188,14 @@ class Confirm(Dialog[bool]):
         if not self._records or self._over or event.key != ("enter" if self._wanted else "y"):
             return
         event.stop()
-        if (
-            event.time > self._shown_at and not self._deciding
-        ):  # a key typed ahead of the preview approves nothing
+        if event.time > self._shown_at and not self._deciding:  # a key typed ahead of the preview approves nothing
             await self._approve(self._field.value if self._wanted else "y")
 
     async def _approve(self, answer: str) -> None:
         self._deciding = True
         self.cockpit.track(self._records)
         try:
-            await self.cockpit.client.ask(
-                wire.Approve([each.id for each in self._records], answer, self._told_away)
-            )
+            await self.cockpit.client.ask(wire.Approve([each.id for each in self._records], answer, self._told_away))
         except CockpitError as error:
             self._deciding = False
             if error.code == "agent_away":
@@ -237,13 +208,11 @@ class Confirm(Dialog[bool]):
             self.close(True)
 
     def action_scroll(self, rows: int) -> None:
-        self._scroll.scroll_relative(y=rows, animate=False)
+        self._scroll.scroll_relative(y=rows, animate=False, immediate=True)
 
     def action_reject(self) -> None:
         if self._records and not self._own and not self._over:
-            self.app.push_screen(
-                Reject(self._records[0]), lambda rejected: self.close(True) if rejected else None
-            )
+            self.app.push_screen(Reject(self._records[0]), lambda rejected: self.close(True) if rejected else None)
 
     async def action_reveal(self) -> None:
         if len(self._records) == 1:
@@ -258,6 +227,4 @@ class Confirm(Dialog[bool]):
 
 
 async def _withdraw(app: BaseApp, records: list[Record]) -> None:
-    await asyncio.gather(
-        *(app.client.ask(wire.Withdraw(each.id)) for each in records), return_exceptions=True
-    )
+    await asyncio.gather(*(app.client.ask(wire.Withdraw(each.id)) for each in records), return_exceptions=True)

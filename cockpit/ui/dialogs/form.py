@@ -62,10 +62,7 @@ class Form(Dialog[None]):
         rows = [
             Horizontal(
                 Label(
-                    ink.text(
-                        f"{name}{'*' * (name in required)}".ljust(width),
-                        "text" if name in required else "muted",
-                    ),
+                    ink.text(f"{name}{'*' * (name in required)}".ljust(width), "text" if name in required else "muted"),
                     classes="prompt",
                 ),
                 field,
@@ -97,11 +94,7 @@ class Form(Dialog[None]):
         self._draw_help()
 
     async def _load_offers(self, source: str) -> None:
-        aim = {
-            name: value
-            for name, value in self._texts().items()
-            if name in _AIM and not source.startswith(name)
-        }
+        aim = {name: value for name, value in self._texts().items() if name in _AIM and not source.startswith(name)}
         try:
             names = await self.cockpit.client.ask(wire.GetChoices(source, aim))
             self._offers = {name.partition("\t")[0]: name.rpartition("\t")[2] for name in names}

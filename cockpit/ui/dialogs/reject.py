@@ -32,9 +32,7 @@ class Reject(Dialog[bool]):
 
     async def action_reject(self) -> None:
         try:
-            await self.cockpit.client.ask(
-                wire.Reject(self._record.id, self.query_one(Field).value.strip() or None)
-            )
+            await self.cockpit.client.ask(wire.Reject(self._record.id, self.query_one(Field).value.strip() or None))
         except CockpitError as error:
             self.cockpit.say(error.text, "danger")
         else:

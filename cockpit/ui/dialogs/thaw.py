@@ -20,9 +20,7 @@ class Thaw(Dialog[bool]):
         super().__init__("Lift the freeze?")
 
     def contents(self) -> Iterable[Widget]:
-        return [
-            Label(self.ink.text("Agents can then ask for changes again. Nothing that waits runs by itself."))
-        ]
+        return [Label(self.ink.text("Agents can then ask for changes again. Nothing that waits runs by itself."))]
 
     def action_yes(self) -> None:
         self.close(True)

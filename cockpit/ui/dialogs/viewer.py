@@ -43,9 +43,7 @@ class Viewer(Dialog[None]):
         if isinstance(self._source, str):
             self._show(self._source)
         else:
-            self._state.show(
-                self.ink.text("Waiting for the first line…" if self._live else "Asking…", "muted")
-            )
+            self._state.show(self.ink.text("Waiting for the first line…" if self._live else "Asking…", "muted"))
             self.run_worker(self._ask(self._source))
 
     def hints(self) -> list[Hint]:
@@ -79,9 +77,7 @@ class Viewer(Dialog[None]):
         result = record.result
         if not isinstance(result.get("text"), str):
             return self._show(display.result_text(result))
-        self.pager.extend(
-            result["text"].replace("\r\n", "\n").removesuffix("\n").split("\n")
-        )  # with its colours
+        self.pager.extend(result["text"].replace("\r\n", "\n").removesuffix("\n").split("\n"))  # with its colours
         notes = [result.get("note"), result.get("cut"), None if result["text"] else "It is empty."]
         return self._state.show(self.ink.text(" ".join(filter(None, notes)), "muted"))
 

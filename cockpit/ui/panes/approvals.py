@@ -17,13 +17,7 @@ from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
-_COLUMNS = [
-    Column("CALLER"),
-    Column("TOOL"),
-    Column("TARGET"),
-    Column("RISK", priority=1),
-    Column("LEFT", "age"),
-]
+_COLUMNS = [Column("CALLER"), Column("TOOL"), Column("TARGET"), Column("RISK", priority=1), Column("LEFT", "age")]
 _EMPTY = "Nothing is waiting.\nWhen an agent asks for a change, it appears here with a bell."
 
 
@@ -53,9 +47,7 @@ class Approvals(Pane):
             _EMPTY if self.model.connected.is_set() else "The queue is not known while offline.",
             "muted",
         )
-        self.table.styles.max_height = (
-            max(2, min(len(rows.order) + 1, self.size.height // 2)) if rows.order else None
-        )
+        self.table.styles.max_height = max(2, min(len(rows.order) + 1, self.size.height // 2)) if rows.order else None
         self.entitle("Approvals", f"({len(queue)})")
         record = self.model.waiting.get(rows.selected or "")
         if record is None:

@@ -22,13 +22,7 @@ from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
 _VERDICTS = {"allow": "allowed", "ask": "asks", "deny": "denied"}
-_COLUMNS = [
-    Column("TOOL"),
-    Column("RISK"),
-    Column("GATE"),
-    Column("DOMAIN", priority=3),
-    Column("ABOUT", priority=2),
-]
+_COLUMNS = [Column("TOOL"), Column("RISK"), Column("GATE"), Column("DOMAIN", priority=3), Column("ABOUT", priority=2)]
 
 
 def open_form(app: BaseApp, tool: ToolInfo) -> None:
@@ -86,9 +80,7 @@ class Catalogue(Pane):
     def _reload(self) -> None:
         async def load(agent: str) -> None:
             try:
-                self._agents_tools = {
-                    each.name: each for each in await self.cockpit.client.ask(wire.GetTools(agent))
-                }
+                self._agents_tools = {each.name: each for each in await self.cockpit.client.ask(wire.GetTools(agent))}
             except CockpitError as error:
                 self.cockpit.say(error.text, "danger")
             self._list()
@@ -127,9 +119,7 @@ class Catalogue(Pane):
             arguments = ink.text("Takes: ", "muted") + ink.text(", ".join(names))
         return call_text.paragraphs(
             ink.risk_badge(tool.risk) + ink.text(f" {tool.summary}"),
-            ink.text(f"Unavailable: {tool.unavailable_reason}", "warning")
-            if tool.unavailable_reason
-            else gate,
+            ink.text(f"Unavailable: {tool.unavailable_reason}", "warning") if tool.unavailable_reason else gate,
             *(ink.text(f"$ {command}", "muted") for command in display.example_commands(tool)[:1]),
             arguments,
             gap=0,
@@ -165,9 +155,7 @@ class Catalogue(Pane):
     def action_schema(self) -> None:
         if (row := self.selection()) and (tool := self._tools.get(row.key)):
             self.app.push_screen(
-                Viewer(
-                    tool.name, f"{display.tool_text(tool)}\n\nSchema\n{display.outline(tool.input_schema)}"
-                )
+                Viewer(tool.name, f"{display.tool_text(tool)}\n\nSchema\n{display.outline(tool.input_schema)}")
             )
 
 

@@ -31,10 +31,7 @@ class Inventory(Pane):
         Binding("left", "step_view(-1)", "previous view", show=False),
         Binding("space", "mark", "mark", show=False, tooltip="mark a row, to act on several"),
         Binding("0", "all_namespaces", "all namespaces", show=False),
-        *(
-            Binding(key, f"sort('{name}')", f"sort by {name.lower()}", show=False)
-            for key, name in _SORT_KEYS.items()
-        ),
+        *(Binding(key, f"sort('{name}')", f"sort by {name.lower()}", show=False) for key, name in _SORT_KEYS.items()),
         Binding("greater_than_sign", "step_sort(1)", "sort by the next column", show=False),
         Binding("less_than_sign", "step_sort(-1)", "sort by the previous column", show=False),
     ]
@@ -74,32 +71,24 @@ class Inventory(Pane):
             "forbidden": (f"You may not see these {name}.\n{message}", "danger"),
         }.get(state, (f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"))
         since = f"Stale for {age(time.time() - self._rows.as_of)}. " if self._rows.as_of else "Incomplete. "
-        self._banner.show(
-            self.ink.text(f"! {since}{message}" if message and rows.all else "", "warning", bold=True)
-        )
+        self._banner.show(self.ink.text(f"! {since}{message}" if message and rows.all else "", "warning", bold=True))
         count = f"{len(rows.order)}/{len(rows.all)}" if rows.query else str(len(rows.all))
         about = [f"({count})"] * (state == "live" or bool(rows.all)) + [state] * (state != "live")
         self.entitle(
-            name.capitalize(),
-            " ".join(about + [f"{len(rows.marked)} marked"] * bool(rows.marked)),
-            self._view_strip(),
+            name.capitalize(), " ".join(about + [f"{len(rows.marked)} marked"] * bool(rows.marked)), self._view_strip()
         )
         self.table.repaint()
 
     def _view_strip(self) -> Text:
         ink = self.ink
         names = [
-            ink.badge(name, "accent")
-            if self.view and name == self.view.name
-            else ink.text(f" {name} ", "muted")
+            ink.badge(name, "accent") if self.view and name == self.view.name else ink.text(f" {name} ", "muted")
             for name in self.model.views
         ]
         return ink.text("←", "muted") + Text().join(names) + ink.text("→", "muted") if names else Text()
 
     def find_view(self, word: str) -> ViewInfo | None:
-        return next(
-            (view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases)), None
-        )
+        return next((view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases)), None)
 
     def _open_first(self) -> None:
         wanted = self._first_view or ("pods" if self.aim.keys() & _KUBE_AIM else "")
@@ -143,13 +132,9 @@ class Inventory(Pane):
 
     async def _watch(self, view: ViewInfo) -> None:
         """Where a call would have to say more, looking may simply start with the first that can serve."""
-        workspaces = (
-            [] if "workspace" in self.aim or not self.model.state else list(self.model.state.workspaces)
-        )
+        workspaces = [] if "workspace" in self.aim or not self.model.state else list(self.model.state.workspaces)
         spans = [{}] if "namespace" in self.aim else [{}, {"all_namespaces": True}]
-        guesses = [
-            where | span for where in [{}, *({"workspace": name} for name in workspaces)] for span in spans
-        ]
+        guesses = [where | span for where in [{}, *({"workspace": name} for name in workspaces)] for span in spans]
         first = None
         for guess in guesses:
             try:
@@ -182,12 +167,8 @@ class Inventory(Pane):
 
     def actions(self) -> list[Action]:
         """The keys on a row. Those that change things are absent where nothing may change."""
-        locked = self.cockpit.client.read_only or bool(
-            self.model.aimed and "read-only" in self.model.aimed.flags
-        )
-        known = [
-            action for action in (self.view.actions if self.view else ()) if action.tool in self.model.tools
-        ]
+        locked = self.cockpit.client.read_only or bool(self.model.aimed and "read-only" in self.model.aimed.flags)
+        known = [action for action in (self.view.actions if self.view else ()) if action.tool in self.model.tools]
         return [action for action in known if not (locked and self.model.tools[action.tool].risk.changes)]
 
     def own_hints(self) -> list[Hint]:
@@ -198,9 +179,7 @@ class Inventory(Pane):
         ]
 
     def on_key(self, event: events.Key) -> None:
-        action = next(
-            (each for each in (self.view.actions if self.view else ()) if each.key == event.key), None
-        )
+        action = next((each for each in (self.view.actions if self.view else ()) if each.key == event.key), None)
         if action is None or self.screen.focused is not self.table:
             return
         event.stop()
@@ -248,9 +227,7 @@ class Inventory(Pane):
         """The same key again turns the order round."""
         rows = self.table.rows
         if column := next((each for each in rows.columns if each.name == name), None):
-            rows.descending = (
-                not rows.descending if rows.sort == name else column.format in ("percent", "bytes")
-            )
+            rows.descending = not rows.descending if rows.sort == name else column.format in ("percent", "bytes")
             rows.sort = name
             rows.arrange()
             self.table.select(rows.index if self.table.touched else 0)

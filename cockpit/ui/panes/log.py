@@ -20,14 +20,7 @@ _KEPT = 500
 _REQUERY_SECONDS = 0.2
 _PROBLEMS = [
     str(status)
-    for status in (
-        Status.FAILED,
-        Status.UNKNOWN,
-        Status.PARTIAL,
-        Status.REFUSED,
-        Status.REJECTED,
-        Status.EXPIRED,
-    )
+    for status in (Status.FAILED, Status.UNKNOWN, Status.PARTIAL, Status.REFUSED, Status.REJECTED, Status.EXPIRED)
 ]
 _COLUMNS = [
     *(Column("TIME"), Column("STATUS"), Column("CALLER"), Column("TOOL"), Column("TARGET", priority=1)),
@@ -82,9 +75,7 @@ class Log(Pane):
             self._outdated.clear()
             self._loading = True
             statuses = _PROBLEMS if self._kind == "problems" else None
-            query = wire.SearchLog(
-                None, self._caller, self.query_text, statuses, self._kind == "changes", _KEPT
-            )
+            query = wire.SearchLog(None, self._caller, self.query_text, statuses, self._kind == "changes", _KEPT)
             empty = (
                 "No call matches. Press esc to clear the search and filters."
                 if self._narrowed

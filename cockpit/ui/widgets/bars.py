@@ -15,35 +15,24 @@ class Header(LiveLabel):
         ink, model, aimed = self.ink, self.model, self.model.aimed
         right = []
         if not model.connected.is_set():
-            right.append(
-                ink.badge("offline", "danger") if model.trouble else ink.text("connecting…", "muted")
-            )
+            right.append(ink.badge("offline", "danger") if model.trouble else ink.text("connecting…", "muted"))
         elif model.state:
             waiting, agents = f"{len(model.queue)} waiting", model.state.agents
             names = f": {', '.join(agents)}" if agents and width >= 120 else ""
             right += [ink.badge("FROZEN", "danger")] if model.state.frozen else []
             right.append(ink.badge(waiting, "warning") if model.queue else ink.text(waiting, "muted"))
-            right.append(
-                ink.text(shortened(counted(len(agents), "agent") + names, 40), "agent" if agents else "muted")
-            )
+            right.append(ink.text(shortened(counted(len(agents), "agent") + names, 40), "agent" if agents else "muted"))
         status = Text("  ").join(right) + " "
         flags = {*(aimed.flags if aimed else ()), *["read-only"] * self.cockpit.client.read_only}
         badges = Text("").join(
-            Text(" ") + ink.badge(flag, "warning" if flag == "protected" else "accent")
-            for flag in sorted(flags)
+            Text(" ") + ink.badge(flag, "warning" if flag == "protected" else "accent") for flag in sorted(flags)
         )
         room = width - status.cell_len - badges.cell_len - 2
         workspace = ink.text(shortened(aimed.workspace, max(8, room // 2)) if aimed else "", bold=True)
         target = visible(model.where)
-        brand = (
-            ink.text("cockpit  ", "accent", bold=True)
-            if room >= workspace.cell_len + len(target) + 12
-            else Text()
-        )
+        brand = ink.text("cockpit  ", "accent", bold=True) if room >= workspace.cell_len + len(target) + 12 else Text()
         where = ink.text(
-            f" › {shortened(target, room - workspace.cell_len - brand.cell_len - 3, middle=True)}"
-            if target
-            else ""
+            f" › {shortened(target, room - workspace.cell_len - brand.cell_len - 3, middle=True)}" if target else ""
         )
         left = Text(" ") + brand + workspace + where + badges
         return left + " " * max(1, width - left.cell_len - status.cell_len) + status
@@ -52,17 +41,13 @@ class Header(LiveLabel):
 class Problems(LiveLabel):
     def compose_text(self, width: int) -> Text:
         lines = [self.ink.text(f"! {problem}", "danger", bold=True) for problem in self.model.problems]
-        return Text("\n").join(
-            [*lines, *([self.ink.text(self.cockpit.guide, "agent")] if self.cockpit.guide else [])]
-        )
+        return Text("\n").join([*lines, *([self.ink.text(self.cockpit.guide, "agent")] if self.cockpit.guide else [])])
 
 
 class NoticeLine(LiveLabel):
     def compose_text(self, width: int) -> Text:
         notice = self.cockpit.notice
-        return (
-            self.ink.text(f"{_MARKS.get(notice.role, '·')} {notice.text}", notice.role) if notice else Text()
-        )
+        return self.ink.text(f"{_MARKS.get(notice.role, '·')} {notice.text}", notice.role) if notice else Text()
 
 
 class KeyBar(LiveLabel):
@@ -71,11 +56,7 @@ class KeyBar(LiveLabel):
     def compose_text(self, width: int) -> Text:
         if self.screen is not self.app.screen:
             return Text(" ")
-        parts = [
-            node
-            for node in (self.screen.focused or self.screen).ancestors_with_self
-            if isinstance(node, Part)
-        ]
+        parts = [node for node in (self.screen.focused or self.screen).ancestors_with_self if isinstance(node, Part)]
         *inner, outer = [part.hints() for part in parts]
         always = self._joined(outer)
         own = [hint for hints in inner for hint in hints]

@@ -24,9 +24,7 @@ def warnings(ink: Ink, texts: list[str]) -> Text:
 
 def facts(ink: Ink, labelled: dict[str, str]) -> Text:
     width = max(map(len, labelled), default=0) + 2
-    return NEWLINE.join(
-        ink.text(label.ljust(width), "muted") + ink.text(text) for label, text in labelled.items()
-    )
+    return NEWLINE.join(ink.text(label.ljust(width), "muted") + ink.text(text) for label, text in labelled.items())
 
 
 def findings(ink: Ink, record: Record) -> Text:
@@ -35,21 +33,15 @@ def findings(ink: Ink, record: Record) -> Text:
         return Text()
     workspace = f"{record.workspace}" + " (protected)" * bool(record.protected_by)
     command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
-    return paragraphs(
-        ink.text(preview.summary), facts(ink, {"Workspace": workspace} | preview.facts), command, gap=0
-    )
+    return paragraphs(ink.text(preview.summary), facts(ink, {"Workspace": workspace} | preview.facts), command, gap=0)
 
 
 def quoted(ink: Ink, title: str, lines: list[str], width: int) -> Text:
     """Every row gets the bar, so that no line break or padding can make a caller's words pass for ours."""
     width = max(width, 20)
     wrapped = (row for line in lines for row in textwrap.wrap(visible(line), width - 4))
-    rows = [
-        piece for row in wrapped for piece in chop_cells(row, width - 4)
-    ]  # wide characters take two cells
-    return NEWLINE.join(
-        [ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)]
-    )
+    rows = [piece for row in wrapped for piece in chop_cells(row, width - 4)]  # wide characters take two cells
+    return NEWLINE.join([ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)])
 
 
 def callers_words(ink: Ink, record: Record, width: int) -> Text:

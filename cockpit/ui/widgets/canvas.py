@@ -35,14 +35,10 @@ class Canvas(Part, Widget, can_focus=True):
         if not width or not height:
             return
         base = self.rich_style
-        drawn = [
-            strip.adjust_cell_length(width).apply_style(base) for strip in self.draw(width, height)[:height]
-        ]
+        drawn = [strip.adjust_cell_length(width).apply_style(base) for strip in self.draw(width, height)[:height]]
         drawn += [Strip.blank(width, base)] * (height - len(drawn))
         old, self._strips = self._strips, drawn
-        if differing := [
-            Region(0, y, width, 1) for y, strip in enumerate(drawn) if y >= len(old) or old[y] != strip
-        ]:
+        if differing := [Region(0, y, width, 1) for y, strip in enumerate(drawn) if y >= len(old) or old[y] != strip]:
             self.refresh(*differing)
 
     def render_line(self, y: int) -> Strip:

@@ -106,11 +106,7 @@ class Pager(Canvas):
             self._top, self._held = self._last_top(), list(self._live)
         last = self._last_top()
         self._top = (
-            min(self._stepped(self._top, step), last)
-            if abs(step) < MOST_LINES
-            else (0, 0)
-            if step < 0
-            else last
+            min(self._stepped(self._top, step), last) if abs(step) < MOST_LINES else (0, 0) if step < 0 else last
         )
         if self._follows and step > 0 and self._top == last:
             self._held, self.unseen = None, 0
@@ -148,6 +144,8 @@ class Pager(Canvas):
         text = _text(line)
         if not width or text.cell_len <= width:
             return [text]
+        if self.outlined:  # prose breaks at words; a log line must keep every space
+            return list(text.wrap(self.app.console, width))
         offsets = [0]
         for row in chop_cells(text.plain, width)[:-1]:
             offsets.append(offsets[-1] + len(row))

@@ -39,9 +39,7 @@ class Rows:
         was, column, disordered = self.current, self._sort_column(), bool(self.query)
         for row in changed:
             old = self.all.get(row.key)
-            disordered = (
-                disordered or old is None or (column is not None and old.cells[column] != row.cells[column])
-            )
+            disordered = disordered or old is None or (column is not None and old.cells[column] != row.cells[column])
             self.all[row.key] = row
         for key in removed:
             disordered = self.all.pop(key, None) is not None or disordered

@@ -39,9 +39,7 @@ class Table(Canvas):
     class Changed(Message):
         """The rows or the selection."""
 
-    def __init__(
-        self, columns: Iterable[Column] = (), *, worded: Iterable[str] = (), headed: bool = True
-    ) -> None:
+    def __init__(self, columns: Iterable[Column] = (), *, worded: Iterable[str] = (), headed: bool = True) -> None:
         """`worded` are the columns whose words, such as a risk, carry their own colour."""
         super().__init__()
         self.rows = Rows()
@@ -99,10 +97,7 @@ class Table(Canvas):
         self.action_move(direction * self._page)
 
     def on_click(self, event: events.Click) -> None:
-        if (
-            0 <= (index := self._top + event.y - self._headed) < len(self.rows.order)
-            and event.y >= self._headed
-        ):
+        if 0 <= (index := self._top + event.y - self._headed) < len(self.rows.order) and event.y >= self._headed:
             self.touched = True
             self.select(index)
 
@@ -126,7 +121,7 @@ class Table(Canvas):
     def _measure(self, rows: list[Row]) -> None:
         for index, column in enumerate(self.rows.columns):
             if rows and column.format not in _FIXED_WIDTHS:
-                longest = max((row.cells[index] for row in rows), key=lambda cell: len(str(cell)))
+                longest = max((row.cells[index] for row in rows), key=lambda cell: len(ascii(cell)))
                 self._natural[index] = max(
                     self._natural[index], min(column.widest, cell_len(cell_text(longest, column)))
                 )
@@ -135,14 +130,10 @@ class Table(Canvas):
         rows = self.rows
         if not rows.order:
             text, role = (
-                (f"Nothing matches /{rows.query}. Press esc to clear it.", "muted")
-                if rows.all
-                else self.message
+                (f"Nothing matches /{rows.query}. Press esc to clear it.", "muted") if rows.all else self.message
             )
             lines = [
-                line
-                for part in text.split("\n")
-                for line in textwrap.wrap(visible(part), max(10, min(72, width - 4)))
+                line for part in text.split("\n") for line in textwrap.wrap(visible(part), max(10, min(72, width - 4)))
             ]
             middle = [Strip([Segment(line.center(width), self.ink[role])]) for line in lines]
             return [Strip([])] * ((height - len(lines)) // 3) + middle
@@ -150,25 +141,17 @@ class Table(Canvas):
             self._reveal()
         self._top = max(0, min(self._top, len(rows.order) - self._page))
         arrows = [len(each.name) + (each.name == rows.sort) for each in rows.columns]
-        widths, self._gap = column_widths(
-            rows.columns, list(map(max, self._natural, arrows)), width - _GUTTER - 1
-        )
+        widths, self._gap = column_widths(rows.columns, list(map(max, self._natural, arrows)), width - _GUTTER - 1)
         in_sight = range(self._top, min(len(rows.order), self._top + self._page))
-        return [self._heading(widths)] * self._headed + [
-            self._line(index, widths, width) for index in in_sight
-        ]
+        return [self._heading(widths)] * self._headed + [self._line(index, widths, width) for index in in_sight]
 
     def _heading(self, widths: dict[int, int]) -> Strip:
         segments = [Segment(" " * _GUTTER)]
         for index, width in widths.items():
             column = self.rows.columns[index]
             arrow = "↓" if self.rows.descending else "↑"
-            name, role = (
-                (column.name + arrow, "accent") if column.name == self.rows.sort else (column.name, "muted")
-            )
-            segments.append(
-                Segment(_padded(name, width, column) + " " * self._gap, self.ink[role] + Style(bold=True))
-            )
+            name, role = (column.name + arrow, "accent") if column.name == self.rows.sort else (column.name, "muted")
+            segments.append(Segment(_padded(name, width, column) + " " * self._gap, self.ink[role] + Style(bold=True)))
         return Strip(segments)
 
     def _line(self, position: int, widths: dict[int, int], width: int) -> Strip:
