@@ -18,6 +18,7 @@ from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
 _COLUMNS = [Column("CALLER"), Column("TOOL"), Column("TARGET"), Column("RISK", priority=1), Column("LEFT", "age")]
+_REASON_ROWS = 3  # the dialog has all of it
 _EMPTY = "Nothing is waiting.\nWhen an agent asks for a change, it appears here with a bell."
 
 
@@ -52,14 +53,10 @@ class Approvals(Pane):
         record = self.model.waiting.get(rows.selected or "")
         if record is None:
             return self._detail.show(Text())
-        found = [
-            call_text.heading(ink, record),
-            call_text.warnings(ink, record.preview.warnings if record.preview else []),
-        ]
-        words = call_text.callers_words(ink, record, self.size.width - 2)
-        return self._detail.show(
-            call_text.paragraphs(call_text.paragraphs(*found, call_text.findings(ink, record), gap=0), words)
-        )
+        warnings = call_text.warnings(ink, record.preview.warnings if record.preview else [])
+        words = call_text.callers_words(ink, record, self.size.width - 2, most_rows=_REASON_ROWS)
+        parts = (call_text.heading(ink, record), warnings, words, call_text.findings(ink, record))
+        return self._detail.show(call_text.paragraphs(*parts, gap=int(self.size.height >= 20)))
 
     def own_hints(self) -> list[Hint]:
         return super().own_hints() if self._listed else []

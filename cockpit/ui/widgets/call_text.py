@@ -36,18 +36,24 @@ def findings(ink: Ink, record: Record) -> Text:
     return paragraphs(ink.text(preview.summary), facts(ink, {"Workspace": workspace} | preview.facts), command, gap=0)
 
 
-def quoted(ink: Ink, title: str, lines: list[str], width: int) -> Text:
+def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | None = None) -> Text:
     """Every row gets the bar, so that no line break or padding can make a caller's words pass for ours."""
     width = max(width, 20)
     wrapped = (row for line in lines for row in textwrap.wrap(visible(line), width - 4))
     rows = [piece for row in wrapped for piece in chop_cells(row, width - 4)]  # wide characters take two cells
+    if most_rows is not None and len(rows) > most_rows:
+        rows = [*rows[: most_rows - 1], f"{rows[most_rows - 1]} …"]
     return NEWLINE.join([ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)])
 
 
-def callers_words(ink: Ink, record: Record, width: int) -> Text:
+def callers_words(ink: Ink, record: Record, width: int, most_rows: int | None = None) -> Text:
     lines = [record.reason or "(no reason given)", arguments_text(record.args)]
     return quoted(
-        ink, f"{record.caller.kind.capitalize()} {record.caller.name} asks:", list(filter(None, lines)), width
+        ink,
+        f"{record.caller.kind.capitalize()} {record.caller.name} asks:",
+        list(filter(None, lines)),
+        width,
+        most_rows,
     )
 
 
