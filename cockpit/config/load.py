@@ -22,10 +22,10 @@ def load_config(home: Home) -> Config:
     try:
         config = convert(read_toml(path), Config)
         _check_names(config)
+        find_theme(home, config.theme)
         workspaces = {name: _settled(name, each, path.parent) for name, each in config.workspaces.items()}
     except Mistake as mistake:
         raise in_file(path, mistake) from None
-    find_theme(home, config.theme)
     return replace(config, workspaces=workspaces)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from cockpit.config.home import Home
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
-from cockpit.errors import CockpitError, suggestion
+from cockpit.errors import suggestion
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the themes inside the package; a checkout keeps them beside it.
@@ -44,7 +44,7 @@ def theme_files(home: Home | None) -> dict[str, Path]:
 def find_theme(home: Home | None, name: str) -> ThemeFile:
     if name not in (files := theme_files(home)):
         cure = suggestion(name, files) or f" They are: {', '.join(files)}."
-        raise CockpitError("bad_config", f"There is no theme {name!r}.{cure}")
+        raise Mistake(f"there is no theme {name!r}.{cure}")
     return load_theme(files[name])
 
 

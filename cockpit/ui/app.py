@@ -72,8 +72,8 @@ class CockpitApp(BaseApp, inherit_bindings=False):
     def use_theme(self, name: str) -> None:
         try:
             self.ink = Ink(name, find_theme(self.client.launcher.home, name))
-        except CockpitError as error:
-            return self.say(error.text, "danger")
+        except (CockpitError, Mistake) as error:
+            return self.say(f"The theme is unchanged: {error}", "danger")
         self._apply_theme()
         return self.redraw()
 

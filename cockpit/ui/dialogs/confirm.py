@@ -63,6 +63,7 @@ class Confirm(Dialog[bool]):
         self.cockpit.changed.subscribe(self, self._draw)
         self.cockpit.call_changed.subscribe(self, self._call_changed)
         self.set_interval(1, self._draw)
+        self.watch(self._scroll, "show_vertical_scrollbar", self.cockpit.redraw)
         self.run_worker(self._load())
 
     def on_resize(self) -> None:
@@ -78,7 +79,7 @@ class Confirm(Dialog[bool]):
         hints = [Hint("enter", "run it") if self._wanted else Hint("y", "run it")]
         hints += [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
         hints += [Hint("^t", "reveal")] * (MASK in f"{self._records[0].args}{self._records[0].reason}")
-        return hints + [Hint("↑↓", "scroll")] * bool(self._scroll.max_scroll_y)
+        return hints + [Hint("↑↓", "scroll")] * self._scroll.show_vertical_scrollbar
 
     @property
     def previewed(self) -> bool:
