@@ -18,26 +18,42 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def result_text(result: Any) -> str:
-    """Lists of rows as tables, `text` as it is, and anything else as an outline."""
+def result_text(result: Any, width: int = 160) -> str:
+    """`text` as it is, a list of rows as a table, and anything else as an outline.
+
+    Rows that are only a part of a result go in the outline too, where their table would not fit the width.
+    """
     if not isinstance(result, dict):
         return "" if result is None else outline(result)
     body = {key: value for key, value in result.items() if key != "cut"}
     if isinstance(body.get("text"), str):
         parts = [visible_block(body["text"].removesuffix("\n"))]
         parts += [f"[{visible(body['note'])}]"] if body.get("note") else []
+    elif is_one_table(result):
+        parts = [_rows_text(*body.values())]
     else:
-        tables = {key: value for key, value in body.items() if _is_table(value)}
-        rest = {key: value for key, value in body.items() if key not in tables}
-        parts = [outline(rest)] if rest else []
-        for key, rows in tables.items():
-            columns = list(dict.fromkeys(column for row in rows for column in row))
-            cells = [[_scalar(column, row.get(column)) for column in columns] for row in rows]
-            heading = f"{visible(key)}:\n" if len(body) > 1 else ""
-            parts.append(heading + table([column.upper() for column in columns], cells))
+        parts = []
+        for key, value in body.items():
+            rows = _indented(_rows_text(value)) if _is_table(value) else ""
+            fits = rows and max(map(len, rows.split("\n"))) <= width
+            parts.append(f"{visible(key)}:\n{rows}" if fits else outline({key: value}))
     if "cut" in result:
         parts.append(f"[{visible(str(result['cut']))}]")
     return "\n".join(parts)
+
+
+def is_one_table(result: dict[str, Any]) -> bool:
+    return [_is_table(value) for key, value in result.items() if key != "cut"] == [True]
+
+
+def _rows_text(rows: list[dict[str, Any]]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[_scalar(column, row.get(column)) for column in columns] for row in rows]
+    return table([_label(column).upper() for column in columns], cells)
+
+
+def _label(key: str) -> str:
+    return visible(key.removesuffix("_bytes"))  # the value carries its own unit
 
 
 def outline(value: Any) -> str:
@@ -50,7 +66,7 @@ def _outline(value: Any, key: str) -> list[str]:
         for name, item in value.items():
             inner = _outline(item, name)
             if len(inner) == 1 and not (isinstance(item, dict | list) and item):
-                lines.append(f"{visible(name)}: {inner[0]}")
+                lines.append(f"{_label(name)}: {inner[0]}")
             else:
                 lines += [f"{visible(name)}:", *(f"  {line}" for line in inner)]
         return lines
@@ -101,6 +117,10 @@ def outcome(record: Record) -> str:
     return f"{'done' if record.status is Status.OK else record.status}{took}"
 
 
+def replay_note(record: Record) -> str:
+    return f"This is the outcome of your same call at {record.requested_at}. Nothing new ran; ask again for that."
+
+
 def away_warning(seconds: float) -> str:
     return f"The agent has not asked about this call for {age(seconds)}. It may have moved on."
 
@@ -131,12 +151,12 @@ def facts_text(facts: dict[str, str]) -> str:
     return "\n".join(f"{visible(label):<{width}}  {visible(text)}" for label, text in facts.items())
 
 
-def record_text(record: Record) -> str:
+def record_text(record: Record, width: int = 160) -> str:
     parts = [facts_text(record_facts(record))]
     if record.preview:
         parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
     if record.result is not None:
-        parts.append("Result\n" + _indented(result_text(record.result)))
+        parts.append("Result\n" + _indented(result_text(record.result, width - 2)))
     return "\n\n".join(parts)
 
 

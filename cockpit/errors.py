@@ -33,9 +33,9 @@ def explained(error: Exception) -> CockpitError:
     return CockpitError("internal", f"Cockpit hit a fault of its own ({type(error).__name__}: {error}).")
 
 
-def suggestion(wrong: str, known: Iterable[str]) -> str:
+def suggestion(wrong: str, known: Iterable[str], *, likeness: float = 0.55) -> str:
     """A sentence naming the nearest known word, with a leading space; empty if none is near."""
     import difflib
 
-    nearest = difflib.get_close_matches(wrong[:100], list(known), n=1, cutoff=0.55)
+    nearest = difflib.get_close_matches(wrong[:100], list(known), n=1, cutoff=likeness)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -104,6 +104,7 @@ class Record(Struct, frozen=True, kw_only=True):
     duration_ms: float | None = None
     progress: str | None = None
     protected_by: str | None = None
+    replayed: bool = False  # a repeat was given an earlier call's outcome
 
     @property
     def target_text(self) -> str:

@@ -14,7 +14,7 @@ from typing import Generic, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_READ_AHEAD = 500
+_READ_AHEAD = 500  # items, a chunk of bytes counting as one for each 256 of them
 _MOST_IDLE = 4
 _idle: list[SimpleQueue[Callable[[], None]]] = []
 
@@ -72,13 +72,14 @@ async def batches(open_stream: Callable[[], Stream[T]]) -> AsyncGenerator[list[T
     waiting: list[T] = []
     opened: list[Stream[T]] = []
     ended: Future[None] = Future()
-    abandoned = False
+    abandoned, weight = False, 0
 
     def wake() -> None:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(arrived.set)
 
     def read() -> None:
+        nonlocal weight
         try:
             opened.append(stream := open_stream())
             if abandoned:
@@ -86,10 +87,11 @@ async def batches(open_stream: Callable[[], Stream[T]]) -> AsyncGenerator[list[T
             wake()
             for item in stream.items:
                 with room:
-                    room.wait_for(lambda: abandoned or len(waiting) < _READ_AHEAD)
+                    room.wait_for(lambda: abandoned or weight < _READ_AHEAD)  # noqa: B023
                     if abandoned:
                         break
                     waiting.append(item)
+                    weight += 1 + (len(item) // 256 if isinstance(item, bytes) else 0)
                     if len(waiting) == 1:
                         wake()
             ended.set_result(None)
@@ -107,7 +109,7 @@ async def batches(open_stream: Callable[[], Stream[T]]) -> AsyncGenerator[list[T
             arrived.clear()
             finished = ended.done()
             with room:
-                batch = waiting.copy()
+                batch, weight = waiting.copy(), 0
                 waiting.clear()
                 room.notify()
             if batch:

@@ -60,7 +60,8 @@ class Aimed(Struct, tag=True):
 
     workspace: str
     target: dict[str, str]
-    flags: list[str]
+    label: str
+    flags: dict[str, str]  # each with the workspace that sets it
 
 
 Update = ServiceState | CallChanged | Waiting | Lines | Rows | Aimed
@@ -132,6 +133,7 @@ class Show(Request[Record]):
 
 class Review(Struct):
     record: Record
+    outdated: str | None  # set where the target has changed, or could not be looked at again
     away_seconds: float | None  # set once the agent has not asked for so long that the approver must know
 
 

@@ -44,7 +44,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ('[workspaces.prod]\nread_only = "yes"', "Expected true or false"),
         ('[workspaces.prod]\nruntime = "dokcer"', "Did you mean 'docker'"),
         ('[workspaces.prod]\nallowed_paths = ["logs"]', "plain absolute folder"),
-        ('[workspaces.prod]\ndocker_host = "/run/docker.sock"', "must begin with unix://"),
+        ('[workspaces.prod]\ndocker_host = "/run/docker.sock"', "must be unix://PATH"),
         ('[workspaces.prod]\ndomains = ["containers"]', "Did you mean 'container'"),
         ('[workspaces."a/b"]', "may hold only letters"),
         ('[agents.a]\nworkspaces = ["defualt"]', "Did you mean 'default'"),

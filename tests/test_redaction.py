@@ -1,4 +1,7 @@
+import base64
 import json
+import random
+import textwrap
 
 import pytest
 from hypothesis import given
@@ -28,7 +31,24 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\nMARKERaaaa\nbbbbMARKER\n-----END RSA PRI
         "ghp_MARKER0123456789012345678901234567",
         "eyJhbGciOiJIUzI1NiJ9.eyJMARKERxxxxxx.signature",
         "AKIAMARKER0123456789",
+        "postgres://app:ab/MARKER@db",
+        "DATABASE_URL=root:MARKER@tcp(db)/x",
+        "Password={MARKER};",
+        "<password>MARKER</password>",
+        "\x1b[1;36mpassword\x1b[0m=MARKER",
+        "\x1b[36mpass\x1b[0m=MARKER",
+        "'password' => 'MARKER'",
+        'password := "MARKER"',
+        "> Authorization: ApiKey MARKER",
+        "Cookie: a=1; session=MARKER",
+        "db:\n  password: correct MARKER horse\n",
+        "password: |\n  MARKER\n\n  MARKER\nnext: 1",
+        "env:\n- name: DB_PASSWORD\n  value: MARKER\n",
+        '{"name": "API_TOKEN", "value": "MARKER"}',
+        "data:\n  url: MARKER\n  pem: |\n    MARKER: x\nkind: Secret\n",
+        '{"kind": "Secret", "data": {"url": "MARKER", "b": "}MARKER"}}',
         KEY,
+        KEY.replace("\n", "\\n"),
         KEY[:45],
     ],
 )
@@ -36,6 +56,7 @@ def test_secrets_in_text_are_masked(text):
     masked = Redactor().text(text)
     assert "MARKER" not in masked
     assert MASK in masked
+    assert masked.count("\n") == text.count("\n")
     assert Redactor().text(masked) == masked
 
 
@@ -52,6 +73,11 @@ def test_secrets_in_text_are_masked(text):
         "registry.example.com/external-secrets:v0.9.1",
         "external-secrets:v0.9.1",
         "auth:1.4",
+        "JWT_TOKEN_ISSUER=payments-api",
+        "kind: ConfigMap\ndata:\n  mode: fast\n",
+        "credentials: {\n",
+        "36de9f6ef33885b664712c2bbc4042663c08e1141d413b6668130f01d42bdabf",
+        "/srv/Application/releases/20260131/Sources/Handlers/Orders/Index",
         "max_tokens=200 author=ada",
     ],
 )
@@ -81,14 +107,26 @@ def test_what_is_only_about_a_secret_stays():
 
 def test_a_known_credential_is_masked_anywhere_but_a_plain_word_is_not_learnt():
     redactor = Redactor()
-    redactor.learn_environment(["DB_PASSWORD=s3cr3t-value", "POSTGRES_PASSWORD=postgres", "GREETING=hello-world-1"])
-    assert redactor.text("as postgres with s3cr3t-value: hello-world-1") == f"as postgres with {MASK}: hello-world-1"
+    redactor.learn_environment(
+        ["DB_PASSWORD=s3cr3t-value", "POSTGRES_PASSWORD=postgres", "SECRET_OF=hello-world-1", "PASSWORD=orders-db"]
+    )
+    assert redactor.text("postgres orders-db s3cr3t-value hello-world-1") == f"postgres orders-db {MASK} hello-world-1"
 
 
 def test_a_private_key_is_masked_across_batches():
     masking = LineRedactor(Redactor())
     lines = [line for each in f"before\n{KEY}\nafter".split("\n") for line in masking.lines([each])]
-    assert lines == ["before", MASK, MASK, MASK, MASK, "after"]
+    assert lines == ["before", MASK, MASK, MASK, "-----END RSA PRIVATE KEY-----", "after"]
+
+
+@pytest.mark.parametrize("prefix", ["", "2026-01-31 03:00:00 INFO app "])
+def test_no_excerpt_of_a_private_key_shows_a_full_line_of_it(prefix):
+    body = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(1200)).decode()[:-30], 64)
+    lines = [prefix + line for line in ("-----BEGIN PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----")]
+    for start in range(len(lines)):
+        to_the_end, alone = Redactor().text("\n".join(lines[start:])), Redactor().text(lines[start])
+        assert not [line for line in body if line in to_the_end] + [line for line in body[:-1] if line in alone]
+    assert not [line for line in body if line in "".join(LineRedactor(Redactor()).lines(lines))]
 
 
 def test_controls_are_spelled_out():

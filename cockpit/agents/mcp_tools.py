@@ -8,10 +8,10 @@ import msgspec
 from cockpit import wire
 from cockpit.agents.replies import NO_ERROR, reply_text
 from cockpit.catalogue import schemas
-from cockpit.catalogue.search import search
+from cockpit.catalogue.search import search, unknown_tool
 from cockpit.client.calls import see_through
 from cockpit.client.client import Client
-from cockpit.errors import CockpitError, suggestion
+from cockpit.errors import CockpitError
 from cockpit.records import Record, ToolInfo
 
 HOLD_SECONDS = 45  # some clients give up after 60 s without saying so
@@ -130,8 +130,7 @@ class McpTools:
         if name:
             tool = next((each for each in offered if each.name == name), None)
             if tool is None:
-                cure = suggestion(name, (each.name for each in offered)) or " Search with query."
-                raise CockpitError("unknown_tool", f"No tool {name!r} is offered to you.{cure}")
+                raise unknown_tool(name, offered)
             about = {
                 key: getattr(tool, key)
                 for key in ("name", "description", "risk", "decision", "input_schema", "examples")

@@ -1,6 +1,6 @@
 """A call's record in a few words, written for a model: what happened, and what to do next."""
 
-from cockpit.display import headline, result_text
+from cockpit.display import headline, replay_note, result_text
 from cockpit.records import Record, Status
 from cockpit.text import visible
 
@@ -30,6 +30,7 @@ def reply_text(record: Record) -> str:
     lines = [
         f"{record.status.upper()}. {call}{approved}.",
         visible(record.error.text) if record.error else "",
+        replay_note(record) if record.replayed else "",
         result_text(record.result),
         _NEXT.get(record.status),
     ]

@@ -18,6 +18,14 @@ _BEFORE_SENDING = (
 )
 
 
+def authority(url: str) -> str:
+    """A server's address in one spelling, whatever its case, its login or its scheme's usual port."""
+    scheme, _, rest = url.lower().rpartition("://")
+    host, _, path = rest.rpartition("@")[2].partition("/")
+    usual = {"https": ":443", "http": ":80", "ssh": ":22"}.get(scheme, "")
+    return f"{host.removesuffix(usual)}/{path}".rstrip("/")
+
+
 def chunks(response: Any) -> Iterator[bytes]:
     """A urllib3 response's body, as soon as each piece arrives."""
     try:

@@ -8,7 +8,6 @@ from types import ModuleType
 from typing import TypeVar
 
 from cockpit.catalogue.tool import Tool
-from cockpit.errors import Refusal, suggestion
 
 T = TypeVar("T")
 
@@ -45,8 +44,3 @@ class Catalogue:
     @property
     def domains(self) -> list[str]:
         return sorted({tool.domain for tool in self})
-
-
-def unknown_tool(name: str, known: Iterable[str]) -> Refusal:
-    cure = suggestion(name, known) or " Search the catalogue: `cockpit tools WORDS`, or cockpit_tools over MCP."
-    return Refusal("unknown_tool", f"There is no tool {name[:80]!r}.{cure}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from cockpit.errors import Refusal, suggestion
 from cockpit.records import ToolInfo
 
 _FILLER = frozenset(
@@ -58,3 +59,12 @@ def search(tools: Iterable[ToolInfo], query: str) -> list[ToolInfo]:
     most = max((matched for matched, _, _ in scored), default=0)
     best = [(score, tool) for matched, score, tool in scored if matched == most > 0]
     return [tool for _, tool in sorted(best, key=lambda each: (-each[0], each[1].risk.level))]
+
+
+def unknown_tool(name: str, tools: list[ToolInfo]) -> Refusal:
+    """A near spelling is a typo. Anything else is a guess at a name, and is matched by its words."""
+    guesses = [repr(tool.name) for tool in search(tools, name[:100])[:3] if name.strip()]
+    cure = suggestion(name, (tool.name for tool in tools), likeness=0.87) or (
+        f" Did you mean {' or '.join(guesses)}?" if guesses else " Search with `cockpit tools WORDS` or cockpit_tools."
+    )
+    return Refusal("unknown_tool", f"There is no tool {name[:80]!r}.{cure}")

@@ -47,6 +47,11 @@ class Target(ABC):
         """The target arguments that name it in full."""
 
     @property
+    def label(self) -> str:
+        """For the screen's header."""
+        return self.place.partition(" ")[2]
+
+    @property
     def details(self) -> dict[str, str]:
         """What the record says of it, beyond its arguments."""
         return {}
@@ -58,6 +63,10 @@ class Target(ABC):
     @abstractmethod
     async def probe(self) -> str:
         """Connect, and say what answered."""
+
+    def wider_than(self, other: Workspace) -> bool:
+        """Whether a workspace that names this target names only a part of it."""
+        return False
 
     def cannot(self, tool: str) -> str | None:
         """Why a tool of this kind cannot run on this one target."""

@@ -76,6 +76,8 @@ async def _confirm(client: Client, call_id: str) -> None:
     tell(display.record_text(record) + "\n")
     if MASK in f"{record.args}{record.reason}":
         tell(f"Some of this is masked. See it with `cockpit approve --reveal {call_id}`.")
+    if review.outdated:
+        tell(f"! {review.outdated}")
     away = review.away_seconds is not None and display.away_warning(review.away_seconds)
     while True:
         if away:
@@ -110,8 +112,11 @@ def _finish(record: Record, as_json: bool, *, streamed: bool = False) -> None:
         tell(f"Previewed only; nothing ran. Risk: {record.risk}; {record.rule}.")
     elif not streamed:
         say(display.result_text(record.result))
+    if record.replayed:
+        tell(display.replay_note(record))
     if not record.status.final:
-        tell(f"Still {record.status}. Follow it with `cockpit show {record.id} --wait 60`.")
+        agent = "" if record.caller.is_operator else f" --agent {record.caller.name}"
+        tell(f"Still {record.status}. Follow it with `cockpit show {record.id} --wait 60{agent}`.")
     elif record.error and not as_json:
         tell(display.outcome(record))
     sys.exit(exit_status(record))
@@ -235,12 +240,13 @@ def reject(call_id: str, reason: str | None) -> None:
 
 @click.command()
 @click.argument("call_id", metavar="ID")
+@click.option("--agent", metavar="NAME", help="As this agent, which collects its own call's outcome.")
 @wait_option
 @json_option
 @home_option
-def show(call_id: str, wait: float | None, as_json: bool) -> None:
+def show(call_id: str, agent: str | None, wait: float | None, as_json: bool) -> None:
     """Show one call. The exit status is the call's."""
-    record = with_service(lambda client: look_until(client, call_id, wait or 0))
+    record = with_service(lambda client: look_until(client, call_id, wait or 0), agent=agent)
     if as_json:
         say_json(record)
     else:

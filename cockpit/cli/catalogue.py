@@ -4,9 +4,9 @@ import click
 
 from cockpit import display, wire
 from cockpit.catalogue.schemas import FORMATS
-from cockpit.catalogue.search import search
+from cockpit.catalogue.search import search, unknown_tool
 from cockpit.cli.common import home_option, json_option, say, say_json, tell, with_service, workspace_option
-from cockpit.errors import CockpitError, suggestion
+from cockpit.errors import CockpitError
 from cockpit.records import Risk, ToolInfo
 from cockpit.text import counted
 
@@ -47,6 +47,8 @@ def tools(
         return tell("No tool matches. Try other words, or none.")
     rows = [[each.name, each.risk, each.decision if each.available else "unavailable", each.summary] for each in found]
     say(display.table(["TOOL", "RISK", "DECISION", "DESCRIPTION"], rows))
+    if all(each.decision == "deny" for each in every):
+        return tell(f"\n{every[0].rule}")
     asking = sum(each.decision == "ask" for each in found)
     return tell(f"\n{counted(len(found), 'tool')}, {asking} needing approval. More on one: `cockpit tool NAME`.")
 
@@ -61,8 +63,7 @@ def tool(name: str, agent: str | None, workspace: str | None, as_json: bool) -> 
     """Show one tool: its arguments, examples, risk and scope keys."""
     every = {each.name: each for each in _tools(agent, workspace)}
     if name not in every:
-        cure = suggestion(name, every) or " Search with `cockpit tools WORDS`."
-        raise CockpitError("unknown_tool", f"There is no tool {name!r}.{cure}")
+        raise unknown_tool(name, list(every.values()))
     if as_json:
         say_json(every[name])
     else:

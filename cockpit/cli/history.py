@@ -15,7 +15,13 @@ _BEFORE_FOLLOWING = 20
 
 
 def _line(record: Record) -> str:
-    parts = [record.requested_at, record.id, f"{record.status:<9}", record.caller.name, display.headline(record)]
+    parts = [
+        record.requested_at,
+        record.id,
+        f"{record.status:<9}",
+        f"{record.caller.name:<14}",
+        display.headline(record),
+    ]
     if record.decided_by:
         parts.append(f"{'rejected' if record.status is Status.REJECTED else 'approved'} by {record.decided_by.name}")
     if record.duration_ms is not None:

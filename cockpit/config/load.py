@@ -13,6 +13,7 @@ from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
 from cockpit.errors import suggestion
 
 NAME = re.compile(r"\w[\w.@-]{0,63}")
+_DOCKER_HOST = re.compile(r"unix://.+|(tcp|ssh|https?)://([^/:\s]+|(\S+@)?\[[0-9a-fA-F:]+\])(:\d{1,5})?/?")
 
 
 def load_config(home: Home) -> Config:
@@ -52,10 +53,8 @@ def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
                 'Each entry must be a plain absolute folder, such as "/var/log".'
             )
     host = workspace.docker_host
-    if host is not None and not re.match(r"(unix|tcp|ssh|https?)://.", host):
-        raise Mistake(
-            f'workspaces.{name}.docker_host must begin with unix://, tcp:// or ssh://, as in "unix:///run/docker.sock".'
-        )
+    if host is not None and not _DOCKER_HOST.fullmatch(host):
+        raise Mistake(f"workspaces.{name}.docker_host must be unix://PATH, tcp://HOST:PORT or ssh://HOST.")
     if host is not None and workspace.runtime == "container":
         raise Mistake(f"workspaces.{name} sets docker_host, which Apple's runtime cannot use. Remove one.")
     return replace(

@@ -109,4 +109,4 @@ def run_drill() -> str:
         )
         app = DrillApp(Client(launcher, who_calls(), "screen"))
         run_app(app)
-    return f"{app.ending} The drill's files and processes are gone.\nNext: `cockpit`, and `cockpit mcp` for an agent."
+    return f"{app.ending} The drill's files and processes are gone.\nFor the real thing: `make run`, or `cockpit`."

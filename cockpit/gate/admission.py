@@ -51,10 +51,7 @@ class Admission:
 
     @cached_property
     def guardians(self) -> list[Workspace]:
-        """The workspaces whose flags hold here: its own, and any that names the same target."""
-        own = self.target.workspace
-        others = [each for each in self.config.workspaces.values() if each.flags and each is not own]
-        return [own, *filter(self._named_by, others)]
+        return guardians(self.config, self.tool, self.target, self.args)
 
     @property
     def protected_by(self) -> str | None:
@@ -92,12 +89,20 @@ class Admission:
         fresh.check_scope()
         return fresh
 
-    def _named_by(self, other: Workspace) -> bool:
-        if other.domains is not None and self.tool.domain not in other.domains:
+
+def guardians(config: Config, tool: Tool, target: Target, args: Args | None = None) -> list[Workspace]:
+    """The workspaces whose flags hold for a target: its own, and any that names it too."""
+
+    def names_it(other: Workspace) -> bool:
+        if other.domains is not None and tool.domain not in other.domains:
             return False
-        return self.target.named_by(other) or any(
-            check.names(other, self.target, self.args) for check in self.tool.scope
-        )
+        if target.wider_than(other) and not (args and tool.risk.changes):
+            return False  # only looking, or listing: each change will be judged where it lands
+        checks = tool.scope if args is not None else ()
+        return target.named_by(other) or any(check.names(other, target, args) for check in checks)
+
+    others = [each for each in config.workspaces.values() if each.flags and each is not target.workspace]
+    return [target.workspace, *filter(names_it, others)]
 
 
 def require_tool_fits(tool: Tool, workspace: Workspace) -> None:

@@ -1,5 +1,6 @@
 """What an operator can do about waiting calls."""
 
+import asyncio
 import time
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 
 from cockpit.display import away_warning
 from cockpit.errors import CockpitError, Refusal
+from cockpit.gate import preview
 from cockpit.gate.admission import Admission
 from cockpit.gate.call import Call
 from cockpit.gate.gate import Gate, expire
@@ -16,14 +18,17 @@ from cockpit.text import epoch, timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Review
 
+_LOOK_SECONDS = 3
+
 
 class Approvals:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
 
     async def find(self, call_id: str) -> Record:
-        call = self._gate.queue.calls.get(call_id)
-        record = await call.changed_from(None) if call else await self._gate.journal.log.call(call_id)
+        if call := self._gate.queue.calls.get(call_id):
+            return await call.changed_from(None)
+        record = self._gate.journal.unwritten.get(call_id) or await self._gate.journal.log.call(call_id)
         if record is None:
             raise no_such_call(call_id)
         return record
@@ -31,7 +36,8 @@ class Approvals:
     async def review(self, requester: Requester, call_id: str) -> Review:
         requester.require_operator("approve or reject")
         ((call, admission),) = await self._pending([call_id])
-        return Review(call.record, _away(call, admission))
+        outdated = await _look_again(call, admission)
+        return Review(call.record, outdated, _away(call, admission))
 
     async def reveal(self, requester: Requester, call_id: str) -> dict[str, Any]:
         """All that the caller supplied, unmasked, so that nothing is approved unseen."""
@@ -48,7 +54,7 @@ class Approvals:
         if not records or (len(records) > 1 and alike != {(requester.caller, records[0].tool)}):
             raise CockpitError("usage", "Only your own calls of one tool can be confirmed together.")
         for call, admission in pending:
-            self._gate.require_thawed(call.record)
+            self._gate.require_open(call.record)
             if not told_away and (away := _away(call, admission)) is not None:
                 raise Refusal("agent_away", away_warning(away))
         wanted = confirmation(records)
@@ -71,16 +77,15 @@ class Approvals:
         freeze, log = self._gate.freeze, self._gate.journal.log
         if not frozen:
             requester.require_hands("lift the freeze")
-        if freeze.on == frozen:
-            return []
-        freeze.on = frozen
+        was, freeze.on = freeze.on, frozen
         troubles = []
         try:
             await in_thread(freeze.save)
         except OSError as error:
             troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
         try:
-            await log.add_event("freeze" if frozen else "thaw", {"by": requester.caller})
+            if was != frozen:
+                await log.add_event("freeze" if frozen else "thaw", {"by": requester.caller})
         except Refusal as refusal:
             troubles.append(refusal.text)
         return troubles
@@ -100,6 +105,22 @@ class Approvals:
             by = f", decided by {record.decided_by.name}" if record.decided_by else ""
             raise Refusal("not_waiting", f"Call {call_id} is no longer waiting: it is {record.status}{by}.")
         return found
+
+
+async def _look_again(call: Call, admission: Admission) -> str | None:
+    """Bring the facts up to date for the approver, or say why they are not. What is pinned stays as it was."""
+    if call.preview is None or call.record.risk is None:
+        return None
+    try:
+        async with asyncio.timeout(_LOOK_SECONDS):
+            now = await preview.confirm_unchanged(admission, call.preview, call.record.risk)
+    except (CockpitError, TimeoutError) as error:
+        if isinstance(error, CockpitError) and error.code == "changed_since_preview":
+            return "The target has changed since this was asked, so approving it will do nothing."
+        return f"The target could not be looked at again. These facts are from {call.record.requested_at}."
+    if now is not None and call.waiting:
+        call.note(preview=preview.shown(now, admission.requester.environment.backends.redactor))
+    return None
 
 
 def _away(call: Call, admission: Admission) -> float | None:

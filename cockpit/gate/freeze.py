@@ -22,4 +22,7 @@ class Freeze:
 
 
 def frozen_refusal() -> Refusal:
-    return Refusal("frozen", "Agents' changes are frozen. Reads still work. An operator lifts it with `cockpit thaw`.")
+    return Refusal(
+        "frozen",
+        "Agents' changes are frozen. Reads still work. An operator lifts it: ctrl+x on screen, or `cockpit thaw`.",
+    )

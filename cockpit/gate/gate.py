@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from cockpit.catalogue.arguments import from_texts, invalid, too_deep
-from cockpit.catalogue.registry import Catalogue, unknown_tool
+from cockpit.catalogue.registry import Catalogue
+from cockpit.catalogue.search import unknown_tool
 from cockpit.catalogue.tool import Preview
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal, explained
@@ -47,6 +48,7 @@ class Gate:
         self.freeze = freeze
         self.queue = Queue()
         self._redactor = redactor
+        self._closing = False
         self._entering = asyncio.Lock()
         self._drivers: dict[Call, asyncio.Task[None]] = {}
 
@@ -76,18 +78,21 @@ class Gate:
         requester.require_operator("open a live view")
         _, admission, refusal = await in_thread(self._admit, await self.config(), requester, Submit(tool, args))
         if refusal or admission is None:
-            raise refusal or unknown_tool(tool, ())
+            raise refusal or unknown_tool(tool, [])
         return admission
 
     async def tools(self, requester: Requester, workspace: str | None = None) -> list[ToolInfo]:
         config = await self.config()
         return await in_thread(list_tools, self.catalogue, config, requester, workspace, frozen=self.freeze.on)
 
-    def require_thawed(self, record: Record) -> None:
+    def require_open(self, record: Record) -> None:
+        if self._closing:
+            raise Refusal("service_stopped", "The service is stopping. It did not run. Ask again in a moment.")
         if self.freeze.on and not record.caller.is_operator and record.risk and record.risk.changes:
             raise frozen_refusal()
 
     async def close(self) -> None:
+        self._closing = True
         for call in self._drivers:
             call.abandoned.set()
             if call.waiting:
@@ -115,7 +120,7 @@ class Gate:
                 raise config
             if tool is None:
                 listed = list_tools(self.catalogue, config, requester, None, frozen=False)
-                raise unknown_tool(request.tool, (each.name for each in listed if each.decision != "deny"))
+                raise unknown_tool(request.tool, [each for each in listed if each.decision != "deny"])
             admission = aim(config, requester, tool, supplied)
             admission.check_scope()
             if request.reads_only and admission.risk.changes:
@@ -176,7 +181,7 @@ class Gate:
             return policy.decide(admission.config, call.record.caller, admission.tool, risk, admission.protected_by)
 
         if not request.preview_only:
-            self.require_thawed(call.record)
+            self.require_open(call.record)
         if risk.changes or request.preview_only or decision().verdict == "ask":
             made = await preview.make(admission)
             if isinstance(made, Preview):
@@ -188,8 +193,8 @@ class Gate:
         verdict, rule = decision()
         if verdict == "allow" and call.record.preview and call.record.preview.incomplete:
             verdict, rule = "ask", "a failed or cut preview always needs approval"
-        if verdict == "allow" and self.journal.repeats_an_unknown(call.record):
-            verdict, rule = "ask", "it repeats a call whose outcome is unknown"
+        if verdict == "allow" and self.journal.may_repeat_an_unknown(call.record):
+            verdict, rule = "ask", "it may repeat a call whose outcome is unknown"
         call.note(rule=rule, protected_by=admission.protected_by if risk.changes else None)
         call.note(confirm=preview.text_to_type(admission, risk, name, self._redactor))
         if not call.waiting:  # withdrawn during the preview
@@ -216,9 +221,12 @@ class Gate:
         else:
             self.journal.record_if_slow(call)
         if risk.changes or call.record.decided_by:
+            admission = await self._check_again(call, admission, risk)
             checked = await preview.confirm_unchanged(admission, call.preview, risk)
             pinned = checked and checked.pinned
-            await self._check_again(call, admission, risk)
+            if await self.config() != admission.config:
+                raise Refusal("policy_changed", "The config changed just as it was to run. It did not run. Ask again.")
+            self.require_open(call.record)  # last, with no await between it and the run
 
         async def offered_tools() -> list[ToolInfo]:
             return [each for each in await self.tools(admission.requester, admission.args.workspace) if each.offered]
@@ -235,7 +243,7 @@ class Gate:
             call.note(target=self._redactor.value(admission.describe_target()))
         call.move(Status.PARTIAL if made.partial else Status.OK, result=result, truncated=truncated)
 
-    async def _check_again(self, call: Call, admission: Admission, risk: Risk) -> None:
+    async def _check_again(self, call: Call, admission: Admission, risk: Risk) -> Admission:
         now = await in_thread(admission.again, await self.config())
         if now.target.key != admission.target.key:
             raise preview.changed(
@@ -245,7 +253,7 @@ class Gate:
         newly_protected = risk.changes and now.protected_by not in (None, call.record.protected_by)
         if newly_protected or (verdict == "ask" and not call.record.decided_by):
             raise Refusal("policy_changed", f"The config has changed: now {rule}. It did not run. Ask again.")
-        self.require_thawed(call.record)  # last, with no await between it and the run
+        return now
 
     def _fail(self, call: Call, error: CockpitError) -> None:
         if call.status is not None and call.status.final:

@@ -14,7 +14,7 @@ from cockpit.records import Problem, Record, Status
 from cockpit.wire import SearchLog
 
 _MOST_RECOVERED = 100_000
-_MOST_UNKNOWN = 1000
+_MOST_KEPT = 1000
 _QUICK_SECONDS = 0.1
 UNKNOWN_ADVICE = "It may or may not have happened. Look at the target before asking again."
 
@@ -36,29 +36,48 @@ class Journal:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.listeners: set[Callable[[Record], None]] = set()
+        self.unwritten: dict[str, Record] = {}  # outcomes that the log could not take
+        self._recovered = False
+        self._ours: set[str] = set()
         self._unknown: set[str] = set()
         self._recording: set[asyncio.Task[None]] = set()
 
-    async def recover(self) -> None:
+    async def catch_up(self) -> None:
+        """Write what the log has missed. It reports its own trouble, and this is tried again."""
+        with suppress(CockpitError):
+            for record in list(self.unwritten.values()):
+                await self.log.add_call(record, durable=False)
+                self.unwritten.pop(record.id, None)
+            if not self._recovered:
+                await self._recover()
+
+    async def _recover(self) -> None:
         """Close what the last service left open. Its arguments were never stored, so nothing can resume."""
-        with suppress(CockpitError):  # the log reports its own trouble
-            await self.log.open()
-            unfinished = SearchLog(statuses=[Status.PENDING, Status.RUNNING], limit=_MOST_RECOVERED)
-            for record in await self.log.newest(unfinished):
+        await self.log.open()
+        for record in await self.log.newest(
+            SearchLog(statuses=[Status.PENDING, Status.RUNNING], limit=_MOST_RECOVERED)
+        ):
+            if record.id not in self._ours:
                 status, problem = stopped_problem(record)
                 await self.log.add_call(replace(record, status=status, error=problem), durable=False)
-            lost = SearchLog(statuses=[Status.UNKNOWN], changes_only=True, limit=_MOST_UNKNOWN)
-            self._unknown = set(map(_likeness, await self.log.newest(lost)))
+        lost = SearchLog(statuses=[Status.UNKNOWN], changes_only=True, limit=_MOST_KEPT)
+        self._unknown.update(map(_likeness, await self.log.newest(lost)))
+        self._recovered = True
+        self._ours.clear()
 
     async def record(self, call: Call, *, required: bool = False) -> None:
         """With `required`, a log that cannot be written is a refusal. Otherwise the caller still gets its answer."""
         record = call.record
         changes = record.risk is not None and record.risk.changes
+        if not self._recovered and not record.status.final:
+            self._ours.add(record.id)
         try:
             await self.log.add_call(record, durable=changes)
         except Refusal:
             if required:
                 raise
+            if record.status.final and (record.decided_by or len(self.unwritten) < _MOST_KEPT):
+                self.unwritten[record.id] = record
         if changes and record.status is Status.UNKNOWN:
             self._unknown.add(_likeness(record))
         elif changes and record.status is Status.OK:
@@ -83,7 +102,9 @@ class Journal:
         for listener in list(self.listeners):
             listener(record)
 
-    def repeats_an_unknown(self, record: Record) -> bool:
+    def may_repeat_an_unknown(self, record: Record) -> bool:
+        if not self._recovered and record.risk and record.risk.changes:
+            return True
         return bool(self._unknown) and _likeness(record) in self._unknown
 
 

@@ -7,7 +7,7 @@ from cockpit.catalogue.tool import Tool
 from cockpit.config.model import Config, Workspace
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate import policy
-from cockpit.gate.admission import require_available, require_tool_fits, workspaces_for
+from cockpit.gate.admission import guardians, require_available, require_tool_fits, workspaces_for
 from cockpit.gate.policy import Decision
 from cockpit.gate.requester import Requester
 from cockpit.records import ToolInfo
@@ -23,7 +23,10 @@ def list_tools(
             policy.require_offered(config, requester.caller, tool)
             workspaces = [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
             usable = [each for each in workspaces if _unavailable(tool, each, requester) is None]
-            decisions = [_decision(config, requester, tool, each) for each in usable or workspaces]
+            targets = [target for each in usable for target in tool.target.each(each, requester.environment)]
+            # Where it cannot run, still say what its own workspace would decide.
+            guarded = [guardians(config, tool, each) for each in targets] or [[each] for each in workspaces]
+            decisions = [_decision(config, requester, tool, each) for each in guarded]
             verdict, rule = min(decisions, key=lambda each: ("allow", "ask", "deny").index(each.verdict))
         except Refusal as refusal:
             if refusal.code == "unknown_workspace":
@@ -66,13 +69,13 @@ def _unavailable(tool: Tool, workspace: Workspace, requester: Requester) -> str 
     return None
 
 
-def _decision(config: Config, requester: Requester, tool: Tool, workspace: Workspace) -> Decision:
+def _decision(config: Config, requester: Requester, tool: Tool, guarding: list[Workspace]) -> Decision:
     try:
-        require_tool_fits(tool, workspace)
+        require_tool_fits(tool, guarding[0])
     except Refusal as refusal:
         return Decision("deny", refusal.text)
-    if tool.risk.changes and (workspace.read_only or requester.read_only):
-        return Decision(
-            "deny", f"workspace {workspace.name} is read-only" if workspace.read_only else "this screen is read-only"
-        )
-    return policy.decide(config, requester.caller, tool, tool.risk, workspace.name if workspace.protected else None)
+    locked = [f"workspace {each.name}" for each in guarding if each.read_only] + ["this screen"] * requester.read_only
+    if tool.risk.changes and locked:
+        return Decision("deny", f"{locked[0]} is read-only")
+    protector = next((each.name for each in guarding if each.protected), None)
+    return policy.decide(config, requester.caller, tool, tool.risk, protector)

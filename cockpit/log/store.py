@@ -1,6 +1,7 @@
 """The log as the service uses it: one writing thread keeps events in order, and readers never hold it up."""
 
 import asyncio
+import os
 import secrets
 import sqlite3
 from collections.abc import Callable
@@ -110,7 +111,7 @@ class Log:
         except (sqlite3.Error, OSError) as error:
             problem = (
                 f"The log {self.path} cannot be written ({error}), so no change can run. Free some space or "
-                "mend its permissions; if it is damaged, move it aside and run `cockpit stop`."
+                "mend its permissions. To start a new one, move it aside and run `cockpit stop`."
             )
             self._set_problem(problem)
             raise Refusal("log_unavailable", problem) from None
@@ -137,7 +138,9 @@ class Log:
 
     def _connect(self) -> sqlite3.Connection:
         if self._database is None:
-            self._database = schema.open_for_writing(self.path)
+            self._database, self._opened = schema.open_for_writing(self.path), self.path.stat()
+        if not self.path.exists() or not os.path.samestat(self._opened, self.path.stat()):
+            raise sqlite3.OperationalError("it has been removed or replaced")  # and what we write would be lost
         return self._database
 
     def _disconnect(self) -> None:

@@ -59,7 +59,7 @@ class PathScope:
         spelled = PurePosixPath(_tidy(path))
         root = self._root_of(spelled)
         if root is None:
-            folder = spelled if Path(spelled).is_dir() else spelled.parent
+            folder = spelled if os.path.isdir(spelled) else spelled.parent
             raise out_of_scope(self._workspace, "allowed_paths", path, entry=str(folder))
         if why := self.denial(path, write=write):
             raise Refusal("denied_path", f"{path!r} is denied: {why}.")

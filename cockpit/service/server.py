@@ -14,8 +14,10 @@ from cockpit.errors import CockpitError
 from cockpit.gate.config_check import shipped_catalogue
 from cockpit.service.service import Service
 from cockpit.service.session import Session
+from cockpit.threads import in_thread
 from cockpit.wire import MAX_REQUEST_BYTES
 
+_SOCKET_CHECK_SECONDS = 2
 _HANDOVER_SECONDS = 20  # another service may be just starting, or just ending
 
 
@@ -47,14 +49,34 @@ async def listening(service: Service) -> AsyncIterator[None]:
         finally:
             del sessions[session]
 
+    async def listen() -> asyncio.Server:
+        path = service.home.socket  # which makes its folder again too
+        path.unlink(missing_ok=True)
+        server = await asyncio.start_unix_server(connected, path, limit=MAX_REQUEST_BYTES)
+        path.chmod(0o600)
+        return server
+
     await service.start()
     path = service.home.socket
-    path.unlink(missing_ok=True)
-    server = await asyncio.start_unix_server(connected, path, limit=MAX_REQUEST_BYTES)
-    path.chmod(0o600)
+    server = await listen()
+
+    async def stay_reachable() -> None:
+        """Cleaners remove old files from /tmp. If the whole home has gone, there is nobody left to serve."""
+        nonlocal server
+        try:
+            while True:
+                await asyncio.sleep(_SOCKET_CHECK_SECONDS)
+                if not await in_thread(path.exists):
+                    server.close()
+                    server = await listen()
+        except (OSError, CockpitError):
+            service.stopping.set()
+
+    watching = asyncio.create_task(stay_reachable())
     try:
         yield
     finally:
+        watching.cancel()
         server.close()
         path.unlink(missing_ok=True)
         await service.close()  # before hanging up, so that those who wait learn what became of their calls

@@ -13,7 +13,7 @@ from cockpit.catalogue.registry import Catalogue
 from cockpit.config.home import Home
 from cockpit.config.model import DEFAULT_THEME, Limits
 from cockpit.config.variables import FOLLOWED, followed_variables
-from cockpit.errors import CockpitError, Refusal
+from cockpit.errors import Refusal
 from cockpit.gate.approvals import Approvals
 from cockpit.gate.freeze import Freeze
 from cockpit.gate.gate import Gate
@@ -48,12 +48,13 @@ class Service:
 
     async def start(self) -> None:
         self.backends.redactor.learn_environment(f"{name}={value}" for name, value in os.environ.items())
-        await self.gate.journal.recover()
+        await self.gate.journal.catch_up()
         await self.config.refresh()
 
     async def run(self, *, exit_when_idle: bool) -> None:
         while not self.stopping.is_set():
             await self.config.refresh()
+            await self.gate.journal.catch_up()
             if self._clients or self.gate.queue.busy:
                 self._last_used = time.time()
             limits = self.config.good.limits if self.config.good else Limits()
@@ -65,6 +66,7 @@ class Service:
     async def close(self) -> None:
         self.feeds.close()
         await self.gate.close()
+        await self.gate.journal.catch_up()
         await in_thread(self.backends.close)
         await self.log.close()
 
@@ -126,7 +128,7 @@ class Service:
         kinds = {tool.target for tool in self.gate.catalogue}
         for workspace in self.config.good.workspaces.values() if self.config.good else ():
             for kind in kinds:
-                with suppress(CockpitError):  # said when a call needs it
+                with suppress(Exception):  # said when a call needs it; nothing may keep a client from freezing
                     kind.each(workspace, environment)
 
     async def _config_changed(self, told: Mapping[str, object]) -> None:

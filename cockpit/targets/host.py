@@ -1,5 +1,6 @@
 """A host, and the checks on its paths."""
 
+import os
 import socket
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -12,9 +13,10 @@ from cockpit.catalogue.arguments import Args, described
 from cockpit.catalogue.target import Target
 from cockpit.catalogue.tool import ScopeCheck
 from cockpit.config.model import Workspace
-from cockpit.errors import Refusal
+from cockpit.errors import CockpitError, Refusal
 from cockpit.scope.names import matches, require_within
 from cockpit.scope.paths import PathScope
+from cockpit.threads import in_thread
 
 LOCAL = "local"
 
@@ -69,6 +71,9 @@ class Host(Target):
         return matches(other.hosts or (), self.name)
 
     async def probe(self) -> str:
+        for root in self.workspace.allowed_paths or ():
+            if not await in_thread(os.path.exists, root):
+                raise CockpitError("not_found", f"{root} in allowed_paths does not exist. Correct or remove it.")
         return socket.gethostname()
 
 

@@ -6,9 +6,11 @@ from typing import Annotated, Self
 from cockpit.backends.environment import Environment
 from cockpit.backends.kube.cluster import Cluster
 from cockpit.backends.kube.kubeconfig import KubeContext, kubeconfig_paths, read_kubeconfig
+from cockpit.backends.transport import authority
 from cockpit.catalogue.arguments import Args, described, invalid, name_of
 from cockpit.catalogue.target import Target
 from cockpit.config.model import Workspace
+from cockpit.config.variables import CLOUD_ACCOUNTS
 from cockpit.errors import CockpitError, Refusal, suggestion
 from cockpit.scope.names import is_literal, matches, out_of_scope, require_within
 from cockpit.text import some
@@ -43,6 +45,12 @@ class _Contexts:
                 f"Found no Kubernetes context in {', '.join(self.paths)}. "
                 f"Set KUBECONFIG, or kubeconfig under [workspaces.{self._workspace.name}].",
             )
+        if self._workspace.kube_contexts:
+            return Refusal(
+                "out_of_scope",
+                f"kube_contexts of [workspaces.{self._workspace.name}] matches no context. "
+                f"They are: {some(list(self.all))}.",
+            )
         return out_of_scope(self._workspace, "kube_contexts", self.then.current or next(iter(self.all)))
 
     def choose(self, name: str | None) -> KubeContext:
@@ -52,11 +60,13 @@ class _Contexts:
             if self.then.current not in self.in_scope and len(self.in_scope) > 1:
                 raise Refusal("ambiguous", f"Say which context: {some(self.in_scope, 20)}.")
             name = self.then.current if self.then.current in self.in_scope else self.in_scope[0]
-        if not matches(self._workspace.kube_contexts or (), name):
-            raise out_of_scope(self._workspace, "kube_contexts", name)
+        if not self.all:
+            raise self.none_in_scope()
         if name not in self.all:
-            cure = suggestion(name, self.in_scope) or f" The contexts are: {some(self.in_scope, 20) or 'none'}."
+            cure = suggestion(name, self.in_scope) or " See `kubectl config get-contexts`."
             raise invalid(f"There is no context {name!r}.{cure}")
+        if name not in self.in_scope:
+            raise out_of_scope(self._workspace, "kube_contexts", name)
         return self.all[name]
 
 
@@ -71,9 +81,11 @@ class Kube(Target):
         super().__init__(workspace, environment, current=context.name == contexts.then.current)
         self.context = context
         self.namespace: str | None = None  # None for all
-        self._paths = contexts.paths
+        # A login plugin picks its account from these, so clients that differ in them share no login.
+        profile = tuple(map(environment.variables.get, CLOUD_ACCOUNTS)) if "exec" in context.user else ()
+        self._login = (contexts.paths, context.name, context.account, profile)
         self.cluster = environment.backends.connection(
-            (self._paths, context.name, context.account), lambda: Cluster(self._paths, context, environment)
+            self._login, lambda: Cluster(contexts.paths, context, environment)
         )
 
     @classmethod
@@ -102,7 +114,7 @@ class Kube(Target):
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self._paths, self.context.name, self.context.account, self.namespace
+        return *self._login, self.namespace
 
     @property
     def place(self) -> str:
@@ -111,6 +123,10 @@ class Kube(Target):
     @property
     def explicit(self) -> dict[str, str]:
         return {"context": self.context.name} | ({"namespace": self.namespace} if self.namespace else {})
+
+    @property
+    def label(self) -> str:
+        return f"{self.context.name}/{self.namespace or 'all'}"
 
     @property
     def details(self) -> dict[str, str]:
@@ -139,7 +155,10 @@ class Kube(Target):
             contexts = _Contexts(other, self.environment)
         except CockpitError:  # its file is unreadable: go by the name
             return matches(other.kube_contexts, self.context.name)
-        return any(contexts.all[name].server == self.context.server for name in contexts.in_scope)
+        return any(authority(contexts.all[name].server) == authority(self.context.server) for name in contexts.in_scope)
+
+    def wider_than(self, other: Workspace) -> bool:
+        return self.namespace is None and bool(other.allowed_namespaces)
 
     async def probe(self) -> str:
         await self.cluster.get("/api")  # unlike /version, this needs a login

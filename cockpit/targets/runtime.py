@@ -7,7 +7,9 @@ from cockpit.backends.containers.apple import NO_RESTART, AppleEngine
 from cockpit.backends.containers.docker_engine import DockerEngine
 from cockpit.backends.containers.endpoint import Endpoint, find_endpoint
 from cockpit.backends.containers.engine import Engine
+from cockpit.backends.containers.podman import usual_socket
 from cockpit.backends.environment import Environment
+from cockpit.backends.transport import authority
 from cockpit.catalogue.target import Target
 from cockpit.catalogue.tool import ScopeCheck
 from cockpit.config.model import Workspace
@@ -21,10 +23,10 @@ def _endpoint(workspace: Workspace, environment: Environment) -> Endpoint:
     return environment.pinned(key, lambda: find_endpoint(workspace, environment))
 
 
-def _address(endpoint: Endpoint) -> str:
+def _address(endpoint: Endpoint, environment: Environment) -> str:
     """One spelling for an engine: /var/run is usually a link to /run."""
-    url = endpoint.url or endpoint.runtime
-    return os.path.realpath(url.removeprefix("unix://")) if url.startswith("unix://") else url.rstrip("/")
+    url = endpoint.url or (f"unix://{usual_socket(environment)}" if endpoint.runtime == "podman" else endpoint.runtime)
+    return os.path.realpath(url.removeprefix("unix://")) if url.startswith("unix://") else authority(url)
 
 
 class Runtime(Target):
@@ -46,11 +48,13 @@ class Runtime(Target):
 
     @classmethod
     def resolve(cls, workspace: Workspace, environment: Environment, args: HostArgs) -> Self:
-        return cls(workspace, environment, require_host(workspace, args.host))
+        target = cls(workspace, environment, require_host(workspace, args.host))
+        target.engine.adopt(environment)
+        return target
 
     @classmethod
     def each(cls, workspace: Workspace, environment: Environment) -> list[Self]:
-        return [cls.resolve(workspace, environment, HostArgs())]
+        return [cls(workspace, environment, require_host(workspace, None))]
 
     @property
     def key(self) -> tuple[str, Endpoint]:
@@ -77,7 +81,9 @@ class Runtime(Target):
 
     def _is_engine_of(self, other: Workspace) -> bool:
         try:
-            return _address(_endpoint(other, self.environment)) == _address(self._endpoint)
+            return _address(_endpoint(other, self.environment), self.environment) == _address(
+                self._endpoint, self.environment
+            )
         except CockpitError:
             return False
 

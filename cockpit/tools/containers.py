@@ -112,7 +112,7 @@ def _grace(args: StopArgs) -> list[str]:
     Risk.READ,
     noun="container",
     examples=[{}, {"all": False}],
-    keywords="docker podman running exited unhealthy down crashed ports",
+    keywords="list ls docker podman running exited unhealthy down crashed ports",
 )
 async def container_ps(call: Call[Runtime], args: ListArgs) -> Result:
     """List containers, with their state and ports."""
@@ -217,7 +217,13 @@ async def container_stop(call: Call[Runtime], args: StopArgs) -> Result:
 
 
 async def _preview_restart(runtime: Runtime, args: StopArgs) -> Preview:
-    return await _preview(runtime, args, "Restart", "restart", *_grace(args))
+    preview = await _preview(runtime, args, "Restart", "restart", *_grace(args))
+    if preview.pinned.removed_on_exit and runtime.engine.runtime == "podman":
+        raise CockpitError(
+            "would_fail",
+            f"{preview.name} was started with --rm, so Podman would remove it, not restart it. Run it anew.",
+        )
+    return preview
 
 
 @tool(
@@ -239,6 +245,7 @@ async def container_restart(call: Call[Runtime], args: StopArgs) -> Result:
 async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
     preview = await _preview(runtime, args, "Remove", "rm", *["--force"] * args.force)
     found: ContainerDetail = preview.pinned
+    preview.basis = found.state  # approving the removal of a stopped one is no leave to kill a running one
     if found.state == "running":
         preview.warnings.append(
             "It is running, and will be killed." if args.force else "It is running: without force, this will fail."

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rich.console import Console
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
@@ -18,16 +19,23 @@ from cockpit.errors import CockpitError
 from cockpit.redaction import Redactor
 from cockpit.text import visible_block
 from cockpit.ui.base import BaseApp
-from cockpit.ui.ink import Ink
+from cockpit.ui.ink import Ink, with_grey_grounds
 from cockpit.ui.main_screen import MainScreen
+
+
+def _ink(home: Home | None, name: str) -> Ink:
+    """The theme, or as near as this terminal gets."""
+    theme, console = find_theme(home, name), Console(force_terminal=True)
+    if console.no_color or console.color_system == "standard":
+        return Ink(name, find_theme(None, "16-colour"))
+    return Ink(name, theme if console.color_system == "truecolor" else with_grey_grounds(theme))
 
 
 def _first_ink(home: Home) -> Ink:
     """The service has the last word on the theme. Reading ahead only spares a flash of another one."""
     with suppress(Mistake, CockpitError):
-        name = str(read_toml(home.config_file).get("theme", DEFAULT_THEME))
-        return Ink(name, find_theme(home, name))
-    return Ink(DEFAULT_THEME, find_theme(None, DEFAULT_THEME))
+        return _ink(home, str(read_toml(home.config_file).get("theme", DEFAULT_THEME)))
+    return _ink(None, DEFAULT_THEME)
 
 
 class CockpitApp(BaseApp, inherit_bindings=False):
@@ -43,6 +51,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         super().__init__(client, _first_ink(client.launcher.home))
         self.animation_level = "none"
         self._opening = (view, aim or {})
+        self.model.choose_workspace(self._opening[1].get("workspace"))
         self._configured_theme = self.ink.name
         self._apply_theme()
 
@@ -71,7 +80,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
 
     def use_theme(self, name: str) -> None:
         try:
-            self.ink = Ink(name, find_theme(self.client.launcher.home, name))
+            self.ink = _ink(self.client.launcher.home, name)
         except (CockpitError, Mistake) as error:
             return self.say(f"The theme is unchanged: {error}", "danger")
         self._apply_theme()
@@ -100,6 +109,11 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         sections = key_sections(self.BINDINGS, {name: each.actions for name, each in self.model.views.items()})
         here = view.name if view and pane == "inventory" else pane
         self.push_screen(Viewer("Keys", help_text(sections, here.capitalize())))
+
+    def action_leave_for(self, pane: str) -> None:
+        while self.screen is not self.main:
+            self.pop_screen()
+        self.main.action_show(pane)
 
     def action_freeze(self) -> None:
         if self.model.state and self.model.state.frozen:

@@ -1,6 +1,6 @@
 """A theme as styles. Widgets ask for a role, never for a colour."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from rich.style import Style
 from rich.text import Text
 from textual.theme import Theme
@@ -20,6 +20,15 @@ WORD_ROLES = {
 
 def risk_word(risk: Risk | None) -> str:
     return f"{risk}!" if risk is Risk.IRREVERSIBLE else str(risk or "")
+
+
+def with_grey_grounds(theme: ThemeFile) -> ThemeFile:
+    """256 colours hold fine greys but no faint tints, which would come out navy or teal."""
+    greys = {}
+    for role in ("background", "surface", "selection", "border"):
+        if (colour := getattr(theme.colours, role)).startswith("#"):
+            greys[role] = "#" + f"{sum(bytes.fromhex(colour[1:])) // 3:02x}" * 3
+    return replace(theme, colours=replace(theme.colours, **greys))
 
 
 class Ink:

@@ -24,7 +24,8 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
 
     on_rows = {name.capitalize(): [Hint(each.key, each.label) for each in actions] for name, actions in views.items()}
     return {
-        "Anywhere": every(*MainScreen.BINDINGS, *everywhere),
+        "Anywhere": every(*everywhere),
+        "Panes": every(*MainScreen.BINDINGS),
         "Tables": every(*Table.BINDINGS, *Pane.BINDINGS),
         "Inventory": every(*Inventory.BINDINGS),
         **{name: hints for name, hints in on_rows.items() if hints},

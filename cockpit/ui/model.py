@@ -21,6 +21,9 @@ class Model:
         self.client = client
         self.state: wire.ServiceState | None = None
         self.aimed: wire.Aimed | None = None  # where the inventory points
+        self.workspace: str | None = None  # the one that the operator chose
+        self.listed_for: str | None = None  # the one that `tools` and `views` stand for
+        self._unlisted = ""
         self.waiting: dict[str, Record] = {}
         self.tools: dict[str, ToolInfo] = {}
         self.views: dict[str, ViewInfo] = {}
@@ -39,15 +42,14 @@ class Model:
         return [record for record in self.waiting.values() if record.run != own]
 
     @property
-    def where(self) -> str:
-        """The inventory's target, such as `lab/shop`."""
-        target = self.aimed.target if self.aimed else {}
-        spans_namespaces = "context" in target and "namespace" not in target
-        return "/".join([*target.values(), *["all"] * spans_namespaces])
-
-    @property
     def problems(self) -> list[str]:
-        return [self.trouble] if self.trouble else self.state.problems if self.state else []
+        standing = self.state.problems if self.state else []
+        return [self.trouble] if self.trouble else standing or [self._unlisted] * bool(self._unlisted)
+
+    def choose_workspace(self, name: str | None) -> None:
+        if name != self.workspace:
+            self.workspace = name
+            self._outdated.set()
 
     async def follow(self) -> None:
         await asyncio.gather(self._watch(), self._keep_catalogue())
@@ -76,10 +78,15 @@ class Model:
         while True:
             await self._outdated.wait()
             self._outdated.clear()
-            with suppress(CockpitError):  # shown as one of the problems
-                views, tools = await asyncio.gather(self.client.ask(wire.GetViews()), self.client.ask(wire.GetTools()))
+            workspace, ask = self.workspace, self.client.ask
+            try:
+                views, tools = await asyncio.gather(ask(wire.GetViews(workspace)), ask(wire.GetTools(None, workspace)))
+            except CockpitError as error:
+                self._unlisted = error.text
+            else:
                 self.views = {view.name: view for view in views}
                 self.tools = {tool.name: tool for tool in tools}
+                self.listed_for, self._unlisted = workspace, ""
             self._on_change()
             self.settled.set()
 

@@ -1,6 +1,7 @@
 """The service's life, set-up, and the catalogue's commands."""
 
 import json
+import shutil
 import socket
 from pathlib import Path
 
@@ -124,3 +125,12 @@ def test_the_catalogue_is_searched_by_task_and_printed_as_schemas(cockpit):
     count = len(cockpit.json("tools"))
     for form, key in {"openai": "function", "anthropic": "input_schema", "mcp": "inputSchema"}.items():
         assert [key in each for each in json.loads(cockpit("schema", "--format", form).stdout)] == [True] * count
+
+
+def test_a_removed_socket_comes_back_and_a_removed_home_ends_the_service(cockpit):
+    cockpit("queue")
+    pid = cockpit.json("status")["pid"]
+    (cockpit.home / "service.sock").unlink()
+    block_until(lambda: cockpit.json("status")["pid"] == pid)
+    shutil.rmtree(cockpit.home)
+    block_until(lambda: is_gone(pid))

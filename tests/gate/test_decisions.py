@@ -95,6 +95,8 @@ async def test_flags_follow_a_named_target_into_a_laxer_workspace(staged):
     assert (await staged.agent.call("crate_paint", name="b", workspace="dev")).confirm == "prod/b"
     staged.configure(ONE + 'hosts = ["local"]\nread_only = true\n[workspaces.dev]')
     assert (await staged.agent.call("crate_paint", name="c", workspace="dev")).error.code == "read_only"
+    listed = {tool.name: tool.decision for tool in await staged.agent.ask(wire.GetTools(workspace="dev"))}
+    assert (listed["crate_paint"], listed["crate_list"]) == ("deny", "allow")
     staged.configure(ONE + 'kube_contexts = ["prod"]\nread_only = true\n[workspaces.dev]')
     assert (await staged.agent.call("crate_paint", name="d", workspace="dev")).status == "pending"
 

@@ -211,3 +211,61 @@ async def test_an_unknown_tool_gets_the_nearest_that_is_offered(staged):
     staged.configure('[agents.helper]\ndeny = ["crate_burn"]')
     assert "Did you mean 'crate_drop'" in (await staged.agent.call("crate_dorp")).error.text
     assert "crate_burn" not in (await staged.agent.call("crate_bunr")).error.text
+
+
+async def test_an_outcome_that_the_log_missed_is_told_truly_and_written_later(staged, stage, monkeypatch):
+    def full_disk(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    stage.may_finish.clear()
+    record = await staged.agent.call("crate_drop", name="b")
+    await staged.operator.ask(wire.Approve([record.id], "b"))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_append", full_disk)
+        stage.may_finish.set()
+        assert (await staged.agent.wait(record)).status == (await staged.agent.wait(record)).status == "ok"
+    await until(lambda: not staged.service.state().problems)
+    assert (await staged.service.log.call(record.id)).status == "ok"
+
+
+async def test_until_the_log_has_been_read_no_change_skips_the_prompt(staged, stage, monkeypatch):
+    async def unreadable(*_):
+        raise CockpitError("log_unreadable", "It is locked.")
+
+    staged.configure(AUTO)
+    monkeypatch.setattr(store.Log, "newest", unreadable)
+    await staged.restart()
+    waiting = await staged.agent.call("crate_paint", name="b")
+    monkeypatch.undo()
+    await staged.service.gate.journal.catch_up()
+    assert (waiting.status, (await staged.service.log.call(waiting.id)).status) == ("pending", "pending")
+    assert (await staged.agent.call("crate_paint", name="c")).status == "ok"
+
+
+async def test_no_change_runs_into_a_log_that_was_removed(staged, stage):
+    for path in staged.home.state_dir.glob("log.sqlite*"):
+        path.unlink()
+    assert "removed or replaced" in (await staged.operator.do("crate_paint", name="b")).error.text
+    assert stage.ran == []
+
+
+async def test_a_stopping_service_lets_a_change_finish_but_starts_no_other(staged, stage):
+    staged.configure(AUTO)
+    stage.may_finish.clear()
+    running = await staged.agent.ask(wire.Submit("crate_paint", {"name": "b"}, wait=0))
+    await until(lambda: stage.ran)
+    closing = asyncio.create_task(staged.service.gate.close())
+    assert (await staged.agent.call("crate_paint", name="c")).error.code == "service_stopped"
+    stage.may_finish.set()
+    await closing
+    assert (await staged.agent.wait(running)).status == "ok"
+
+
+async def test_the_approver_gets_fresh_facts_or_is_told_that_the_target_changed(staged, stage):
+    record = await staged.agent.call("crate_drop", name="b")
+    stage.facts = {"Weight": "9 kg"}
+    review = await staged.operator.ask(wire.GetReview(record.id))
+    assert (review.record.preview.facts, review.outdated) == ({"Weight": "9 kg"}, None)
+    stage.make("b")
+    assert "has changed" in (await staged.operator.ask(wire.GetReview(record.id))).outdated
+    assert (await staged.operator.approve(record)).error.code == "changed_since_preview"

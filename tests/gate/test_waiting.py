@@ -27,7 +27,7 @@ async def test_a_repeat_collects_an_undelivered_outcome_once(staged, stage):
     first = await staged.agent.call("crate_drop", name="b")
     await staged.operator.approve(first)
     collected = await staged.agent.call("crate_drop", name="b")
-    assert (collected.id, collected.status) == (first.id, "ok")
+    assert (collected.id, collected.status, collected.replayed) == (first.id, "ok", True)
     assert (await staged.agent.call("crate_drop", name="b")).status == "pending"
     assert stage.ran == ["drop b"]
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from cockpit import wire
+from tests.lab.servers import IDLE
 from tests.support.relay import relay_to
 from tests.support.views import watching
 from tests.support.waiting import until
@@ -169,3 +170,17 @@ async def test_a_change_cut_off_by_a_killed_service_is_unknown(cockpit, dockerd)
     await until(lambda: "asked" in dockerd.docker("logs", web))
     cockpit.kill_service()
     assert (await approving).returncode == cockpit("show", record["id"]).returncode == 5
+
+
+async def test_a_restart_never_destroys_a_container_that_removes_itself(rig, engine):
+    web = engine.run(IDLE, "--rm")
+    record = await rig.operator.do("container_restart", container=web)
+    assert record.status == {"docker": "ok", "podman": "failed"}[engine.runtime]
+    assert engine.state(web)["Running"]
+
+
+async def test_a_removal_that_was_shown_a_stopped_container_spares_it_once_it_runs(rig, engine):
+    engine.docker("kill", web := engine.run())
+    record = await rig.agent.call("container_rm", container=web, force=True)
+    engine.docker("start", web)
+    assert (await rig.operator.approve(record)).error.code == "changed_since_preview"

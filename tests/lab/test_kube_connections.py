@@ -164,3 +164,31 @@ async def test_a_view_goes_stale_then_catches_up_on_what_it_missed(start, shop, 
             relay.down = False
             await view.becomes("live")
             assert [row.name for row in view.rows.values()] == ["new"]
+
+
+async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_ends(
+    start, shop, config, save, monkeypatch
+):
+    monkeypatch.setattr("cockpit.backends.kube.login._PLUGIN_SECONDS", 2)
+    shop.kubectl("create", "serviceaccount", "admin")
+    shop.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:admin")
+    tokens = [{"name": name, "value": shop.kubectl("create", "token", name)} for name in ("admin", "default")]
+    script = """[ $AWS_PROFILE = hung ] && exec sleep 99; echo '{"status": {"token": "'$(printenv $AWS_PROFILE)'"}}'"""
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script], "env": tokens}
+    config["users"][0]["user"] = {"exec": plugin}
+    rig = await start(variables=(variables := save(config)))
+    outcomes = []
+    for profile in ("admin", "default", "hung"):
+        record = await rig.client("operator", "ada", variables=variables | {"AWS_PROFILE": profile}).call(
+            "k8s_get_pods"
+        )
+        outcomes.append(record.error and record.error.code)
+    assert outcomes == [None, "forbidden", "unauthorized"]
+
+
+async def test_a_mistyped_namespace_or_a_malformed_kubeconfig_is_named(start, config, save):
+    rig = await start(variables=save(config))
+    assert "There is no namespace 'shpo'" in (await rig.agent.call("k8s_get_pods", namespace="shpo")).error.text
+    config["users"][0]["user"]["auth-provider"] = "oidc"
+    save(config)
+    assert "a kubeconfig's shape" in (await rig.client("agent", "new").call("k8s_get_pods")).error.text

@@ -6,6 +6,7 @@ import pytest
 
 from cockpit import wire
 from cockpit.backends.kube import tables
+from cockpit.gate import preview
 from tests.lab.servers import IDLE
 from tests.support.views import watching
 from tests.support.waiting import until
@@ -79,14 +80,21 @@ async def test_a_pod_made_again_under_its_name_lives(rig, shop, monkeypatch, whe
     shop.pod("solo", ready=False)
     record = await rig.agent.call("k8s_delete_pod", name="solo")
 
-    async def remake(*_):
+    async def remake():
         shop.kubectl("delete", "pod/solo")
         shop.pod("solo", ready=False)
 
     if when == "while it waits":
         await remake()
     else:
-        monkeypatch.setattr(rig.service.gate, "_check_again", remake)
+        confirm_unchanged = preview.confirm_unchanged
+
+        async def then_remake(*given):
+            checked = await confirm_unchanged(*given)
+            await remake()
+            return checked
+
+        monkeypatch.setattr(preview, "confirm_unchanged", then_remake)
     done = await rig.operator.approve(record)
     assert (done.status, "changed since preview" in done.error.text) == ("failed", True)
     assert "deletionTimestamp" not in shop.get("pod", "solo")["metadata"]

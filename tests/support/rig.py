@@ -74,11 +74,11 @@ class Rig:
     def configure(self, text):
         self.home.config_file.write_text(text)
 
-    def client(self, kind, name, program="call", **options):
+    def client(self, kind, name, program="call", variables=None, **options):
         client = Person(Launcher(self.home), Caller(kind, name), program, **options)
         client.may_start = False
         if self._variables is not None and kind == "operator":
-            client._hello.variables = self._variables
+            client._hello.variables = variables or self._variables
         self._clients.append(client)
         return client
 

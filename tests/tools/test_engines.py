@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from cockpit import wire
 from cockpit.backends.containers import docker_fields
 from cockpit.backends.containers.endpoint import find_endpoint
+from cockpit.backends.containers.podman import usual_socket
 from cockpit.backends.environment import Backends, Environment
 from cockpit.config.home import Home
 from cockpit.config.model import Workspace
@@ -118,3 +120,19 @@ async def test_scope_sees_the_callers_own_spelling_before_any_connection(start, 
         'allowed_images = ["*/shop/*"]\nallowed_registries = ["r.example.com"]'
     )
     assert (await rig.agent.call(tool, **args)).error.code == ("unreachable" if in_scope else "out_of_scope")
+
+
+async def test_flags_follow_podmans_usual_socket_to_a_workspace_that_only_names_the_runtime(start, files):
+    (files / "podman").touch(0o755)
+    variables = {"PATH": str(files), "XDG_RUNTIME_DIR": str(files)}
+    usual = usual_socket(Environment(Backends(Home.find(files)), variables))
+    config = (
+        f'[workspaces.prod]\nread_only = true\ndocker_host = "unix://{usual}"\n[workspaces.dev]\nruntime = "podman"'
+    )
+    rig = await start(config, variables=variables)
+    tools = {tool.name: tool for tool in await rig.agent.ask(wire.GetTools(workspace="dev"))}
+    assert tools["container_stop"].rule == "workspace prod is read-only"
+
+
+async def test_a_guessed_name_is_answered_by_its_words(start):
+    assert "'container_ps'" in (await (await start()).agent.call("container_list")).error.text

@@ -151,3 +151,15 @@ async def test_the_path_picks_the_workspace_and_its_flags_follow_it(start, files
     assert (await rig.agent.call("linux_directory_list", path=str(files))).workspace == "dev"
     record = await rig.agent.call("linux_mv", source=f"{files}/prod/a", destination=f"{files}/b")
     assert (record.workspace, record.confirm) == ("dev", "prod/a")
+
+
+async def test_a_denial_that_is_added_while_a_move_waits_holds(rig, files):
+    (files / "folder").mkdir()
+    (files / "folder/tls.key").touch()
+    record = await rig.agent.call("linux_mv", source=f"{files}/folder", destination=f"{files}/open")
+    rig.configure(f'[workspaces.box]\nallowed_paths = ["{files}"]\ndenied_paths = ["{files}/folder/*.key"]')
+    assert (await rig.operator.approve(record)).error.code == "denied_path"
+
+
+async def test_an_impossible_path_is_only_refused(rig):
+    assert (await rig.agent.call("linux_file_read", path="/" + "x" * 300)).error.code == "out_of_scope"

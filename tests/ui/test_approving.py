@@ -116,3 +116,27 @@ async def test_one_key_freezes_and_lifting_takes_two(staged):
         assert staged.service.gate.freeze.on
         await seat.press("ctrl+x", "y")
         await seat.hides("FROZEN")
+
+
+async def test_a_long_name_stays_in_view_as_it_is_typed(staged, stage):
+    stage.make(name := "prometheus-kube-prometheus-stack-prometheus-node-exporter-0")
+    async with seat_at(staged) as seat:
+        await staged.agent.call("crate_drop", name=name)
+        await seat.shows("1 waiting")
+        await seat.press("w", "a")
+        await seat.confirm(f"{name}!")
+        await seat.shows(f"{name}!")
+
+
+async def test_deciding_one_request_moves_on_to_the_next_even_from_a_log(staged, stage):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.press("l")
+        for name in "bcd":
+            await staged.agent.call("crate_paint", name=name)
+        await seat.shows("3 waiting", "f3 waiting")
+        await seat.press("f3", "r", "enter")
+        await seat.shows("Handle crate c")
+        await seat.press("a")
+        await seat.confirm("y")
+        await seat.shows("Approvals (1)", "Handle crate d")

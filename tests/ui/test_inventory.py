@@ -70,7 +70,7 @@ async def test_a_burst_of_keys_filters_and_fires_no_action(staged, stage):
     async with seat_at(staged) as seat:
         await seat.shows("Crates (4)")
         await seat.type("/pelp")
-        await seat.shows("Crates (1/4) /pelp")
+        await seat.shows("Crates (1/4) /pelp", "│ /pelp")
         assert staged.service.gate.queue.calls == {}
         await seat.type("\rp")
         await seat.shows("Paint pelp")
@@ -117,7 +117,7 @@ async def test_changing_keys_vanish_where_nothing_may_change(start, stage, confi
         await seat.shows("read-only", "l logs", "Crates (3)")
         assert "drop" not in seat.text()
         await seat.press("ctrl+d")
-        await seat.shows("Cannot drop: this is read-only")
+        await seat.shows(f"Cannot drop: {'this screen' if flag else 'workspace prod'} is read-only")
 
 
 async def test_the_screen_follows_the_config_and_reports_a_broken_edit(staged):

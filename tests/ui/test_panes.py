@@ -125,3 +125,21 @@ async def test_random_keys_never_crash_it_or_approve_a_typed_call(staged, stage,
                 await seat.pilot.resize_terminal(*chance.choice([(80, 24), (150, 40), (20, 5)]))
         assert seat.app.return_code is None
     assert not [each for each in stage.ran if each.startswith(("burn", "drop"))]
+
+
+async def test_a_chosen_workspace_governs_the_first_view_the_header_and_the_catalogue(start):
+    rig = await start('[workspaces.prod]\nprotected = true\ndomains = ["linux"]\n[workspaces.dev]')
+    async with seat_at(rig, aim={"workspace": "prod"}) as seat:
+        await seat.shows("Processes (", "prod › local")
+        await seat.type(":containers\r")
+        await seat.shows("Cannot show containers", "prod  protected")
+        await seat.press("f2")
+        await seat.type("/container_ps\r")
+        await seat.shows("You: denied")
+        await seat.type(":ws dev\r")
+        await seat.press("f2")
+        await seat.shows("You: allowed")
+    async with seat_at(rig, aim={"workspace": "prdo"}) as seat:
+        await seat.shows("Did you mean 'prod'")
+        await seat.type(":ws prod\r")
+        await seat.shows("Processes (")

@@ -26,6 +26,9 @@ class AppleEngine(Engine):
 
     def __init__(self, program: str, environment: Environment) -> None:
         self._program = program
+        self.adopt(environment)
+
+    def adopt(self, environment: Environment) -> None:
         self._variables = environment.for_programs()
 
     async def version(self) -> str:

@@ -43,9 +43,13 @@ def open_client(endpoint: Endpoint, url: str, environment: Environment) -> Any:
                 "unreachable", f"Cannot reach {url}: {complaint} Make plain `ssh` work first, with no prompt."
             ) from None
         raise
-    if (logins := docker_folder(environment) / "config.json").is_file():
-        client._auth_configs = docker.auth.load_config(str(logins), credstore_env=client.credstore_env)
     return client
+
+
+def reload_logins(client: Any, environment: Environment) -> None:
+    """The library reads them once, and only from the service's own DOCKER_CONFIG."""
+    if (logins := docker_folder(environment) / "config.json").is_file():
+        client._auth_configs = docker.auth.load_config(str(logins), credstore_env=environment.for_programs())
 
 
 def _tls(endpoint: Endpoint) -> docker.TLSConfig | bool:

@@ -33,6 +33,12 @@ class DockerEngine(Engine):
         self._version = ""
         self._connecting = threading.Lock()
 
+    def adopt(self, environment: Environment) -> None:
+        over_ssh = (self._endpoint.url or "").startswith("ssh:")
+        if over_ssh and environment.variables != self._environment.variables:
+            self._client = None
+        self._environment = environment
+
     async def version(self) -> str:
         await self._ask(lambda client: client.ping())
         return f"{self.runtime} {self._version}"
@@ -87,7 +93,10 @@ class DockerEngine(Engine):
     async def pull(self, image: str) -> AsyncGenerator[str, None]:
         def steps() -> Iterator[fields.Json]:
             with self._translated():
-                yield from self._connected().pull(image, stream=True, decode=True)
+                from cockpit.backends.containers.docker_client import reload_logins
+
+                reload_logins(client := self._connected(), self._environment)
+                yield from client.pull(image, stream=True, decode=True)
 
         layers: dict[str, int] = {}
         async with aclosing(batches(lambda: Stream(steps(), lambda: None))) as progress:
@@ -102,7 +111,9 @@ class DockerEngine(Engine):
                     yield f"{batch[-1].get('status', 'Pulling')}{received}"
 
     async def remove_image(self, image: str, *, force: bool) -> Any:
-        return await self._ask(lambda client: client.remove_image(image, force=force))
+        return await self._ask(
+            lambda client: _request(client, "DELETE", f"/images/{image}", {"force": int(force)}).json()
+        )
 
     def changes(self, kind: str) -> AsyncGenerator[object, None]:
         return self._stream("/events", {"filters": json.dumps({"type": [kind]})}, iter)
@@ -162,7 +173,7 @@ class DockerEngine(Engine):
         except docker.errors.APIError as error:
             code = _ERROR_CODES.get(error.status_code or 0, "engine_error")
             raise CockpitError(code, f"{self.runtime} says: {error.explanation or error}") from None
-        except docker.errors.DockerException as error:
+        except (docker.errors.DockerException, ValueError) as error:  # a malformed address, or no engine's answer
             raise CockpitError("unreachable", f"Cannot use {place}: {error}") from None
         except (OSError, urllib3.exceptions.HTTPError) as error:
             self._client = None  # it may come back as another version

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from cockpit.backends.environment import Environment
+
 
 class Container(Struct, kw_only=True):
     id: str
@@ -57,6 +59,10 @@ class Usage(Struct, kw_only=True):
 
 class Engine(ABC):
     runtime: str
+
+    @abstractmethod
+    def adopt(self, environment: Environment) -> None:
+        """Use the newest client's environment: an older one's agent socket may be gone."""
 
     @abstractmethod
     async def version(self) -> str: ...

@@ -15,6 +15,11 @@ _IDLE_SECONDS = 300  # after which it ends by itself, should we have been killed
 _START_SECONDS = 20
 
 
+def usual_socket(environment: Environment) -> Path:
+    runtime_dir = environment.variables.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
+    return Path("/run" if os.getuid() == 0 else runtime_dir, "podman/podman.sock")
+
+
 class PodmanApi:
     def __init__(self, program: str, environment: Environment) -> None:
         self._program = program
@@ -34,8 +39,7 @@ class PodmanApi:
             )
         if sys.platform == "darwin":
             return f"unix://{self._machine_socket()}"
-        runtime_dir = self._environment.variables.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
-        usual = Path("/run" if os.getuid() == 0 else runtime_dir, "podman/podman.sock")
+        usual = usual_socket(self._environment)
         private = self._environment.backends.home.socket_named("podman")
         return f"unix://{next(filter(_answers, (usual, private)), None) or self._start(private)}"
 

@@ -19,6 +19,7 @@ from cockpit.errors import CockpitError
 from cockpit.scope.paths import Place
 
 _NO_SURPRISES = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_PASS_THROUGH = os.O_DIRECTORY | getattr(os, "O_PATH", 0)  # needs no right to list the folder
 _BLOCK = 1 << 20
 _ERROR_CODES = {errno.ENOENT: "not_found", errno.EACCES: "forbidden", errno.EPERM: "forbidden"}
 
@@ -45,9 +46,7 @@ def _opened(place: Place, flags: int = 0) -> Iterator[int]:
     try:
         for index, step in enumerate(steps, 1):
             parent = descriptor
-            descriptor = os.open(
-                step, _NO_SURPRISES | (flags if index == len(steps) else os.O_DIRECTORY), dir_fd=parent
-            )
+            descriptor = os.open(step, _NO_SURPRISES | (flags if index == len(steps) else _PASS_THROUGH), dir_fd=parent)
             if parent is not None:
                 os.close(parent)
         assert descriptor is not None
@@ -66,7 +65,7 @@ def _parent(place: Place) -> tuple[Place, str]:
 def status(place: Place) -> os.stat_result | None:
     """None if it is absent from a folder that exists."""
     parent, name = _parent(place)
-    with _explained(parent), _opened(parent, os.O_DIRECTORY) as folder, suppress(FileNotFoundError):
+    with _explained(parent), _opened(parent, _PASS_THROUGH) as folder, suppress(FileNotFoundError):
         return os.stat(name, dir_fd=folder, follow_symlinks=False)
     return None
 
@@ -151,35 +150,39 @@ def read_tail(place: Place, lines: int, most_bytes: int) -> Excerpt:
         return _excerpt(place, b"\n".join(found[-lines:]) + ending, file, start > 0 and len(found) <= lines)
 
 
-def fingerprint(place: Place, found: os.stat_result) -> str:
+def opening_digest(place: Place, found: os.stat_result) -> str:
     """Tells a file from one made in its place, though inode numbers are reused and a log keeps growing."""
     opening = b""
     if stat.S_ISREG(found.st_mode):
         with suppress(CockpitError), _regular_file(place) as file:
             opening = file.readline(256)
-    return f"{found.st_dev}:{found.st_ino}:{hashlib.sha256(opening).hexdigest()[:16]}"
+    return hashlib.sha256(opening).hexdigest()
 
 
-def move(source: Place, destination: Place) -> None:
+def move(source: Place, destination: Place) -> str | None:
+    """Returns why the source is still there, if it was copied but could not be removed."""
     (source_folder, source_name), (destination_folder, destination_name) = (_parent(source), _parent(destination))
     with (
         _explained(source),
-        _opened(source_folder, os.O_DIRECTORY) as old,
-        _opened(destination_folder, os.O_DIRECTORY) as new,
+        _opened(source_folder, _PASS_THROUGH) as old,
+        _opened(destination_folder, _PASS_THROUGH) as new,
     ):
         try:
             os.rename(source_name, destination_name, src_dir_fd=old, dst_dir_fd=new)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            _move_across(source, old, new, destination_name)
+            return _move_across(source, old, new, destination_name)
+    return None
 
 
-def _move_across(source: Place, old: int, new: int, name: str) -> None:
+def _move_across(source: Place, old: int, new: int, name: str) -> str | None:
     """Copy a file to another file system under a passing name, so that a failure leaves both ends whole."""
     found, passing = existing(source), f".cockpit-{os.urandom(6).hex()}"
     if not stat.S_ISREG(found.st_mode):
         raise CockpitError("file_error", f"{source}: only a file can be moved to another file system.")
+    if not os.access(".", os.W_OK, dir_fd=old):
+        raise CockpitError("forbidden", f"{source} cannot be removed from its folder, so it was not moved.")
     descriptor = os.open(passing, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=new)
     try:
         with open(descriptor, "wb") as copy, _regular_file(source) as original:
@@ -194,4 +197,8 @@ def _move_across(source: Place, old: int, new: int, name: str) -> None:
     except BaseException:
         os.unlink(passing, dir_fd=new)
         raise
-    os.unlink(_parent(source)[1], dir_fd=old)
+    try:
+        os.unlink(_parent(source)[1], dir_fd=old)
+    except OSError as error:
+        return error.strerror
+    return None

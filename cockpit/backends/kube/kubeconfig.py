@@ -30,9 +30,9 @@ class KubeContext(NamedTuple):
         return str(self.cluster.get("server", "")).rstrip("/")
 
     @property
-    def account(self) -> tuple[str, str, str]:
+    def account(self) -> tuple[str, ...]:
         """What a call pins. Credentials are left out, since they are renewed."""
-        return self.server, self.user_name, str(self.user.get("as", ""))
+        return self.server, self.user_name, *(str(self.user.get(key, "")) for key in ("as", "as-groups", "exec"))
 
 
 class Kubeconfig(NamedTuple):
@@ -72,12 +72,10 @@ def _merged(paths: tuple[str, ...], stamps: tuple[object, ...], backends: Backen
             for kind, entries in named.items():
                 for entry in document.get(f"{kind}s") or []:
                     entries.setdefault(str(entry["name"]), _anchored(entry.get(kind) or {}, path.parent))
+            for user in named["user"].values():
+                _guard_credentials(user, backends)
         except (AttributeError, KeyError, TypeError):
             raise _unreadable(path, "it does not have a kubeconfig's shape") from None
-    for user in named["user"].values():
-        provided = (user.get("auth-provider") or {}).get("config") or {}
-        backends.redactor.learn(str(each[key]) for each in (user, provided) for key in _SECRET_KEYS if key in each)
-        backends.keep_private(user[key] for key in ("client-key", "tokenFile") if key in user)
     contexts = {
         name: KubeContext(
             name,
@@ -89,6 +87,12 @@ def _merged(paths: tuple[str, ...], stamps: tuple[object, ...], backends: Backen
         for name, context in named["context"].items()
     }
     return Kubeconfig(current and str(current), contexts) if any(stamps) else _in_cluster()
+
+
+def _guard_credentials(user: Json, backends: Backends) -> None:
+    provided = user.get("auth-provider", {}).get("config") or {}
+    backends.redactor.learn(str(each[key]) for each in (user, provided) for key in _SECRET_KEYS if key in each)
+    backends.keep_private(user[key] for key in ("client-key", "tokenFile") if key in user)
 
 
 def _document(path: Path) -> Any:

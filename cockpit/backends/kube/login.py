@@ -1,20 +1,22 @@
 """Turning a kube context into an authenticated connection pool. Importing this imports the SDK."""
 
 import base64
+import json
+import subprocess
 import time
 from typing import Any
 
 import urllib3
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
-from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
+from kubernetes.config.kube_config import KubeConfigLoader
 
 from cockpit.backends.environment import Environment
 from cockpit.backends.kube.kubeconfig import Json, KubeContext
 from cockpit.errors import CockpitError
 from cockpit.text import epoch
 
+_PLUGIN_SECONDS = 15
 _TOKEN_FILE_SECONDS = 60  # a projected token is replaced on disk
 
 
@@ -49,14 +51,9 @@ class Login:
         return headers
 
     def _with_plugin_credentials(self, user: Json, environment: Environment) -> Json:
-        """Run an exec plugin here: the library's loader would hide its failure and go on anonymously."""
         if "exec" not in user or "token" in user:
             return user
-        plugin = ExecProvider(ConfigNode("exec", user["exec"]), None, ConfigNode("cluster", dict(self.context.cluster)))
-        plugin.env = environment.for_programs() | {
-            each["name"]: each["value"] for each in user["exec"].get("env") or ()
-        }
-        status = plugin.run()
+        status = _run_plugin(user["exec"], self.context.cluster, environment)
         if stamp := status.get("expirationTimestamp"):
             self.expires = epoch(stamp)
         user = {key: value for key, value in user.items() if key != "exec"}
@@ -66,6 +63,26 @@ class Login:
             "client-certificate-data": base64.b64encode(status["clientCertificateData"].encode()).decode(),
             "client-key-data": base64.b64encode(status["clientKeyData"].encode()).decode(),
         }
+
+
+def _run_plugin(plugin: Json, cluster: Json, environment: Environment) -> Json:
+    """The library would give it no deadline, hide its failure, and go on anonymously."""
+    spec: Json = {"interactive": False}
+    if plugin.get("provideClusterInfo"):
+        extensions = {each["name"]: each["extension"] for each in cluster.get("extensions", ())}
+        spec["cluster"] = cluster | {"config": extensions.get("client.authentication.k8s.io/exec")}
+    request = json.dumps({"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec})
+    own = {each["name"]: each["value"] for each in plugin.get("env") or ()}
+    done = subprocess.run(
+        [plugin["command"], *(plugin.get("args") or ())],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_PLUGIN_SECONDS,
+        env=environment.for_programs() | own | {"KUBERNETES_EXEC_INFO": request},
+    )
+    if done.returncode:
+        raise ValueError(f"{plugin['command']} says: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+    return dict(json.loads(done.stdout)["status"])
 
 
 def _configuration(context: KubeContext, user: Json, environment: Environment) -> Any:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from cockpit.backends.kube.cluster import Cluster, resource_path
+from cockpit.errors import CockpitError
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _PAGE = 500
@@ -80,8 +81,21 @@ async def pages(
     while more != "":
         query = {"limit": _PAGE, "continue": more, "labelSelector": selector}
         page = await cluster.fetch(kind.path(namespace), query, _TABLE.decode, _AS_TABLE)
+        if namespace and more is None and not page.rows:
+            await _require_namespace(cluster, namespace)
         yield page
         more = page.metadata.more
+
+
+async def _require_namespace(cluster: Cluster, name: str) -> None:
+    """The server lists a mistyped namespace as empty."""
+    try:
+        await cluster.get(NAMESPACES.path(None, name))
+    except CockpitError as error:
+        if error.code == "not_found":
+            raise CockpitError(
+                "not_found", f"There is no namespace {name!r}. List them with k8s_get_namespaces, or :ns."
+            ) from None
 
 
 def watch(cluster: Cluster, kind: Kind, namespace: str | None, version: str) -> AsyncGenerator[list[WatchEvent], None]:

@@ -5,11 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from cockpit import wire
 from cockpit.gate.approvals import no_such_call
 from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.records import Caller, Record, Status, ToolInfo
 from cockpit.service.routing import Exchange, handles
+
+_WIND_DOWN_SECONDS = 1  # a followed log ends when it is withdrawn; a change that is running goes on
 
 
 async def _attend(
@@ -41,9 +45,9 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
 
     operator = exchange.requester.caller.is_operator
     call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
-    return await _attend(
-        exchange, call, request.wait, _holder(exchange, request.tied or request.live), until_asked=operator
-    )
+    replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
+    record = await _attend(exchange, call, request.wait, holder, until_asked=operator)
+    return structs.replace(record, replayed=replayed)
 
 
 @handles
@@ -59,7 +63,7 @@ async def withdraw(exchange: Exchange, request: wire.Withdraw) -> Record:
         return record
     exchange.service.gate.queue.withdraw(call, "Its caller withdrew it.")
     await call.reaches(lambda now: now.status is not Status.PENDING)
-    return await _attend(exchange, call, 0, None)
+    return await _attend(exchange, call, _WIND_DOWN_SECONDS, None)
 
 
 @handles

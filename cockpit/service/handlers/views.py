@@ -45,8 +45,9 @@ async def watch_view(exchange: Exchange, request: wire.WatchView) -> None:
     service, changed = exchange.service, asyncio.Event()
     view = service.feeds.view(request.view)
     admission = await _admit(exchange, view, request.args)
-    flags = sorted({flag for workspace in admission.guardians for flag in workspace.flags})
-    await exchange.tell(wire.Aimed(admission.target.workspace.name, admission.target.explicit, flags))
+    target = admission.target
+    flags = {flag: workspace.name for workspace in reversed(admission.guardians) for flag in workspace.flags}
+    await exchange.tell(wire.Aimed(target.workspace.name, target.explicit, target.label, flags))
 
     async def tell_rows() -> None:
         async with aclosing(service.feeds.updates(view, admission.target)) as updates:

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from cockpit.backends.kube.tables import DEPLOYMENTS, NAMESPACES, PODS, Kind, Table, pages
-from cockpit.catalogue.arguments import Offset, described
+from cockpit.catalogue.arguments import Offset, described, invalid
 from cockpit.catalogue.tool import Call, Output, Result, tool
 from cockpit.errors import CockpitError
 from cockpit.records import Risk
@@ -21,6 +21,8 @@ class NamespacedListArgs(ListArgs, frozen=True, kw_only=True):
     all_namespaces: Annotated[bool, described("Every namespace in scope.")] = False
 
     def everywhere(self) -> bool:
+        if self.all_namespaces and self.namespace:
+            raise invalid("Give namespace or all_namespaces, not both.")
         return self.all_namespaces
 
 
@@ -53,7 +55,7 @@ async def _list(kube: Kube, kind: Kind, args: ListArgs) -> Output:
                 rows += _rows(kube, kind, page)
         except CockpitError as error:
             failures.append(error.text)
-            if error.code != "forbidden" or len(failures) == len(namespaces):
+            if error.code not in ("forbidden", "not_found") or len(failures) == len(namespaces):
                 raise
     return Output(
         {kind.plural: rows[args.offset :]} | ({"not_listed": failures} if failures else {}),

@@ -1,5 +1,6 @@
 """One pod: what is wrong with it, its log, and deleting it."""
 
+import time
 from typing import Annotated, Any
 
 from cockpit.backends.kube.kubeconfig import Json
@@ -9,9 +10,8 @@ from cockpit.catalogue.arguments import Timeout, described, invalid, moment, nam
 from cockpit.catalogue.tool import Call, Preview, Result, tool
 from cockpit.errors import CockpitError
 from cockpit.records import Risk
-from cockpit.redaction import is_secret_name
 from cockpit.targets.kube import Kube, KubeArgs
-from cockpit.text import timestamp
+from cockpit.text import age, epoch, timestamp
 from cockpit.tools.k8s import objects
 from cockpit.tools.logs import Follow, Since, Tail
 
@@ -45,8 +45,9 @@ def _containers(pod: Json) -> list[Json]:
 async def _find(kube: Kube, name: str) -> Json:
     pod = await objects.find(kube, PODS, name)
     variables = [variable for container in _containers(pod) for variable in container.get("env", [])]
-    secrets = (each.get("value", "") for each in variables if is_secret_name(each["name"]))
-    kube.environment.backends.redactor.learn(secrets)
+    kube.environment.backends.redactor.learn_environment(
+        f"{each['name']}={each.get('value', '')}" for each in variables
+    )
     return pod
 
 
@@ -82,12 +83,12 @@ async def _events(kube: Kube, pod: Json) -> Any:
         found = await kube.cluster.get(EVENTS.path(kube.namespace), fieldSelector=selector)
     except CockpitError as error:
         return f"Not known. {error.text}"
-    events = [
-        {"last_seen": event.get("lastTimestamp") or event.get("eventTime") or "", "count": event.get("count") or 1}
+    seen = [(epoch(each.get("lastTimestamp") or each.get("eventTime") or timestamp()), each) for each in found["items"]]
+    return [
+        {"age": age(time.time() - when), "count": event.get("count") or 1}
         | {key: event.get(key) for key in ("type", "reason", "message")}
-        for event in found["items"]
+        for when, event in sorted(seen, key=lambda pair: pair[0])
     ]
-    return sorted(events, key=lambda event: event["last_seen"])
 
 
 @tool(
@@ -107,9 +108,17 @@ async def k8s_describe_pod(call: Call[Kube], args: OnePod) -> Result:
         each["type"]: ", ".join(filter(None, [each["status"], each.get("reason"), each.get("message")]))
         for each in status.get("conditions", [])
     }
+    containers = [_container(spec, statuses.get(spec["name"], {})) for spec in _containers(pod)]
+    problems = [
+        f"{each['name']} {tense} {each[key]}"
+        for each in containers
+        for key, tense in (("state", "is"), ("last_state", "was"))
+        if key in each and not each.get("ready") and "exit code 0" not in each[key]
+    ]
     described = {
         "name": about["name"],
         "namespace": about["namespace"],
+        "not_ready": problems,
         "phase": "Terminating" if "deletionTimestamp" in about else status.get("phase"),
         "reason": status.get("reason"),
         "message": status.get("message"),
@@ -118,7 +127,7 @@ async def k8s_describe_pod(call: Call[Kube], args: OnePod) -> Result:
         "controlled_by": objects.controller(pod),
         "created": about["creationTimestamp"],
         "uid": about["uid"],
-        "containers": [_container(spec, statuses.get(spec["name"], {})) for spec in _containers(pod)],
+        "containers": containers,
         "conditions": conditions,
         "labels": about.get("labels"),
         "annotations": about.get("annotations"),

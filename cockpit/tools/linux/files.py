@@ -190,8 +190,8 @@ async def _preview_move(host: Host, args: MoveArgs) -> Preview:
         return Preview(
             summary=f"Move {source} to {destination}.",
             command=shlex.join(["mv", str(source), str(destination)]),
-            identity=files.fingerprint(source, moved),
-            basis=f"{destination} {state}",
+            identity=f"{moved.st_dev}:{moved.st_ino}",
+            basis=f"{files.opening_digest(source, moved)} {destination} {state}",
             name=source.parts[-1],
             facts={"Moves": _describe(moved)},
             warnings=[f"It overwrites {destination} ({_describe(replaced)})."] if replaced else [],
@@ -215,5 +215,6 @@ async def _preview_move(host: Host, args: MoveArgs) -> Preview:
 async def linux_mv(call: Call[Host], args: MoveArgs) -> Result:
     """Move or rename a file or folder, replacing a file that is in the way."""
     source, destination = call.pinned or await in_thread(_plan_move, call.target, args)
-    await in_thread(files.move, source, destination)
+    if why := await in_thread(files.move, source, destination):
+        return Output({"copied": str(source), "to": str(destination), "not_removed": why}, partial=True)
     return {"moved": str(source), "to": str(destination)}

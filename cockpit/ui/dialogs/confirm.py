@@ -123,7 +123,7 @@ class Confirm(Dialog[bool]):
 
     async def _review(self) -> None:
         review = await self.cockpit.client.ask(wire.GetReview(self._call_id))
-        self._records = [review.record]
+        self._records, self._notes = [review.record], [review.outdated] if review.outdated else []
         if review.away_seconds is not None:
             self._tell_away(display.away_warning(review.away_seconds))
 
@@ -143,18 +143,23 @@ class Confirm(Dialog[bool]):
             return
         ink, records, first = self.ink, self._records, self._records[0]
         frozen = self.model.state and self.model.state.frozen and not first.caller.is_operator and first.risk != "read"
-        warnings = ["Agents' changes are frozen. Lift the freeze to approve this."] * bool(frozen) + self._notes
+        warnings = ["Agents' changes are frozen. To approve this, lift the freeze with ctrl+x."] * bool(
+            frozen
+        ) + self._notes
         warnings += dict.fromkeys(text for each in records if each.preview for text in each.preview.warnings)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
         if len(records) == 1:
             heading = call_text.heading(ink, first)
-            body = [call_text.findings(ink, first), Text() if self._own else call_text.callers_words(ink, first, width)]
+            body = [
+                call_text.findings(ink, first, width - 1),
+                Text() if self._own else call_text.callers_words(ink, first, width),
+            ]
         else:
             targets = counted(len(records), (first.target or {}).get("kind", "target"))
             heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(targets, "accent", bold=True)
             body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
-            body += [call_text.findings(ink, each) for each in records]
+            body += [call_text.findings(ink, each, width - 1) for each in records]
         if self._revealed:
             body.insert(0, call_text.quoted(ink, "As supplied, unmasked:", self._revealed, width))
         if len(pinned) > _PINNED_CHARACTERS or len(warnings) > 3:
@@ -162,7 +167,8 @@ class Confirm(Dialog[bool]):
         self._heading.show(heading)
         self._warnings.show(pinned)
         self._body.show(call_text.paragraphs(*body))
-        self._prompt.show(self._question())
+        self._prompt.show(question := self._question())
+        self.set_class(question.cell_len + len(self._wanted or "") + 2 > width, "-long-name")
         self._field.display = bool(self._wanted) and not self._over
         left = ink.text(
             "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left", "muted"

@@ -24,6 +24,7 @@ class Viewer(Dialog[None]):
         Binding("slash", "search", "filter", tooltip="show only the lines that match"),
         Binding("w", "wrap", "wrap", tooltip="wrap long lines, or not"),
         Binding("s", "follow", "autoscroll", tooltip="hold your place in a log, or follow it again"),
+        Binding("f3", "app.leave_for('approvals')", "waiting", tooltip="go to the approvals"),
         Binding("escape,q", "back", "back", tooltip="clear the filter, then go back"),
     ]
 
@@ -48,7 +49,8 @@ class Viewer(Dialog[None]):
 
     def hints(self) -> list[Hint]:
         hints = super().hints() if self.focused is self.pager else []
-        return [hint for hint in hints if self._live or hint.label != "autoscroll"]
+        idle = {"autoscroll": not self._live, "waiting": not self.model.queue}
+        return [hint for hint in hints if not idle.get(hint.label)]
 
     async def _ask(self, request: wire.Submit | wire.Show) -> None:
         try:
@@ -69,14 +71,15 @@ class Viewer(Dialog[None]):
 
     def _finish(self, record: Record) -> None:
         if isinstance(self._source, wire.Show):
-            return self._show(display.record_text(record))
+            return self._show(display.record_text(record, self.app.size.width - 4))
         if record.error:
             return self._state.show(self.ink.text(display.outcome(record), "danger"))
         if self._live:
             return self._state.show(self.ink.text("The log has ended: what wrote it has stopped.", "warning"))
         result = record.result
         if not isinstance(result.get("text"), str):
-            return self._show(display.result_text(result))
+            self.pager.wraps = not display.is_one_table(result)  # a table scrolls sideways
+            return self._show(display.result_text(result, self.app.size.width - 4))
         self.pager.extend(result["text"].replace("\r\n", "\n").removesuffix("\n").split("\n"))  # with its colours
         notes = [result.get("note"), result.get("cut"), None if result["text"] else "It is empty."]
         return self._state.show(self.ink.text(" ".join(filter(None, notes)), "muted"))
@@ -96,6 +99,7 @@ class Viewer(Dialog[None]):
         elif pager.shown:
             parts.append(f"line {pager.position + 1:,} of {len(pager.shown):,}")
             parts += [f"held, {pager.unseen:,} new"] * self._live
+        parts += ["← → scroll"] * (not pager.wraps)
         parts += [f"{pager.dropped:,} dropped"] * bool(pager.dropped)
         self.footnote(self.ink.text(" · ".join(parts), "muted"))
 

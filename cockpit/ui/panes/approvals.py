@@ -1,5 +1,7 @@
 """The queue: who asks, why, for what, and how long it may still wait."""
 
+import time
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -17,7 +19,7 @@ from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
-_COLUMNS = [Column("CALLER"), Column("TOOL"), Column("TARGET"), Column("RISK", priority=1), Column("LEFT", "age")]
+_COLUMNS = [Column("CALLER"), Column("TOOL"), Column("TARGET"), Column("RISK"), Column("LEFT", "age")]
 _REASON_ROWS = 3  # the dialog has all of it
 _EMPTY = "Nothing is waiting.\nWhen an agent asks for a change, it appears here with a bell."
 
@@ -31,6 +33,7 @@ class Approvals(Pane):
     def __init__(self) -> None:
         super().__init__(Table(_COLUMNS, worded=["RISK"]))
         self._listed: list[Record] = []
+        self._decided: str | None = None
         self._detail = Label(classes="detail")
 
     def compose(self) -> ComposeResult:
@@ -44,6 +47,8 @@ class Approvals(Pane):
                 rows.lost = None  # with nothing else in sight, a newcomer cannot be taken for it
             self._listed = queue
             self.table.replace(list(map(_row, queue)))
+        if rows.lost and rows.lost.key == self._decided:  # the operator made it go, so moving on is no surprise
+            self.table.select(rows.index)
         self.table.message = (
             _EMPTY if self.model.connected.is_set() else "The queue is not known while offline.",
             "muted",
@@ -55,7 +60,9 @@ class Approvals(Pane):
             return self._detail.show(Text())
         warnings = call_text.warnings(ink, record.preview.warnings if record.preview else [])
         words = call_text.callers_words(ink, record, self.size.width - 2, most_rows=_REASON_ROWS)
-        parts = (call_text.heading(ink, record), warnings, words, call_text.findings(ink, record))
+        asked = time.strftime("%H:%M:%S", time.localtime(epoch(record.requested_at)))
+        found = call_text.findings(ink, record, self.size.width - 2, Seen=f"at {asked}; press a to look again")
+        parts = (call_text.heading(ink, record), warnings, words, found)
         return self._detail.show(call_text.paragraphs(*parts, gap=int(self.size.height >= 20)))
 
     def own_hints(self) -> list[Hint]:
@@ -63,17 +70,15 @@ class Approvals(Pane):
 
     def action_approve(self) -> None:
         if row := self.selection():
-            self.app.push_screen(Confirm("Approve?", call_id=row.key), self._decided)
+            self.app.push_screen(Confirm("Approve?", call_id=row.key), partial(self._dialog_closed, row.key))
 
     def action_reject(self) -> None:
         if (row := self.selection()) and (record := self.model.waiting.get(row.key)):
-            self.app.push_screen(Reject(record), self._decided)
+            self.app.push_screen(Reject(record), partial(self._dialog_closed, row.key))
 
-    def _decided(self, decided: bool | None) -> None:
-        """The operator made it go, so moving on to the next surprises nobody."""
-        if decided:
-            self.update()
-            self.table.select(self.table.rows.index)
+    def _dialog_closed(self, call_id: str, decided: bool | None) -> None:
+        self._decided = call_id if decided else None
+        self.update()
 
 
 def _row(record: Record) -> Row:

@@ -29,9 +29,9 @@ def open_form(app: BaseApp, tool: ToolInfo) -> None:
     """Aimed where the inventory is, if that is the same kind of place."""
     if tool.unavailable_reason:
         return app.say(tool.unavailable_reason, "warning")
-    aimed = app.model.aimed
+    aimed, chosen = app.model.aimed, {"workspace": app.model.workspace} if app.model.workspace else {}
     same_kind = aimed is not None and aimed.target.keys() <= tool.input_schema["properties"].keys()
-    app.push_screen(Form(tool, where(aimed) if aimed and same_kind else {}))
+    app.push_screen(Form(tool, where(aimed) if aimed and same_kind else chosen))
     return None
 
 
@@ -80,7 +80,10 @@ class Catalogue(Pane):
     def _reload(self) -> None:
         async def load(agent: str) -> None:
             try:
-                self._agents_tools = {each.name: each for each in await self.cockpit.client.ask(wire.GetTools(agent))}
+                self._agents_tools = {
+                    each.name: each
+                    for each in await self.cockpit.client.ask(wire.GetTools(agent, self.model.workspace))
+                }
             except CockpitError as error:
                 self.cockpit.say(error.text, "danger")
             self._list()
@@ -113,7 +116,9 @@ class Catalogue(Pane):
         )
         rows = display.argument_rows(tool)
         if self.size.height >= 30:
-            arguments = call_text.facts(ink, {name: f"{meaning} ({kind})" for name, kind, meaning in rows})
+            arguments = call_text.facts(
+                ink, {name: f"{meaning} ({kind})" for name, kind, meaning in rows}, self.size.width - 2
+            )
         else:
             names = (name + "*" * ("required" in kind) for name, kind, _ in rows)
             arguments = ink.text("Takes: ", "muted") + ink.text(", ".join(names))

@@ -26,7 +26,7 @@ _WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 al
 
 class Inventory(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "details", show=False, tooltip="details; on a namespace, its pods"),
+        Binding("enter,d", "open", "details", show=False, tooltip="details; on a namespace, its pods"),
         Binding("right", "step_view(1)", "next view", show=False),
         Binding("left", "step_view(-1)", "previous view", show=False),
         Binding("space", "mark", "mark", show=False, tooltip="mark a row, to act on several"),
@@ -41,6 +41,7 @@ class Inventory(Pane):
         self.view: ViewInfo | None = None
         self.aim = aim
         self._first_view = view
+        self._view_is_open = True  # to be chosen for the user
         self._rows = wire.Rows("loading", "", None, [], [], [])  # the last word on the feed's state
         self._starting = True  # the next rows replace all that is there
         self._banner = Label(classes="state")
@@ -53,11 +54,11 @@ class Inventory(Pane):
         self.set_interval(1, self.update)
 
     def update(self) -> None:
-        if self.view is None and self.model.views:
-            self._open_first()
+        if self._view_is_open and self.model.views and self.model.listed_for == self.model.workspace:
+            self._choose_view()
         state, message, rows = self._rows.state, self._rows.message, self.table.rows
         name = self.view.name if self.view else "inventory"
-        where = f" in {self.model.where}" if self.model.aimed else ""
+        where = f" in {self.model.aimed.label}" if self.model.aimed else ""
         nothing_to_show = self.view is None and self.model.settled.is_set()
         self.table.faded = state == "stale"
         self.table.message = {
@@ -90,18 +91,26 @@ class Inventory(Pane):
     def find_view(self, word: str) -> ViewInfo | None:
         return next((view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases)), None)
 
-    def _open_first(self) -> None:
-        wanted = self._first_view or ("pods" if self.aim.keys() & _KUBE_AIM else "")
-        views = list(self.model.views.values())
-        if wanted and not self.find_view(wanted):
-            self.cockpit.say(f"There is no view {wanted!r}.{suggestion(wanted, self.model.views)}", "danger")
-        self.show(self.find_view(wanted) or next((view for view in views if view.available), views[0]))
+    def _choose_view(self) -> None:
+        """At the start, and in a new workspace: one that has something to show there."""
+        asked, self._first_view, self._view_is_open = self._first_view, None, False
+        if asked and not self.find_view(asked):
+            self.cockpit.say(f"There is no view {asked!r}.{suggestion(asked, self.model.views)}", "danger")
+        views = sorted(
+            self.model.views.values(),
+            key=lambda view: (not view.available, not self.view or view.name != self.view.name),
+        )
+        chosen = self.find_view(asked or ("pods" if self.aim.keys() & _KUBE_AIM and not self.view else "")) or views[0]
+        if self.view is None or chosen.name != self.view.name:
+            self.show(chosen)
 
     def show(self, view: ViewInfo | None = None, **aim: Any) -> None:
         """Switch the view, the aim, or both. Each part of the aim resets those below it."""
         if aim:
             reset = _KUBE_AIM if "workspace" in aim else _KUBE_AIM[1:]
             self.aim = {key: value for key, value in self.aim.items() if key not in reset} | aim
+        self.model.choose_workspace(self.aim.get("workspace"))
+        self._view_is_open = view is None and ("workspace" in aim or self.view is None)
         self.view = view or self.view
         if self.view is None:
             return
@@ -186,7 +195,9 @@ class Inventory(Pane):
         if action in self.actions():
             self._act(action)
         else:
-            self.cockpit.say(f"Cannot {action.label}: this is read-only.", "warning")
+            locker = self.model.aimed and self.model.aimed.flags.get("read-only")
+            what = f"workspace {locker}" if locker else "this screen"
+            self.cockpit.say(f"Cannot {action.label}: {what} is read-only.", "warning")
 
     def _act(self, action: Action) -> None:
         from cockpit.ui.row_actions import act

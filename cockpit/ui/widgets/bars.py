@@ -23,13 +23,15 @@ class Header(LiveLabel):
             right.append(ink.badge(waiting, "warning") if model.queue else ink.text(waiting, "muted"))
             right.append(ink.text(shortened(counted(len(agents), "agent") + names, 40), "agent" if agents else "muted"))
         status = Text("  ").join(right) + " "
-        flags = {*(aimed.flags if aimed else ()), *["read-only"] * self.cockpit.client.read_only}
+        known = model.state.workspaces if model.state else {}
+        name = aimed.workspace if aimed else model.workspace or (next(iter(known)) if len(known) == 1 else "")
+        flags = {*(aimed.flags if aimed else known.get(name, ())), *["read-only"] * self.cockpit.client.read_only}
         badges = Text("").join(
             Text(" ") + ink.badge(flag, "warning" if flag == "protected" else "accent") for flag in sorted(flags)
         )
         room = width - status.cell_len - badges.cell_len - 2
-        workspace = ink.text(shortened(aimed.workspace, max(8, room // 2)) if aimed else "", bold=True)
-        target = visible(model.where)
+        workspace = ink.text(shortened(name, max(8, room // 2)), bold=True)
+        target = visible(aimed.label if aimed else "")
         brand = ink.text("cockpit  ", "accent", bold=True) if room >= workspace.cell_len + len(target) + 12 else Text()
         where = ink.text(
             f" › {shortened(target, room - workspace.cell_len - brand.cell_len - 3, middle=True)}" if target else ""

@@ -22,25 +22,36 @@ def warnings(ink: Ink, texts: list[str]) -> Text:
     return NEWLINE.join(ink.text(f"! {text}", "warning", bold=True) for text in texts)
 
 
-def facts(ink: Ink, labelled: dict[str, str]) -> Text:
-    width = max(map(len, labelled), default=0) + 2
-    return NEWLINE.join(ink.text(label.ljust(width), "muted") + ink.text(text) for label, text in labelled.items())
+def _rows(text: str, width: int) -> list[str]:
+    width = max(width, 16)
+    wrapped = textwrap.wrap(visible(text), width, break_on_hyphens=False)
+    return [piece for row in wrapped for piece in chop_cells(row, width)]  # wide characters take two cells
 
 
-def findings(ink: Ink, record: Record) -> Text:
+def facts(ink: Ink, labelled: dict[str, str], width: int) -> Text:
+    indent = max(map(len, labelled), default=0) + 2
+    return NEWLINE.join(
+        ink.text(("" if index else label).ljust(indent), "muted") + ink.text(row)
+        for label, text in labelled.items()
+        for index, row in enumerate(_rows(text, width - indent))
+    )
+
+
+def findings(ink: Ink, record: Record, width: int, **more: str) -> Text:
     preview = record.preview
     if preview is None:
         return Text()
-    workspace = f"{record.workspace}" + " (protected)" * bool(record.protected_by)
+    protector = "" if record.protected_by == record.workspace else f" by {record.protected_by}"
+    workspace = f"{record.workspace}" + f" (protected{protector})" * bool(record.protected_by)
     command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
-    return paragraphs(ink.text(preview.summary), facts(ink, {"Workspace": workspace} | preview.facts), command, gap=0)
+    return paragraphs(
+        ink.text(preview.summary), facts(ink, {"Workspace": workspace} | more | preview.facts, width), command, gap=0
+    )
 
 
 def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | None = None) -> Text:
     """Every row gets the bar, so that no line break or padding can make a caller's words pass for ours."""
-    width = max(width, 20)
-    wrapped = (row for line in lines for row in textwrap.wrap(visible(line), width - 4))
-    rows = [piece for row in wrapped for piece in chop_cells(row, width - 4)]  # wide characters take two cells
+    rows = [row for line in lines for row in _rows(line, width - 4)]
     if most_rows is not None and len(rows) > most_rows:
         rows = [*rows[: most_rows - 1], f"{rows[most_rows - 1]} …"]
     return NEWLINE.join([ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)])

@@ -160,7 +160,9 @@ class Table(Canvas):
         selected, marked = row.key == rows.selected, row.key in rows.marked
         role = "muted" if self.faded else "agent" if marked else _HEALTH_ROLES[row.health]
         cursor = "›" if selected else "·" if rows.lost and position == rows.index else " "
-        segments = [Segment(cursor + ("*" if marked else " "), ink["accent"] + Style(bold=True))]
+        segments = [
+            Segment(cursor + ("*" if marked else "!" if row.health == "bad" else " "), ink["accent"] + Style(bold=True))
+        ]
         for index, room in widths.items():
             column = rows.columns[index]
             text = cell_text(row.cells[index], column)
@@ -172,6 +174,6 @@ class Table(Canvas):
 
 
 def _padded(text: str, width: int, column: Column) -> str:
-    text = shortened(text, width, middle=column.name == "NAME")
+    text = shortened(text, width, middle=column.name == "NAME" or text.startswith("/"))
     space = " " * (width - cell_len(text))
     return text + space if column.format == "text" else space + text
