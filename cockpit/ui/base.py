@@ -108,6 +108,8 @@ class BaseApp(OrderedKeysApp):
 
 
 class Part(DOMNode):
+    """List it after the Textual class: default styles are inherited only through the first base."""
+
     @property
     def cockpit(self) -> BaseApp:
         return cast(BaseApp, self.app)

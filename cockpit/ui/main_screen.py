@@ -36,7 +36,7 @@ class Tabs(LiveLabel):
         self.call_later(self.run_action, f"screen.show('{PANES[max(0, number - 1)]}')")
 
 
-class MainScreen(Part, Screen[None], inherit_bindings=False):
+class MainScreen(Screen[None], Part, inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "step(1)", "next pane"),
         Binding("shift+tab", "step(-1)", "previous pane"),

@@ -1,7 +1,7 @@
 """One pod: what is wrong with it, its log, and deleting it."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.backends.kube.tables import EVENTS, PODS
@@ -77,16 +77,17 @@ def _present(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value not in (None, [], {})}
 
 
-async def _events(kube: Kube, pod: Json) -> Any:
+async def _events(kube: Kube, pod: Json) -> list[str]:
     try:
         selector = f"involvedObject.uid={pod['metadata']['uid']}"
         found = await kube.cluster.get(EVENTS.path(kube.namespace), fieldSelector=selector)
     except CockpitError as error:
-        return f"Not known. {error.text}"
+        return [f"Not known. {error.text}"]
     seen = [(epoch(each.get("lastTimestamp") or each.get("eventTime") or timestamp()), each) for each in found["items"]]
     return [
-        {"age": age(time.time() - when), "count": event.get("count") or 1}
-        | {key: event.get(key) for key in ("type", "reason", "message")}
+        f"{age(time.time() - when)} ago, {event.get('type')} {event.get('reason')}"
+        + (f" x{event['count']}" if (event.get("count") or 1) > 1 else "")
+        + f": {event.get('message')}"
         for when, event in sorted(seen, key=lambda pair: pair[0])
     ]
 

@@ -15,7 +15,7 @@ from cockpit.ui.widgets.bars import Header, KeyBar, NoticeLine
 T = TypeVar("T")
 
 
-class Dialog(Part, ModalScreen[T]):
+class Dialog(ModalScreen[T], Part):
     def __init__(self, title: str) -> None:
         super().__init__()
         self.stage, self.box = Vertical(classes="stage"), Vertical(classes="box")

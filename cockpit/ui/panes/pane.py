@@ -11,7 +11,7 @@ from cockpit.ui.base import Hint, Part
 from cockpit.ui.widgets.table import Table
 
 
-class Pane(Part, Vertical):
+class Pane(Vertical, Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", "filter", show=False, tooltip="filter or search"),
         Binding("escape", "clear", "clear", show=False, tooltip="clear the filter, then the marks"),

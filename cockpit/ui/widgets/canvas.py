@@ -7,7 +7,7 @@ from textual.widget import Widget
 from cockpit.ui.base import Part
 
 
-class Canvas(Part, Widget, can_focus=True):
+class Canvas(Widget, Part, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self._strips: list[Strip] = []

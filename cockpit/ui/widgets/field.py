@@ -13,7 +13,3 @@ class Field(Input):
     def fill(self, value: str) -> None:
         self.value = value
         self.cursor_position = len(value)
-
-    def on_resize(self) -> None:
-        """What is typed before the field has a width scrolls out of sight, and would stay there."""
-        self.scroll_to(x=max(0, self.cursor_position + 1 - self.size.width), animate=False, immediate=True, force=True)

@@ -6,7 +6,7 @@ from textual.widget import Widget
 from cockpit.ui.base import Part
 
 
-class Label(Part, Widget):
+class Label(Widget, Part):
     """Takes only Text, so that no string is ever read as markup."""
 
     def __init__(self, content: Text | None = None, *, classes: str | None = None) -> None:

@@ -14,7 +14,7 @@ from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 
 
-class SearchBar(Part, Horizontal):
+class SearchBar(Horizontal, Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "close(True)", "keep", priority=True),
         Binding("escape", "close(False)", "clear"),
