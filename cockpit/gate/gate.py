@@ -77,8 +77,9 @@ class Gate:
         """A live view keeps to the limits of the tool whose job it does. Its refreshes are not logged."""
         requester.require_operator("open a live view")
         _, admission, refusal = await in_thread(self._admit, await self.config(), requester, Submit(tool, args))
-        if refusal or admission is None:
-            raise refusal or unknown_tool(tool, [])
+        if refusal is not None:
+            raise refusal
+        assert admission is not None
         return admission
 
     async def tools(self, requester: Requester, workspace: str | None = None) -> list[ToolInfo]:
@@ -149,9 +150,9 @@ class Gate:
 
     async def _drive(self, call: Call, request: Submit, refusal: CockpitError | None) -> None:
         try:
-            if refusal or call.admission is None:
-                assert refusal is not None
+            if refusal is not None:
                 raise Refusal(refusal.code, refusal.text)
+            assert call.admission is not None
             await self._decide(call, call.admission, request)
             if call.status is Status.PENDING:
                 await self._await_approval(call, call.admission.config.limits.approval_seconds)

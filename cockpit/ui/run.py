@@ -1,6 +1,7 @@
 """Running the screen in this terminal, and leaving quietly when the terminal goes away."""
 
 import asyncio
+import io
 import os
 import select
 import signal
@@ -11,6 +12,16 @@ from cockpit.client.client import Client, who_calls
 from cockpit.client.launcher import Launcher
 from cockpit.threads import in_thread
 from cockpit.ui.app import CockpitApp
+
+
+class _Terminal(io.FileIO):
+    """Once a write fails, Textual's writing thread dies and the screen blocks on it for ever."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
 
 
 def _wait_for_hangup() -> bool:
@@ -39,6 +50,8 @@ def run_app(app: CockpitApp) -> None:
         await app.run_async()
         watching.cancel()
 
+    drawn_on = io.TextIOWrapper(io.BufferedWriter(_Terminal(2, "w", closefd=False)), encoding="utf-8")
+    sys.__stderr__ = drawn_on  # type: ignore[misc]
     asyncio.run(run())
 
 

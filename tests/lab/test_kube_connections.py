@@ -117,6 +117,7 @@ async def test_a_user_who_sees_one_namespace_works_there_and_is_told_of_the_rest
 
 async def test_an_exec_plugin_is_run_again_on_expiry_and_on_401(start, shop, config, save, tmp_path):
     shop.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:default")
+    shop.pod("solo", ready=False)  # so that a list is one request
     good = {"token": shop.kubectl("create", "token", "default")}
     answers = [{"token": "stale-MARKER-token"}, good | {"expirationTimestamp": "2020-01-01T00:00:00Z"}, good]
     (tmp_path / "answers").write_text(json.dumps(answers))

@@ -1,6 +1,8 @@
 """The real program in a real terminal."""
 
 import os
+import pty
+import subprocess
 
 import psutil
 import pytest
@@ -67,3 +69,21 @@ def test_the_drill_runs_on_real_things_and_cleans_up(tmux, files, ending):
     else:
         tmux.hang_up()
     block_until(lambda: not os.listdir(files) and all(is_gone(each.pid) for each in started))
+
+
+def test_a_screen_that_cannot_draw_still_exits(cockpit):
+    """Its output dies first, as it can an instant before a hangup is noticed."""
+    (keyboard, terminal), (display, drawn_on) = pty.openpty(), pty.openpty()
+    os.close(display)
+    with subprocess.Popen(
+        [PROGRAM], stdin=terminal, stdout=terminal, stderr=drawn_on, env=cockpit.environment()
+    ) as screen:
+        try:
+            block_until(lambda: cockpit.json("status")["clients"])
+            os.close(keyboard)
+            block_until(lambda: screen.poll() is not None)
+        finally:
+            screen.kill()
+            os.close(terminal)
+            os.close(drawn_on)
+    assert cockpit.json("status")["running"]

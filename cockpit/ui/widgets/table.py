@@ -160,9 +160,8 @@ class Table(Canvas):
         selected, marked = row.key == rows.selected, row.key in rows.marked
         role = "muted" if self.faded else "agent" if marked else _HEALTH_ROLES[row.health]
         cursor = "›" if selected else "·" if rows.lost and position == rows.index else " "
-        segments = [
-            Segment(cursor + ("*" if marked else "!" if row.health == "bad" else " "), ink["accent"] + Style(bold=True))
-        ]
+        sign, sign_role = ("*", "accent") if marked else ("!" if row.health == "bad" else " ", role)
+        segments = [Segment(cursor, ink["accent"] + Style(bold=True)), Segment(sign, ink[sign_role])]
         for index, room in widths.items():
             column = rows.columns[index]
             text = cell_text(row.cells[index], column)
