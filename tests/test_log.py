@@ -33,7 +33,7 @@ async def test_every_call_is_logged_refusals_too_and_can_be_searched(used):
     assert await found(used) == ["crate_list", "no_such_tool", "crate_drop"]
     assert await found(used, limit=2) == ["no_such_tool", "crate_drop"]
     assert await found(used, agent="other") == await found(used, changes_only=True) == ["crate_drop"]
-    assert await found(used, text="LEAK ada") == await found(used, text="crate_drop ok") == ["crate_drop"]
+    assert await found(used, text="LEAK oncall") == await found(used, text="crate_drop ok") == ["crate_drop"]
     assert await found(used, text="cafe") == ["crate_list"]
     assert await found(used, text="pending") == await found(used, since=time.time() + 60) == []
 

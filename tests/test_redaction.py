@@ -78,7 +78,7 @@ def test_secrets_in_text_are_masked(text):
         "credentials: {\n",
         "36de9f6ef33885b664712c2bbc4042663c08e1141d413b6668130f01d42bdabf",
         "/srv/Application/releases/20260131/Sources/Handlers/Orders/Index",
-        "max_tokens=200 author=ada",
+        "max_tokens=200 author=oncall",
     ],
 )
 def test_ordinary_text_is_left_alone(text):

@@ -78,19 +78,19 @@ class Execution:
         masking = LineRedactor(self._redactor)
         kept: deque[str] = deque()
         length, dropped = 0, False
+        room = 2 * self.output_limit  # only what is kept gets masked, and the gate does that before it cuts
 
         async def read() -> None:
             nonlocal length, dropped
             async with aclosing(source):
-                async for batch in source:
-                    lines = await in_thread(masking.lines, batch)
+                async for lines in source:
                     kept.extend(lines)
                     length += sum(map(len, lines)) + len(lines)
-                    while length > self.output_limit and len(kept) > 1:
+                    while length > room and len(kept) > 1:
                         length -= len(kept.popleft()) + 1
                         dropped = True
                     if sink is not None:
-                        await sink(lines)
+                        await sink(await in_thread(masking.lines, lines))
                     elif follow and dropped:
                         return
 

@@ -42,7 +42,7 @@ async def test_compact_mode_from_search_to_outcome(staged, stage, mode):
         await staged.operator.approve(staged.service.gate.queue.pending[0])
         done = await agent.call_tool("cockpit_wait", {"id": held.structured_content["id"]})
         assert (done.is_error, done.structured_content["result"], stage.ran) == (False, {"done": "drop"}, ["drop b"])
-        assert "approved by ada" in text(done)
+        assert "approved by oncall" in text(done)
 
 
 async def test_what_goes_wrong_is_an_error_result_that_says_what_to_do(staged, stage):

@@ -25,7 +25,7 @@ async def test_a_change_waits_for_the_answer_that_its_risk_takes(staged, stage, 
         with pytest.raises(Refusal, match="still waits"):
             await staged.operator.ask(wire.Approve([record.id], wrong))
     done = await staged.operator.approve(record, confirm or "y")
-    assert (done.status, done.decided_by.name, len(stage.ran)) == ("ok", "ada", 1)
+    assert (done.status, done.decided_by.name, len(stage.ran)) == ("ok", "oncall", 1)
 
 
 async def test_reads_run_unless_the_catalogue_makes_agents_ask(staged):
@@ -118,7 +118,7 @@ async def test_a_scope_refusal_gives_the_line_that_would_allow_it(staged):
 
 
 async def test_a_read_only_screen_neither_changes_nor_approves(staged, stage):
-    onlooker = staged.client("operator", "ada", read_only=True)
+    onlooker = staged.client("operator", "oncall", read_only=True)
     assert (await onlooker.call("crate_paint", name="b")).error.code == "read_only"
     with pytest.raises(Refusal, match="read-only"):
         await onlooker.approve(await staged.agent.call("crate_paint", name="b"))

@@ -134,7 +134,7 @@ async def test_the_intent_is_in_the_log_before_the_change_runs(staged, stage):
     await until(lambda: stage.ran)
     logged = await staged.service.log.call(record.id)
     stage.may_finish.set()
-    assert (logged.status, logged.decided_by.name) == ("running", "ada")
+    assert (logged.status, logged.decided_by.name) == ("running", "oncall")
 
 
 async def test_with_no_log_changes_are_refused_while_reads_and_the_freeze_work(staged, stage, monkeypatch):

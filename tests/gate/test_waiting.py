@@ -46,7 +46,7 @@ async def test_a_rejection_carries_its_reason_back(staged, stage):
     (record,) = await until(lambda: queue(staged))
     await staged.operator.ask(wire.Reject(record.id, "drain it first"))
     answer = await asking
-    assert (answer.status, answer.error.text, stage.ran) == ("rejected", "Rejected by ada: drain it first", [])
+    assert (answer.status, answer.error.text, stage.ran) == ("rejected", "Rejected by oncall: drain it first", [])
 
 
 async def test_cancelling_withdraws_a_tied_call(staged):

@@ -180,7 +180,7 @@ async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_
     rig = await start(variables=(variables := save(config)))
     outcomes = []
     for profile in ("admin", "default", "hung"):
-        record = await rig.client("operator", "ada", variables=variables | {"AWS_PROFILE": profile}).call(
+        record = await rig.client("operator", "oncall", variables=variables | {"AWS_PROFILE": profile}).call(
             "k8s_get_pods"
         )
         outcomes.append(record.error and record.error.code)

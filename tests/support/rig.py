@@ -48,7 +48,7 @@ class Rig:
         self._stage, self._variables = stage, variables
         self._clients = []
         self._running = AsyncExitStack()
-        self.operator = self.client("operator", "ada")
+        self.operator = self.client("operator", "oncall")
         self.agent = self.client("agent", "helper")
 
     async def __aenter__(self):

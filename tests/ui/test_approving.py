@@ -19,7 +19,7 @@ async def test_a_request_rings_counts_and_is_approved_only_by_its_name(staged, s
         assert (stage.ran, rung) == ([], [True])
         await seat.type("b\r")
         await seat.shows("crate_drop: b on local: done", "Nothing is waiting")
-        assert (await staged.agent.wait(record)).decided_by.name == "ada"
+        assert (await staged.agent.wait(record)).decided_by.name == "oncall"
         assert stage.ran == ["drop b"]
 
 
@@ -61,7 +61,7 @@ async def test_rejecting_sends_the_reason(staged):
         record = await staged.agent.call("crate_drop", name="b")
         await seat.shows("1 waiting")
         await seat.type("wrnot now\r")
-        assert (await staged.agent.wait(record)).error.text == "Rejected by ada: not now"
+        assert (await staged.agent.wait(record)).error.text == "Rejected by oncall: not now"
 
 
 async def test_a_dialog_keeps_its_call_when_that_is_withdrawn_and_another_waits(staged, stage):

@@ -58,7 +58,7 @@ async def test_the_log_shows_calls_as_they_happen_and_opens_filters_and_searches
         await staged.operator.approve(record)
         await seat.hides("pending")
         await seat.press("enter")
-        await seat.shows("agent other", "approved by ada", "name=b", "done: drop")
+        await seat.shows("agent other", "approved by oncall", "name=b", "done: drop")
         await seat.press("escape", "f")
         await seat.shows("Log (1)", "crate_drop")
         await seat.press("escape", "a")
