@@ -221,7 +221,11 @@ def approve(call_id: str, reveal: bool) -> None:
         if reveal:
             tell(display.outline(await client.ask(wire.Reveal(call_id))) + "\n")
         await _confirm(client, call_id)
-        return await look_until(client, call_id, None)
+        tell("Approved.")
+        try:
+            return await look_until(client, call_id, None)
+        except asyncio.CancelledError:  # Ctrl-C ends the waiting, not the change
+            return await look_until(client, call_id, 0)
 
     record = with_service(work)
     if record.status is Status.OK:

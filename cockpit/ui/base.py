@@ -1,8 +1,10 @@
 """What every part of the screen can reach: the model, the theme's styles, and the notice line."""
 
+import time
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.signal import Signal
@@ -16,6 +18,7 @@ from cockpit.ui.keyboard import OrderedKeysApp
 from cockpit.ui.model import Model
 
 _NOTICE_SECONDS = 6
+_READING_SECONDS = 1
 _KEY_NAMES = {
     "escape": "esc",
     "slash": "/",
@@ -62,6 +65,8 @@ class BaseApp(OrderedKeysApp):
         self.client = client
         self.ink = ink
         self.notice: Notice | None = None
+        self.failures: list[Record] = []  # of what was approved here; they come unasked, so they stay until Esc
+        self._failed_at = 0.0
         self.guide: str | None = None  # a standing line of advice, for the drill
         self.changed: Signal[None] = Signal(self, "changed")  # the model, the notice, the theme or the keys
         self.call_changed: Signal[Record] = Signal(self, "call_changed")
@@ -73,17 +78,24 @@ class BaseApp(OrderedKeysApp):
         self.changed.publish(None)
 
     def say(self, text: str, role: str = "text") -> None:
-        """Good news fades. Anything else stays until the next key, so that it cannot be missed."""
+        """Good news fades. Anything else stays until the next key."""
         self.notice = Notice(text, role)
         if self._notice_timer is not None:
             self._notice_timer.stop()
         if role == "good":
-            self._notice_timer = self.set_timer(_NOTICE_SECONDS, self.key_arrived)
+            self._notice_timer = self.set_timer(_NOTICE_SECONDS, self._clear_notice)
         self.redraw()
 
-    def key_arrived(self) -> None:
+    def _clear_notice(self) -> None:
         if self.notice is not None:
             self.notice = None
+            self.redraw()
+
+    def key_arrived(self, event: events.Event) -> None:
+        self._clear_notice()
+        read_by_now = event.time > self._failed_at + _READING_SECONDS
+        if self.failures and read_by_now and isinstance(event, events.Key) and event.key == "escape":
+            self.failures.clear()
             self.redraw()
 
     def track(self, records: Iterable[Record]) -> None:
@@ -94,16 +106,15 @@ class BaseApp(OrderedKeysApp):
         if arrived:
             self.bell()
         if record.id in self._tracked and record.status is not Status.PENDING:
-            failure_showing = self.notice is not None and self.notice.role == "danger"
             if record.status.final:
                 self._tracked.remove(record.id)
             if record.error and record.status is not Status.WITHDRAWN:
-                self.say(f"{headline(record)}: {outcome(record)}", "danger")
-            elif not failure_showing:
-                self.say(
-                    f"{headline(record)}: {record.progress or outcome(record)}",
-                    "good" if record.status is Status.OK else "text",
-                )
+                self.failures.append(record)
+                self.notice, self._failed_at = None, time.monotonic()
+                self.redraw()
+            else:
+                role = "good" if record.status is Status.OK else "text"
+                self.say(f"{headline(record)}: {record.progress or outcome(record)}", role)
         self.call_changed.publish(record)
 
 

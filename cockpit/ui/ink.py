@@ -70,7 +70,7 @@ class Ink:
             "ansi-foreground": "ansi_white",
         }
         return Theme(
-            name=f"cockpit-{self.name}",
+            name=f"cockpit-{hash(self._theme):x}",  # so that an edited file counts as another theme
             primary=colours.accent,
             accent=colours.accent,
             secondary=colours.agent,

@@ -28,7 +28,7 @@ class OrderedKeysApp(App[None]):
     async def deliver_keys(self) -> None:
         while True:
             event = await self._keys.get()
-            self.key_arrived()
+            self.key_arrived(event)
             await super().on_event(event)
             await self._settle()
             self._keys.task_done()
@@ -36,7 +36,7 @@ class OrderedKeysApp(App[None]):
     async def keys_handled(self) -> None:
         await self._keys.join()
 
-    def key_arrived(self) -> None:
+    def key_arrived(self, event: events.Event) -> None:
         """Called just before each key is delivered."""
 
     async def _settle(self) -> None:

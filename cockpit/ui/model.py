@@ -24,6 +24,8 @@ class Model:
         self.workspace: str | None = None  # the one that the operator chose
         self.listed_for: str | None = None  # the one that `tools` and `views` stand for
         self._unlisted = ""
+        self._unfinished: set[str] = set()
+        self._missed: set[str] = set()  # calls that were open when the connection was lost
         self.waiting: dict[str, Record] = {}
         self.tools: dict[str, ToolInfo] = {}
         self.views: dict[str, ViewInfo] = {}
@@ -52,7 +54,7 @@ class Model:
             self._outdated.set()
 
     async def follow(self) -> None:
-        await asyncio.gather(self._watch(), self._keep_catalogue())
+        await asyncio.gather(self._watch(), self._keep_current())
 
     async def settle(self) -> None:
         """Wait for the first load, but not on a service that hangs."""
@@ -74,11 +76,14 @@ class Model:
             self._on_change()
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _keep_catalogue(self) -> None:
+    async def _keep_current(self) -> None:
         while True:
             await self._outdated.wait()
             self._outdated.clear()
             workspace, ask = self.workspace, self.client.ask
+            while self._missed:
+                with suppress(CockpitError):
+                    self._apply(wire.CallChanged(await ask(wire.Show(self._missed.pop()))))
             try:
                 views, tools = await asyncio.gather(ask(wire.GetViews(workspace)), ask(wire.GetTools(None, workspace)))
             except CockpitError as error:
@@ -93,6 +98,7 @@ class Model:
     def _apply(self, update: wire.Update) -> None:
         if isinstance(update, wire.CallChanged):
             record = update.record
+            (self._unfinished.discard if record.status.final else self._unfinished.add)(record.id)
             arrived = record.status is Status.PENDING and record.id not in self.waiting
             if record.status is Status.PENDING:
                 self.waiting[record.id] = record
@@ -102,6 +108,7 @@ class Model:
             self._on_call(record, arrived and record in self.queue)
         elif isinstance(update, wire.Waiting):
             self.waiting = {record.id: record for record in update.records}
+            self._missed, self._unfinished = self._unfinished - self.waiting.keys(), set(self.waiting)
             self.trouble, self.client.may_start = None, True
             self.connections += 1
             self.connected.set()

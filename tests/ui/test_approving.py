@@ -1,6 +1,7 @@
 """The approvals pane and the confirmation."""
 
 from cockpit import wire
+from cockpit.errors import AnswerLost
 from tests.support.screen import seat_at
 from tests.support.waiting import until
 
@@ -140,3 +141,29 @@ async def test_deciding_one_request_moves_on_to_the_next_even_from_a_log(staged,
         await seat.press("a")
         await seat.confirm("y")
         await seat.shows("Approvals (1)", "Handle crate d")
+
+
+async def test_every_failure_stays_on_screen_whatever_is_typed_next(staged, stage):
+    stage.run_error = AnswerLost("The line went dead.")
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.type(" j /d\rp")  # the filter hides both marks
+        await seat.shows("b on local", "c on local")
+        await seat.confirm("y")
+        await seat.shows("2 calls went wrong", "b (unknown)", "c (unknown)")
+        await seat.type("jk")
+        assert "2 calls went wrong" in seat.text()
+
+        async def dismissed():
+            await seat.press("escape")
+            return "went wrong" not in seat.text()
+
+        await until(dismissed)
+
+
+async def test_a_read_only_screen_shows_a_request_but_asks_for_no_name(staged):
+    async with seat_at(staged, read_only=True) as seat:
+        await staged.agent.call("crate_drop", name="b")
+        await seat.shows("1 waiting")
+        await seat.press("w", "a")
+        await seat.shows("$ handle b", "cannot approve")

@@ -3,6 +3,7 @@
 import pytest
 
 from cockpit.errors import CockpitError
+from cockpit.ui.widgets.rows import matcher
 from tests.support.screen import seat_at
 from tests.support.waiting import until
 
@@ -165,3 +166,28 @@ async def test_a_flood_of_log_lines_is_bounded_and_the_readers_place_holds(stage
         await seat.shows("line 999998", "2 lines")
         await seat.press("escape", "escape")
         await until(lambda: not staged.service.gate.queue.busy)
+
+
+async def test_a_row_that_is_filtered_out_for_a_while_gets_its_selection_back(staged, stage):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.type("/!moving\rj")
+        for note, count in (("moving", "(2/3)"), ("", "(3/3)")):
+            stage.notes["c"] = note
+            stage.touch()
+            await seat.shows(count)
+        await seat.press("p")
+        await seat.shows("Paint c")
+
+
+async def test_a_key_never_acts_on_a_selection_that_drifted_out_of_sight(staged, stage):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        stage.make(*(f"a{n:02}" for n in range(40)))
+        await seat.shows("Crates (43)")
+        await seat.press("ctrl+d")
+        await seat.shows("nothing was done", "› a00")
+
+
+def test_a_filter_that_would_backtrack_for_hours_is_answered():
+    assert not matcher(".*.*error")("key val, " * 10_000)

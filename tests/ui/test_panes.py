@@ -57,7 +57,8 @@ async def test_the_log_shows_calls_as_they_happen_and_opens_filters_and_searches
         await seat.shows("pending", "other")
         await staged.operator.approve(record)
         await seat.hides("pending")
-        await seat.press("enter")
+        assert seat.app.main.panes["log"].table.rows.current.name == "crate_list"
+        await seat.press("k", "enter")
         await seat.shows("agent other", "approved by oncall", "name=b", "done: drop")
         await seat.press("escape", "f")
         await seat.shows("Log (1)", "crate_drop")

@@ -87,3 +87,13 @@ def test_a_screen_that_cannot_draw_still_exits(cockpit):
             os.close(terminal)
             os.close(drawn_on)
     assert cockpit.json("status")["running"]
+
+
+def test_an_open_dialog_learns_that_its_call_died_with_the_service(cockpit, tmux, victim):
+    tmux.open([PROGRAM], cockpit.environment())
+    cockpit("call", "linux_process_kill", f"pid={victim.pid}", "--wait", 0)
+    tmux.shows("1 waiting")
+    tmux.keys("w", "a")
+    tmux.shows("to run it")
+    cockpit.kill_service()
+    tmux.shows("No longer waiting. It is expired")

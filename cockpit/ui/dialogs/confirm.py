@@ -15,7 +15,7 @@ from cockpit import display, wire
 from cockpit.errors import CockpitError
 from cockpit.records import Record, Status, confirmation
 from cockpit.redaction import MASK
-from cockpit.text import age, counted, epoch
+from cockpit.text import age, counted, epoch, some
 from cockpit.ui.base import BaseApp, Hint
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.dialogs.reject import Reject
@@ -98,7 +98,9 @@ class Confirm(Dialog[bool]):
             return self.close()
         risk = max((each.risk for each in self._records if each.risk), key=lambda each: each.level)
         self.box.add_class("-danger" if risk.typed else "-warning")
-        if self._wanted is None:
+        if self.cockpit.client.read_only:
+            self._over = "This screen is read-only, so it cannot approve."
+        if self._wanted is None or self._over:
             self.set_focus(None)
         self._draw()
         self.call_after_refresh(self._shown)
@@ -119,7 +121,7 @@ class Confirm(Dialog[bool]):
         await asyncio.gather(*map(submit, requests))
         self._records.sort(key=lambda record: record.target_text)
         if not self._records:
-            raise CockpitError("refused", self._notes[0])
+            raise CockpitError("refused", " ".join(self._notes))
 
     async def _review(self) -> None:
         review = await self.cockpit.client.ask(wire.GetReview(self._call_id))
@@ -146,7 +148,7 @@ class Confirm(Dialog[bool]):
         warnings = ["Agents' changes are frozen. To approve this, lift the freeze with ctrl+x."] * bool(
             frozen
         ) + self._notes
-        warnings += dict.fromkeys(text for each in records if each.preview for text in each.preview.warnings)
+        warnings += _warnings_of(records)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
         if len(records) == 1:
@@ -231,6 +233,15 @@ class Confirm(Dialog[bool]):
             self._scroll.scroll_home(animate=False)
             self._draw()
         return None
+
+
+def _warnings_of(records: list[Record]) -> list[str]:
+    """Each once, with the targets that it is about where that is not all of them."""
+    about: dict[str, list[str]] = {}
+    for record in records:
+        for text in record.preview.warnings if record.preview else ():
+            about.setdefault(text, []).append((record.target or {}).get("name", record.id))
+    return [text if len(names) == len(records) else f"{some(names)}: {text}" for text, names in about.items()]
 
 
 async def _withdraw(app: BaseApp, records: list[Record]) -> None:

@@ -56,7 +56,7 @@ class Viewer(Dialog[None]):
         try:
             record = await self.cockpit.client.ask(request, self._update)
         except CockpitError as error:
-            self._state.show(self.ink.text(error.text, "danger"))
+            self._state.show(self.ink.text(f"{error.text} Press esc, and open this again.", "danger"))
         else:
             self._finish(record)
         self._ended = True

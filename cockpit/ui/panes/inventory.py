@@ -204,7 +204,7 @@ class Inventory(Pane):
 
         rows: list[Row] = []
         if action.on_row:
-            marked = self.table.rows.targets() if action.style == "change" and self.table.rows.marked else []
+            marked = self.table.rows.marked_rows() if action.style == "change" else []
             rows = marked or ([row] if (row := self.selection()) else [])
         if self.model.aimed and (rows or not action.on_row):
             act(self.cockpit, action, self.model.aimed, rows, then=self.table.rows.marked.clear)

@@ -100,8 +100,9 @@ class Log(Pane):
         return self._keep_selection()
 
     def _keep_selection(self) -> None:
-        """Until the reader picks a row, show the newest."""
-        if not self.table.touched or self.table.rows.lost:
+        """Stay on the newest, unless someone is reading."""
+        reading = self.table.touched or self.screen.focused is self.table
+        if not reading or self.table.rows.lost:
             self.table.select(0)
 
     def _row(self, record: Record) -> Row:

@@ -59,6 +59,10 @@ class Pane(Vertical, Part):
             self.cockpit.say(f"{rows.lost.name} has gone, so nothing was done.", "warning")
             self.table.select(rows.index)
             return None
+        if self.table.drifted:
+            self.cockpit.say("No row in sight was selected, so nothing was done. Pick one.", "warning")
+            self.table.action_move(1)
+            return None
         return rows.current
 
     def search(self, query: str) -> None:

@@ -2,7 +2,8 @@
 
 from rich.text import Text
 
-from cockpit.text import counted, visible
+from cockpit.display import headline, outcome
+from cockpit.text import counted, some, visible
 from cockpit.ui.base import Hint, Part
 from cockpit.ui.widgets.label import LiveLabel
 from cockpit.ui.widgets.layout import shortened
@@ -48,8 +49,19 @@ class Problems(LiveLabel):
 
 class NoticeLine(LiveLabel):
     def compose_text(self, width: int) -> Text:
-        notice = self.cockpit.notice
-        return self.ink.text(f"{_MARKS.get(notice.role, '·')} {notice.text}", notice.role) if notice else Text()
+        notice, failures, lines = self.cockpit.notice, self.cockpit.failures, []
+        if len(failures) > 1:
+            names = [f"{(each.target or {}).get('name', each.tool)} ({each.status})" for each in failures]
+            lines.append(
+                self.ink.text(
+                    f"✗ {len(failures)} calls went wrong: {some(names)}. F4 has each; esc dismisses.", "danger"
+                )
+            )
+        elif failures:
+            lines.append(self.ink.text(f"✗ {headline(failures[0])}: {outcome(failures[0])} (esc dismisses)", "danger"))
+        if notice:
+            lines.insert(0, self.ink.text(f"{_MARKS.get(notice.role, '·')} {notice.text}", notice.role))
+        return Text("\n").join(lines)
 
 
 class KeyBar(LiveLabel):

@@ -1,6 +1,5 @@
 """A table's rows, order, filter, selection and marks, apart from how they are drawn."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from cockpit.records import Cell, Column, Row
@@ -8,11 +7,15 @@ from cockpit.records import Cell, Column, Row
 
 def matcher(query: str) -> Callable[[str], bool]:
     """A regular expression in any case, as in k9s; `!` first inverts it. One half typed is taken literally."""
+    import re2  # in linear time: `.*error` would keep Python's own engine on one long line for minutes
+
     inverse, pattern = query.startswith("!") and len(query) > 1, query.removeprefix("!")
+    options = re2.Options()
+    options.case_sensitive, options.log_errors, options.never_capture = False, False, True
     try:
-        search = re.compile(pattern, re.IGNORECASE).search
-    except (re.error, OverflowError):
-        search = re.compile(re.escape(pattern), re.IGNORECASE).search
+        search = re2.compile(pattern, options).search
+    except re2.error:
+        search = re2.compile(re2.escape(pattern), options).search
     return lambda text: bool(search(text)) != inverse
 
 
@@ -65,6 +68,8 @@ class Rows:
         elif self.descending:
             rows.reverse()
         self.order = [row.key for row in rows]
+        if self.lost is not None and self.lost.key in self.order:  # it was only filtered out for a while
+            self.selected, self.lost = self.lost.key, None
         if self.selected in self.order:
             self.index = self.order.index(self.selected)
         elif vanished is not None or self.lost is not None:
@@ -77,10 +82,9 @@ class Rows:
         self.index = max(0, min(index, len(self.order) - 1))
         self.selected, self.lost = self.order[self.index] if self.order else None, None
 
-    def targets(self) -> list[Row]:
-        """The marked rows that are in sight, or else the selected one."""
-        marked = [self.all[key] for key in self.order if key in self.marked] if self.marked else []
-        return marked or ([self.current] if self.current else [])
+    def marked_rows(self) -> list[Row]:
+        """Those that a filter hides too: the title counts them, and the dialog lists them."""
+        return sorted((self.all[key] for key in self.marked), key=lambda row: row.name)
 
     def _sort_column(self) -> int | None:
         return next((index for index, column in enumerate(self.columns) if column.name == self.sort), None)

@@ -87,8 +87,8 @@ class Table(Canvas):
 
     def action_move(self, step: int) -> None:
         rows, near = self.rows, abs(step) == 1
-        if near and not self.touched and not self._top <= rows.index < self._top + self._page:
-            rows.index, step = self._top, 0  # the first row's selection drifted out of sight unasked
+        if near and self.drifted:
+            rows.index, step = self._top, 0
         self.touched = True
         self.select(rows.index + (min(step, 0) if rows.lost and near else step))
 
@@ -106,6 +106,11 @@ class Table(Canvas):
 
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-3)
+
+    @property
+    def drifted(self) -> bool:
+        """Whether a selection that the user never made has been sorted out of sight."""
+        return not self.touched and not self._top <= self.rows.index < self._top + self._page
 
     @property
     def _page(self) -> int:
