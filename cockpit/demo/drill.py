@@ -109,4 +109,4 @@ def run_drill() -> str:
         )
         app = DrillApp(Client(launcher, who_calls(), "screen"))
         run_app(app)
-    return f"{app.ending} The drill's files and processes are gone.\nFor the real thing: `make run`, or `cockpit`."
+    return f"{app.ending}\nThe drill's files and processes are gone.\nFor the real thing: `make run`, or `cockpit`."

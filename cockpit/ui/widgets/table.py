@@ -178,6 +178,7 @@ class Table(Canvas):
 
 
 def _padded(text: str, width: int, column: Column) -> str:
-    text = shortened(text, width, middle=column.name == "NAME" or text.startswith("/"))
+    is_path = column.name == "TARGET" and text.startswith("/")  # whose end says the most
+    text = shortened(text[::-1], width)[::-1] if is_path else shortened(text, width, middle=column.name == "NAME")
     space = " " * (width - cell_len(text))
     return text + space if column.format == "text" else space + text
