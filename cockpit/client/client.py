@@ -145,7 +145,10 @@ class Client:
     async def _connected(self) -> _Connection:
         async with self._connecting:
             if self._connection is None or self._connection.reading.done():
-                self._connection = await self._connect()
+                try:
+                    self._connection = await self._connect()
+                except Disconnected:  # a dying service's socket accepts for a moment longer; nothing was asked yet
+                    self._connection = await self._connect()
             return self._connection
 
     async def _connect(self) -> _Connection:

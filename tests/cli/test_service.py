@@ -1,6 +1,7 @@
 """The service's life, set-up, and the catalogue's commands."""
 
 import json
+import select
 import shutil
 import socket
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from cockpit import wire
 from cockpit.client import client as client_module
+from cockpit.config.home import Home
 from cockpit.errors import CockpitError, Refusal
 from cockpit.service import session
 from tests.support.command import finished, is_gone
@@ -57,7 +59,7 @@ def test_a_named_socket_that_is_absent_starts_no_other_service(cockpit, tmp_path
 def test_the_service_exits_when_idle(cockpit):
     cockpit.configure("[limits]\nidle_seconds = 1")
     cockpit("queue")
-    block_until(lambda: not (cockpit.home / "service.sock").exists())
+    block_until(lambda: not Home.find(cockpit.home).socket.exists())
     assert (cockpit.home / "log.sqlite").exists()
 
 
@@ -130,7 +132,17 @@ def test_the_catalogue_is_searched_by_task_and_printed_as_schemas(cockpit):
 def test_a_removed_socket_comes_back_and_a_removed_home_ends_the_service(cockpit):
     cockpit("queue")
     pid = cockpit.json("status")["pid"]
-    (cockpit.home / "service.sock").unlink()
+    Home.find(cockpit.home).socket.unlink()
     block_until(lambda: cockpit.json("status")["pid"] == pid)
     shutil.rmtree(cockpit.home)
     block_until(lambda: is_gone(pid))
+
+
+def test_a_client_that_catches_a_dying_service_starts_the_next(cockpit):
+    cockpit.home.mkdir()
+    with socket.socket(socket.AF_UNIX) as dying:
+        dying.bind(str(Home.find(cockpit.home).socket))
+        dying.listen()
+        client = cockpit.start("queue")
+        assert select.select([dying], [], [], 30)[0]
+    assert finished(client).stdout == "Nothing is waiting.\n"
