@@ -67,12 +67,9 @@ class Catalogue(Pane):
         if self.model.tools is not self._listed_from:
             self._listed_from = self.model.tools
             self._reload()
-        ink = self.ink
         asking = sum(tool.decision == "ask" for tool in self._shown)
         filters = {"domain": self._domain or "all", "risk": self._risk or "all", "as": self._agent or "you"}
-        footnote = Text("  ").join(
-            ink.text(f"{name} ", "muted") + ink.text(value, "accent") for name, value in filters.items()
-        )
+        footnote = self.filters_note(filters)
         self.entitle("Catalogue", f"({counted(len(self._shown), 'tool')}, {asking} need approval)", footnote)
         row = self.table.rows.current
         self._detail.show(self._describe(self._tools[row.key]) if row and row.key in self._tools else Text())

@@ -4,7 +4,6 @@ import asyncio
 from datetime import date, datetime
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
@@ -58,12 +57,9 @@ class Log(Pane):
         if self._connection != self.model.connections:
             self._connection = self.model.connections
             self._outdated.set()
-        ink, count = self.ink, len(self.table.rows.all)
+        count = len(self.table.rows.all)
         filters = {"show": self._kind or "all", "caller": self._caller or "any"}
-        footnote = Text("  ").join(
-            ink.text(f"{name} ", "muted") + ink.text(value, "accent") for name, value in filters.items()
-        )
-        self.entitle("Log", f"({'newest ' * (count >= _KEPT)}{count})", footnote)
+        self.entitle("Log", f"({'newest ' * (count >= _KEPT)}{count})", self.filters_note(filters))
 
     @property
     def _narrowed(self) -> bool:

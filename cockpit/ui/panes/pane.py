@@ -52,6 +52,12 @@ class Pane(Vertical, Part):
         if (titles := (title, footnote or Text())) != self._titles:  # setting them repaints the whole pane
             self.border_title, self.border_subtitle = self._titles = titles
 
+    def filters_note(self, filters: dict[str, str]) -> Text:
+        ink = self.ink
+        return Text("  ").join(
+            ink.text(f"{name} ", "muted") + ink.text(value, "accent") for name, value in filters.items()
+        )
+
     def selection(self) -> Row | None:
         """The selected row. If it has gone, say so, and act on no other in its place."""
         rows = self.table.rows
