@@ -43,6 +43,12 @@ class Output:
 Result = dict[str, Any] | Output
 
 
+def rows_from(offset: int, name: str, rows: Sequence[Any], *, narrow_with: str | None = None) -> Output:
+    """A list from an offset on. If it is cut, the result says which offset comes next."""
+    advice = f"Narrow it with {narrow_with}, or read on" if narrow_with else "Read on"
+    return Output({name: list(rows[offset:])}, lambda shown: f"{advice} with offset={offset + shown}.")
+
+
 class Call(Protocol[T_co]):
     """What the gate hands to a tool as it runs."""
 

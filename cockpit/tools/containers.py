@@ -7,7 +7,7 @@ import msgspec
 
 from cockpit.backends.containers.engine import ContainerDetail
 from cockpit.catalogue.arguments import Offset, Timeout, described, moment, name_of
-from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.catalogue.tool import Call, Preview, Result, rows_from, tool
 from cockpit.errors import CockpitError, suggestion
 from cockpit.records import Risk
 from cockpit.targets.host import HostArgs
@@ -117,8 +117,7 @@ def _grace(args: StopArgs) -> list[str]:
 async def container_ps(call: Call[Runtime], args: ListArgs) -> Result:
     """List containers, with their state and ports."""
     found = [each for each in await call.target.engine.containers() if args.all or each.state == "running"]
-    rows = [each.native if args.full else each.brief for each in found[args.offset :]]
-    return Output({"containers": rows}, lambda shown: f"Read on with offset={args.offset + shown}.")
+    return rows_from(args.offset, "containers", [each.native if args.full else each.brief for each in found])
 
 
 @tool(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cockpit.backends.containers.engine import Image
 from cockpit.catalogue.arguments import Offset, Timeout, described
-from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, tool
+from cockpit.catalogue.tool import Call, Preview, Result, ScopeCheck, rows_from, tool
 from cockpit.errors import CockpitError, Refusal, suggestion
 from cockpit.records import Risk
 from cockpit.scope.names import registry_of, require_within
@@ -58,9 +58,8 @@ async def _find(runtime: Runtime, image: str) -> Image:
 @tool("container", Risk.READ, noun="image", examples=[{}], keywords="docker podman tags disk space full")
 async def container_image_list(call: Call[Runtime], args: ListArgs) -> Result:
     """List images, with their sizes."""
-    found = (await call.target.engine.images())[args.offset :]
-    rows = [each.native if args.full else each.brief for each in found]
-    return Output({"images": rows}, lambda shown: f"Read on with offset={args.offset + shown}.")
+    found = await call.target.engine.images()
+    return rows_from(args.offset, "images", [each.native if args.full else each.brief for each in found])
 
 
 @tool(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from cockpit.backends.kube.tables import DEPLOYMENTS, NAMESPACES, PODS, Kind, Table, pages
 from cockpit.catalogue.arguments import Offset, described, invalid
-from cockpit.catalogue.tool import Call, Output, Result, tool
+from cockpit.catalogue.tool import Call, Output, Result, rows_from, tool
 from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube, KubeArgs
@@ -57,11 +57,10 @@ async def _list(kube: Kube, kind: Kind, args: ListArgs) -> Output:
             failures.append(error.text)
             if error.code not in ("forbidden", "not_found") or len(failures) == len(namespaces):
                 raise
-    return Output(
-        {kind.plural: rows[args.offset :]} | ({"not_listed": failures} if failures else {}),
-        lambda shown: f"Narrow it with selector or namespace, or read on with offset={args.offset + shown}.",
-        partial=bool(failures),
-    )
+    output = rows_from(args.offset, kind.plural, rows, narrow_with="selector or namespace")
+    if failures:
+        output.data["not_listed"], output.partial = failures, True
+    return output
 
 
 @tool("k8s", Risk.READ, noun="namespace", examples=[{}], keywords="kubernetes ns")

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from cockpit.backends.hosts import files
 from cockpit.catalogue.arguments import Offset, Timeout, described, invalid
-from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.catalogue.tool import Call, Output, Preview, Result, rows_from, tool
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Risk
 from cockpit.scope.paths import Place
@@ -72,8 +72,7 @@ async def linux_directory_list(call: Call[Host], args: ListArgs) -> Result:
             if not paths.denial(os.path.join(args.path, name))
         ]
 
-    listed = (await in_thread(rows))[args.offset :]
-    return Output({"entries": listed}, lambda shown: f"Read on with offset={args.offset + shown}.")
+    return rows_from(args.offset, "entries", await in_thread(rows))
 
 
 @tool(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cockpit.backends.hosts import processes
 from cockpit.catalogue.arguments import Offset, described
-from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.catalogue.tool import Call, Preview, Result, rows_from, tool
 from cockpit.errors import Refusal
 from cockpit.records import Risk
 from cockpit.targets.host import Host, HostArgs
@@ -66,10 +66,7 @@ async def linux_process_list(call: Call[Host], args: ListArgs) -> Result:
             if (args.match or "").lower() in f"{each.name} {each.user} {command}".lower()
         ]
 
-    return Output(
-        {"processes": (await in_thread(rows))[args.offset :]},
-        lambda shown: f"Narrow it with match, or read on with offset={args.offset + shown}.",
-    )
+    return rows_from(args.offset, "processes", await in_thread(rows), narrow_with="match")
 
 
 def _killable(pid: int) -> processes.Process:
