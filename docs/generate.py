@@ -1,5 +1,6 @@
 """Writes the pages that come from the code: `make docs`. A test fails when they have drifted."""
 
+from functools import partial
 from pathlib import Path
 
 from cockpit import display
@@ -18,16 +19,31 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
+def _tools_of(domain):
+    return [
+        (tool, describe(tool, Decision("allow", ""), None)) for tool in shipped_catalogue() if tool.domain == domain
+    ]
+
+
 def tools_page():
-    tools = [(tool, describe(tool, Decision("allow", ""), None)) for tool in shipped_catalogue()]
+    rows = [
+        [f"[{domain}](tools/{domain}.md)", ", ".join(f"`{tool.name}`" for tool, _ in _tools_of(domain))]
+        for domain in shipped_catalogue().domains
+    ]
+    search = "`cockpit tools WORDS` finds the tools for a task, and `cockpit tool NAME` shows one."
+    return "\n\n".join(["# Tools", NOTE, search, table(["domain", "tools"], rows)]) + "\n"
+
+
+def domain_page(domain):
+    tools = _tools_of(domain)
+    shared = dict.fromkeys(["workspace", "reason", *(name for tool, _ in tools for name in tool.target.arguments)])
     parts = [
-        "# Tools",
+        f"# Tools: {domain}",
         NOTE,
-        "Every tool also takes `workspace` and `reason`, and its target: `host`, or `context` and `namespace`.",
+        f"Beside their own arguments, these take {', '.join(f'`{name}`' for name in shared)}.",
         table(["tool", "risk", "does"], [[f"[{t.name}](#{t.name})", t.risk, t.summary] for _, t in tools]),
     ]
     for tool, info in tools:
-        shared = ("workspace", "reason", *tool.target.arguments)
         rows = [[f"`{name}`", *rest] for name, *rest in display.argument_rows(info) if name not in shared]
         keys = ", ".join(f"`{key}`" for key in info.scope_keys) or "none"
         program = f" To `allowed_commands` it is `{tool.program}`." if tool.program else ""
@@ -47,7 +63,9 @@ def keys_page():
     return "\n\n".join(parts) + "\n"
 
 
-PAGES = {Path(__file__).with_name("tools.md"): tools_page, Path(__file__).with_name("keys.md"): keys_page}
+DOCS = Path(__file__).parent
+PAGES = {DOCS / "tools.md": tools_page, DOCS / "keys.md": keys_page}
+PAGES |= {DOCS / f"tools/{domain}.md": partial(domain_page, domain) for domain in shipped_catalogue().domains}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
-from cockpit.config.model import Config, Workspace
+from cockpit.config.model import Config, Patterns, Workspace
 from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
 from cockpit.errors import suggestion
@@ -45,13 +46,6 @@ def _check_names(config: Config) -> None:
 
 def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
     """The workspace with its name, and with `~` and relative files spelled out."""
-    roots = workspace.allowed_paths and tuple(map(os.path.expanduser, workspace.allowed_paths))
-    for root in roots or ():
-        if not os.path.isabs(root) or ".." in root.split("/") or "*" in root or "\0" in root:
-            raise Mistake(
-                f"workspaces.{name}.allowed_paths holds {root!r}. "
-                'Each entry must be a plain absolute folder, such as "/var/log".'
-            )
     host = workspace.docker_host
     if host is not None and not _DOCKER_HOST.fullmatch(host):
         raise Mistake(f"workspaces.{name}.docker_host must be unix://PATH, tcp://HOST:PORT or ssh://HOST.")
@@ -60,7 +54,21 @@ def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
     return replace(
         workspace,
         name=name,
-        allowed_paths=roots,
+        allowed_paths=_folders(f"workspaces.{name}.allowed_paths", workspace.allowed_paths),
+        workspace_dirs=_folders(f"workspaces.{name}.workspace_dirs", workspace.workspace_dirs),
         denied_paths=workspace.denied_paths and tuple(map(os.path.expanduser, workspace.denied_paths)),
         kubeconfig=workspace.kubeconfig and str(folder / os.path.expanduser(workspace.kubeconfig)),
+        ssh_config=workspace.ssh_config and str(folder / os.path.expanduser(workspace.ssh_config)),
+        connections={
+            key: settled_connection(f"workspaces.{name}.connections.{key}", key, each, folder)
+            for key, each in workspace.connections.items()
+        },
     )
+
+
+def _folders(where: str, entries: Patterns) -> Patterns:
+    roots = entries and tuple(map(os.path.expanduser, entries))
+    for root in roots or ():
+        if not os.path.isabs(root) or ".." in root.split("/") or "*" in root or "\0" in root:
+            raise Mistake(f'{where} holds {root!r}. Each entry must be a plain absolute folder, such as "/var/log".')
+    return roots

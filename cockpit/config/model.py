@@ -3,6 +3,10 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from cockpit.config.connections import Connection
+from cockpit.config.endpoints import Endpoints
 
 Runtime = Literal["auto", "podman", "docker", "container"]
 Patterns = tuple[str, ...] | None
@@ -16,7 +20,15 @@ class Workspace(Struct, frozen=True, kw_only=True):
     read_only: bool = False
     domains: Patterns = None
     hosts: Patterns = None
+    ssh_config: str | None = None
+    sudo: bool = False
     allowed_commands: Patterns = None
+    allowed_units: Patterns = None
+    allowed_addresses: Patterns = None
+    shell: bool = False
+    shell_runas_user: Patterns = None
+    workspace_dirs: Patterns = None
+    terraform_program: Literal["terraform", "tofu"] = "terraform"
     allowed_paths: Patterns = None
     denied_paths: Patterns = None
     runtime: Runtime = "auto"
@@ -27,6 +39,19 @@ class Workspace(Struct, frozen=True, kw_only=True):
     kubeconfig: str | None = None
     kube_contexts: Patterns = None
     allowed_namespaces: Patterns = None
+    aws_profiles: Patterns = None
+    aws_regions: Patterns = None
+    azure_subscriptions: Patterns = None
+    gcp_projects: Patterns = None
+    openstack_clouds: Patterns = None
+    allowed_resources: Patterns = None
+    allowed_buckets: Patterns = None
+    instance_credentials: bool = False
+    endpoints: Endpoints = Endpoints()
+    allowed_urls: Patterns = None
+    allowed_repos: Patterns = None
+    allowed_channels: Patterns = None
+    connections: dict[str, Connection] = field(default_factory=dict)
 
     @property
     def flags(self) -> list[str]:
@@ -49,7 +74,8 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 def _own_machine() -> dict[str, Workspace]:
-    return {"default": Workspace(name="default", kube_contexts=("*",))}
+    granted = ("hosts", "kube_contexts", "aws_profiles", "azure_subscriptions", "gcp_projects", "openstack_clouds")
+    return {"default": replace(Workspace(name="default"), **dict.fromkeys(granted, ("*",)))}
 
 
 class Config(Struct, frozen=True, kw_only=True):

@@ -38,7 +38,7 @@ class Feeds:
         return self.views[name]
 
     async def updates(self, view: View, target: Target) -> AsyncGenerator[Rows, None]:
-        key = (view.name, target.workspace, target.key)
+        key = (view.name, repr(target.workspace), target.key)
         if key not in self._running:
             feed = Feed(target.environment.backends.redactor)
             self._running[key] = _Running(feed, asyncio.ensure_future(view.source(target, feed)))

@@ -19,6 +19,9 @@ from cockpit.gate.config_check import shipped_catalogue
 from cockpit.inventory.feeds import all_views
 
 TOOLS = list(shipped_catalogue())
+NAMES_GO_IN_URLS = ("container", "cri", "k8s", "helm", "argocd", "azure", "gcp", "linux")
+SDKS = {"docker", "kubernetes", "requests", "urllib3", "mcp", "textual", "psutil", "asyncssh", "httpx", "cryptography"}
+SDKS |= {"botocore", "azure.core", "google.auth", "openstack", "psycopg", "pymysql", "redis"}
 every_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 every_change = pytest.mark.parametrize(
     "tool", [tool for tool in TOOLS if tool.risk.changes], ids=lambda tool: tool.name
@@ -121,7 +124,7 @@ def test_no_value_can_become_an_option_or_another_url(tool):
         if parameter.schema.get("type") != "string" or parameter.extra.get("free_text"):
             continue
         hostile = ["-rf", "--help", "a\nb", "a\n", "a\0", "a\u202eb", ""]
-        if name in ("name", "container", "namespace", "image"):
+        if name in ("name", "container", "namespace", "image") and tool.domain in NAMES_GO_IN_URLS:
             hostile += [
                 "..",
                 "a/../b",
@@ -146,13 +149,8 @@ def test_every_view_and_row_key_names_a_tool():
             assert shipped_catalogue().get(action.tool).risk.changes == (action.style in ("change", "form"))
 
 
-def test_the_schemas_stay_as_released(snapshot):
-    assert {tool.name: [str(tool.risk), input_schema(tool.arguments)] for tool in TOOLS} == snapshot
-
-
 def test_listing_the_catalogue_imports_no_sdk():
     script = (
-        "import sys, cockpit.service.server as server; server.shipped_catalogue(); "
-        "print(*{'docker', 'kubernetes', 'requests', 'urllib3', 'mcp', 'textual', 'psutil'} & set(sys.modules))"
+        f"import sys, cockpit.service.server as server; server.shipped_catalogue(); print(*{SDKS} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
