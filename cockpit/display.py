@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from cockpit.errors import Offer
 from cockpit.records import Record, Status, ToolInfo
 from cockpit.text import age, duration, size, visible, visible_block
 
@@ -117,6 +118,10 @@ def outcome(record: Record) -> str:
     return f"{'done' if record.status is Status.OK else record.status}{took}"
 
 
+def offer_text(offer: Offer) -> str:
+    return visible(f"To {offer['label']}: cockpit call {offer['tool']} {arguments_text(offer['args'])}")
+
+
 def replay_note(record: Record) -> str:
     return f"This is the outcome of your same call at {record.requested_at}. Nothing new ran; ask again for that."
 
@@ -141,6 +146,8 @@ def record_facts(record: Record) -> dict[str, str]:
         "Rule": record.rule,
         "Decision": decision,
         "Took": None if record.duration_ms is None else duration(record.duration_ms),
+        "Settled": record.settled,
+        "Undo": record.undo and offer_text(record.undo),
         "Expires": record.expires_at if record.status is Status.PENDING else None,
     }
     return {label: visible(text) for label, text in facts.items() if text}
@@ -157,7 +164,7 @@ def record_text(record: Record, width: int = 160) -> str:
         parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
     if record.result is not None:
         parts.append("Result\n" + _indented(result_text(record.result, width - 2)))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *map(offer_text, record.offers)])
 
 
 def _indented(text: str) -> str:

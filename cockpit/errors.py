@@ -1,6 +1,7 @@
 """Errors meant for people: a stable code, and a text that gives the cause and the cure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
 
 # The caller wrote something wrong, as opposed to something going wrong.
 USAGE_CODES = frozenset(
@@ -8,11 +9,20 @@ USAGE_CODES = frozenset(
 )
 
 
+class Offer(TypedDict):
+    """A call that could come next. It passes the gate like any other."""
+
+    label: str
+    tool: str
+    args: dict[str, Any]
+
+
 class CockpitError(Exception):
-    def __init__(self, code: str, text: str) -> None:
+    def __init__(self, code: str, text: str, offers: Sequence[Offer] = ()) -> None:
         super().__init__(text)
         self.code = code
         self.text = text
+        self.offers = offers
 
 
 class Refusal(CockpitError):

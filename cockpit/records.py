@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from cockpit.errors import Offer
 from cockpit.text import counted
 
 
@@ -75,6 +76,7 @@ class ShownPreview(Struct, frozen=True, omit_defaults=True):
     warnings: list[str] = field(default_factory=list)
     command: str = ""
     incomplete: bool = False
+    diff: str = ""
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -105,6 +107,9 @@ class Record(Struct, frozen=True, kw_only=True):
     progress: str | None = None
     protected_by: str | None = None
     replayed: bool = False  # a repeat was given an earlier call's outcome
+    offers: list[Offer] = field(default_factory=list)  # what could come next
+    undo: Offer | None = None
+    settled: str | None = None  # how the changed object ended up
 
     @property
     def target_text(self) -> str:
@@ -139,6 +144,7 @@ class ToolInfo(Struct, frozen=True, kw_only=True):
     scope_keys: list[str]
     keywords: str
     choices: dict[str, str]
+    interactive: bool = False  # it takes over the terminal
 
     @property
     def summary(self) -> str:
@@ -177,21 +183,29 @@ class Column(Struct, frozen=True):
     widest: int = 1000  # so that a few long cells do not crowd out other columns
 
 
-class Row(Struct, frozen=True, array_like=True, gc=False):
+KEY_SEPARATOR = "\x1f"  # in a table of several targets, between the number of a row's target and its identity
+
+
+class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     key: str  # the object's identity: one made again under the same name has another key
     name: str
     cells: list[Cell]
     health: Health = "ok"
     args: dict[str, Any] = field(default_factory=dict)  # what aims a tool at this row
+    view: str = ""  # whose keys it has, in a table of several views
+
+    @property
+    def identity(self) -> str:
+        return self.key.rpartition(KEY_SEPARATOR)[2]
 
 
 class Action(Struct, frozen=True):
-    """A key on a row, and the tool that it calls."""
+    """A key on a row, and the tool that it calls. To `drill`, `tool` is the name of the view to open."""
 
     key: str
     label: str
     tool: str
-    style: Literal["show", "follow", "change", "form"] = "change"
+    style: Literal["show", "follow", "change", "form", "drill"] = "change"
     args: dict[str, Any] = field(default_factory=dict)
     on_row: bool = True
 
@@ -203,6 +217,8 @@ class ViewInfo(Struct, frozen=True):
     sort: str
     descending: bool
     available: bool
+    listed: bool = True
+    explain: str | None = None
 
 
 class Finding(Struct, frozen=True):

@@ -43,7 +43,11 @@ class Lines(Struct, tag=True):
     lines: list[str]
 
 
-FeedState = Literal["loading", "live", "stale", "forbidden", "failed"]
+class Printed(Struct, tag=True):
+    data: bytes
+
+
+FeedState = Literal["loading", "live", "partial", "stale", "forbidden", "failed"]
 
 
 class Rows(Struct, tag=True):
@@ -62,9 +66,10 @@ class Aimed(Struct, tag=True):
     target: dict[str, str]
     label: str
     flags: dict[str, str]  # each with the workspace that sets it
+    several: bool = False  # then the rest is what its targets have in common, and each row says where it is
 
 
-Update = ServiceState | CallChanged | Waiting | Lines | Rows | Aimed
+Update = ServiceState | CallChanged | Waiting | Lines | Printed | Rows | Aimed
 
 
 class ReplyFrame(Struct, omit_defaults=True):
@@ -124,6 +129,26 @@ class Wait(Request[Record]):
 
 class Withdraw(Request[Record]):
     id: str
+
+
+class Cancel(Request[Record]):
+    """An operator stops anyone's running call, if its tool can be stopped."""
+
+    id: str
+
+
+class Attach(Request[Record]):
+    """Give one's terminal to one's own running call, until that ends."""
+
+    id: str
+    size: tuple[int, int]
+    kind: str
+
+
+class TypeIn(Request[None]):
+    id: str
+    keys: bytes = b""
+    size: tuple[int, int] | None = None
 
 
 class Show(Request[Record]):

@@ -20,9 +20,8 @@ def table(header, rows):
 
 
 def _tools_of(domain):
-    return [
-        (tool, describe(tool, Decision("allow", ""), None)) for tool in shipped_catalogue() if tool.domain == domain
-    ]
+    tools = (tool for tool in shipped_catalogue() if tool.domain == domain)
+    return [(tool, describe(tool, Decision("allow", ""), None)) for tool in tools]
 
 
 def tools_page():

@@ -1,6 +1,7 @@
 """A tool's arguments: how they are declared, and the one place where they are checked."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -49,6 +50,11 @@ class Args(Struct, frozen=True, kw_only=True):
     reason: Annotated[str, described("Why, for the approver and the log.", free_text=True, max_length=2000)] | None = (
         None
     )
+
+    def own(self, target_arguments: Iterable[str]) -> dict[str, Any]:
+        """Those that say what to do, as opposed to where or why. Defaults are filled in."""
+        elsewhere = ("workspace", "reason", *target_arguments)
+        return {key: value for key, value in msgspec.to_builtins(self).items() if key not in elsewhere}
 
 
 A = TypeVar("A", bound=Args)

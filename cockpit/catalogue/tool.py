@@ -1,14 +1,16 @@
 """What a tool is: one typed function, with its risk, scope checks, target and preview beside it."""
 
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, get_args, get_type_hints
 
 from cockpit.catalogue.arguments import A, Args
 from cockpit.catalogue.target import Target
+from cockpit.catalogue.terminal import Terminal
 from cockpit.config.model import Workspace
-from cockpit.records import Risk, ToolInfo
+from cockpit.errors import Offer
+from cockpit.records import Caller, Risk, ToolInfo
 
 T = TypeVar("T", bound=Target)
 T_co = TypeVar("T_co", bound=Target, covariant=True)
@@ -25,6 +27,8 @@ class Preview:
     name: str | None = None  # what to type, where the caller gave an id
     facts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    diff: str = ""  # or a plan: lines that are shown as they are
+    inverse: Offer | None = None  # the call that truly undoes it
     risk: Risk | None = None  # can only raise the tool's
     pinned: Any = None  # handed to the tool when it runs
 
@@ -38,6 +42,7 @@ class Output:
     keep_end: bool = False
     cut: bool = False  # the tool itself stopped short
     partial: bool = False  # some targets failed
+    settle: Callable[[], Awaitable[str]] | None = None  # follows a change, and words how it ended up
 
 
 Result = dict[str, Any] | Output
@@ -62,7 +67,19 @@ class Call(Protocol[T_co]):
     @property
     def output_limit(self) -> int: ...
 
+    @property
+    def caller(self) -> Caller: ...
+
     def progress(self, text: str) -> None: ...
+
+    def offer(self, *offers: Offer) -> None:
+        """What could come next as things now stand, however the call ends. Each goes to the same target."""
+
+    async def terminal(self) -> Terminal:
+        """For an `interactive` tool. From here on the call has no deadline."""
+
+    async def disclose(self, lines: list[str]) -> None:
+        """Show the calling operator what is neither masked nor logged."""
 
     async def lines(self, source: AsyncGenerator[list[str], None], *, follow: bool) -> Output:
         """The end of a log as a result. An operator who follows it sees each line as it comes."""
@@ -102,6 +119,10 @@ class Tool:
     agent_asks: bool
     platforms: Sequence[str]
     needs_root: bool
+    operators_only: bool
+    interactive: bool
+    cancellable: bool
+    stands_for: Callable[[Any], Iterable[str]] | None
 
     @property
     def scope_keys(self) -> list[str]:
@@ -124,12 +145,18 @@ def tool(
     agent_asks: bool = False,
     platforms: Sequence[str] = ("linux", "darwin"),
     needs_root: bool = False,
+    operators_only: bool = False,
+    interactive: bool = False,
+    cancellable: bool = False,
+    stands_for: Callable[[A], Iterable[str]] | None = None,
 ) -> Callable[[Callable[[Call[T], A], Awaitable[Result]]], Tool]:
     """Declare a tool. Its name and description are the function's; its target and arguments, the annotations'.
 
     `noun` is what it acts on, and `subject` the argument that names the one. `keywords` are the words of the
     tasks that it helps with. `program` is the one it runs or stands for, for `allowed_commands`.
-    `agent_asks` makes agents wait for approval even of a read.
+    `agent_asks` makes agents wait for approval even of a read. An `interactive` tool takes over the terminal, and so
+    is for operators only. A change is `cancellable` if stopping it at any await leaves things in a known state.
+    `stands_for` names the specific tools whose job a generic one is doing, and whose limits it inherits.
     """
 
     def declare(run: Callable[[Call[T], A], Awaitable[Result]]) -> Tool:
@@ -156,6 +183,10 @@ def tool(
             agent_asks=agent_asks,
             platforms=platforms,
             needs_root=needs_root,
+            operators_only=operators_only or interactive,
+            interactive=interactive,
+            cancellable=cancellable or not risk.changes,
+            stands_for=stands_for,
         )
 
     return declare

@@ -21,6 +21,7 @@ from cockpit.cli.common import (
 )
 from cockpit.client.calls import look_until, see_through
 from cockpit.client.client import Client
+from cockpit.client.terminal import attach
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Record, Status
 from cockpit.redaction import MASK
@@ -119,6 +120,8 @@ def _finish(record: Record, as_json: bool, *, streamed: bool = False) -> None:
         tell(f"Still {record.status}. Follow it with `cockpit show {record.id} --wait 60{agent}`.")
     elif record.error and not as_json:
         tell(display.outcome(record))
+    for offer in () if as_json else record.offers:
+        tell(display.offer_text(offer))
     sys.exit(exit_status(record))
 
 
@@ -163,7 +166,7 @@ def call(
                 tell(f"Warning: {problem}")
             if operator and record.status is Status.PENDING:
                 progress.call_id = record.id
-                return await _confirm_own(client, record.id, wait, progress)
+                return await _confirm_own(client, tool, record.id, wait, progress)
         except asyncio.CancelledError:  # Ctrl-C
             if progress.call_id is None:
                 raise
@@ -173,12 +176,14 @@ def call(
     _finish(with_service(work, agent=agent), as_json, streamed=progress.streamed)
 
 
-async def _confirm_own(client: Client, call_id: str, wait: float | None, progress: _Progress) -> Record:
+async def _confirm_own(client: Client, tool: str, call_id: str, wait: float | None, progress: _Progress) -> Record:
     try:
         await _confirm(client, call_id)
     except Refusal as refusal:
         tell("That does not confirm it." if refusal.code == "wrong_answer" else refusal.text)
         return await client.ask(wire.Withdraw(call_id))
+    if any(each.name == tool and each.interactive for each in await client.ask(wire.GetTools())):
+        return await attach(client, call_id)
     return await see_through(client, wire.Wait(call_id, wait), progress)
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cockpit.config.connections import Connection
 from cockpit.config.endpoints import Endpoints
+from cockpit.config.personal import Personal
 
 Runtime = Literal["auto", "podman", "docker", "container"]
 Patterns = tuple[str, ...] | None
@@ -78,7 +79,7 @@ def _own_machine() -> dict[str, Workspace]:
     return {"default": replace(Workspace(name="default"), **dict.fromkeys(granted, ("*",)))}
 
 
-class Config(Struct, frozen=True, kw_only=True):
+class Config(Personal, frozen=True, kw_only=True):
     theme: str = DEFAULT_THEME
     limits: Limits = field(default_factory=Limits)
     workspaces: dict[str, Workspace] = field(default_factory=_own_machine)

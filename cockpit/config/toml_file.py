@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -43,13 +43,18 @@ def convert(table: dict[str, Any], shape: type[T]) -> T:
         raise Mistake(f"{error}.") from None
 
 
+def _values_of(annotation: Any) -> Any:
+    """Of `dict[str, T]`, which may be optional."""
+    return get_args(annotation if get_origin(annotation) is dict else get_args(annotation)[0])[1]
+
+
 def _check(value: Any, shape: inspect.Type, where: str, annotation: Any) -> None:
     """msgspec hides table names in its errors, and suggests nothing."""
     if isinstance(shape, inspect.UnionType):
         shape = shape.types[0]
     if isinstance(shape, inspect.DictType) and isinstance(value, dict):
         for name, item in value.items():
-            _check(item, shape.value_type, f"{where}{name}.", getattr(shape.value_type, "cls", str))
+            _check(item, shape.value_type, f"{where}{name}.", _values_of(annotation))
     elif isinstance(shape, inspect.StructType) and isinstance(value, dict):
         annotations = {field.name: field.type for field in msgspec.structs.fields(shape.cls)}
         fields = {field.name: field.type for field in shape.fields if field.name != "name"}

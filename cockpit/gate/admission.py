@@ -40,9 +40,11 @@ class Admission:
 
     @property
     def own_args(self) -> dict[str, Any]:
-        """Those that say what to do, as opposed to where or why. Defaults are filled in."""
-        elsewhere = ("workspace", "reason", *self.target.arguments)
-        return {key: value for key, value in msgspec.to_builtins(self.args).items() if key not in elsewhere}
+        return self.args.own(self.target.arguments)
+
+    @property
+    def stands_for(self) -> list[str]:
+        return list(self.tool.stands_for(self.args)) if self.tool.stands_for else []
 
     @property
     def repeat_key(self) -> tuple[object, ...]:
@@ -57,6 +59,9 @@ class Admission:
     def protected_by(self) -> str | None:
         return next((each.name for each in self.guardians if each.protected), None)
 
+    def decide(self, risk: Risk) -> policy.Decision:
+        return policy.decide(self.config, self.requester.caller, self.tool, risk, self.protected_by, self.stands_for)
+
     def describe_target(self, name: str | None = None) -> dict[str, str]:
         name = name or self.subject
         text = f"{name} {self.target.place}" if name else self.target.place.partition(" ")[2]
@@ -64,6 +69,7 @@ class Admission:
         return {"text": text, "kind": self.tool.noun} | named | self.target.explicit | self.target.details
 
     def check_scope(self) -> None:
+        policy.require_not_denied(self.config, self.requester.caller, self.tool, self.stands_for)
         _check_scope(self.tool, self.target, self.args)
         locked = next((each for each in self.guardians if each.read_only), None)
         if not self.risk.changes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -72,6 +73,19 @@ class Approvals:
         call.end(Status.REJECTED, "rejected", f"Rejected by {by.name}: {why}", decided_by=by, decided_at=timestamp())
         return await call.reaches(lambda record: record.status.final)
 
+    async def cancel(self, requester: Requester, call_id: str) -> Record:
+        requester.require_hands("cancel a call")
+        call = self._gate.queue.calls.get(call_id)
+        if call is None or call.admission is None or call.status is not Status.RUNNING:
+            raise Refusal("not_running", f"Call {call_id} is not running: it is {(await self.find(call_id)).status}.")
+        if not call.admission.tool.cancellable:
+            raise Refusal("not_cancellable", f"{call.record.tool} cannot be stopped half way. Wait for its end.")
+        call.cancelled.set()
+        call.abandoned.set()
+        with suppress(Refusal):
+            await self._gate.journal.log.add_event("cancel", {"call": call_id, "by": requester.caller})
+        return await call.reaches(lambda record: record.status.final)
+
     async def set_freeze(self, requester: Requester, frozen: bool) -> list[str]:
         """Returns what went less than well: a freeze holds whatever happens to the disk."""
         freeze, log = self._gate.freeze, self._gate.journal.log
@@ -119,7 +133,7 @@ async def _look_again(call: Call, admission: Admission) -> str | None:
             return "The target has changed since this was asked, so approving it will do nothing."
         return f"The target could not be looked at again. These facts are from {call.record.requested_at}."
     if now is not None and call.waiting:
-        call.note(preview=preview.shown(now, admission.requester.environment.backends.redactor))
+        call.note(preview=preview.shown(now, admission))
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from cockpit.catalogue.terminal import Terminal
 from cockpit.catalogue.tool import Preview
 from cockpit.gate.admission import Admission
 from cockpit.records import Problem, Record, Status
@@ -36,6 +37,8 @@ class Call:
         self.last_asked = time.time()
         self.sink: LineSink | None = None
         self.abandoned = asyncio.Event()  # nobody wants more of a followed log
+        self.cancelled = asyncio.Event()  # someone has asked for it to stop, not merely gone away
+        self.terminal: asyncio.Future[Terminal] = asyncio.get_running_loop().create_future()
         self.decided = asyncio.Event()
         self._changed = asyncio.Event()
 

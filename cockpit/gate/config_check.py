@@ -11,6 +11,7 @@ from cockpit.config.model import Agent, Config
 from cockpit.config.toml_file import Mistake, in_file
 from cockpit.errors import suggestion
 from cockpit.gate.policy import ALWAYS_OFFERED
+from cockpit.inventory.personal import check_personal
 
 _NEVER_DENIED = (*ALWAYS_OFFERED, "cockpit_wait", "cockpit_withdraw")
 
@@ -30,6 +31,7 @@ def load_checked(home: Home, catalogue: Catalogue) -> Config:
                     raise Mistake(f"workspaces.{workspace.name}.domains holds {domain!r}, which is no domain.{cure}")
         for name, agent in (config.agents or {}).items():
             _check_agent(f"agents.{name}", agent, catalogue)
+        check_personal(config, catalogue)
     except Mistake as mistake:
         raise in_file(home.config_file, mistake) from None
     return config

@@ -7,8 +7,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any
 
+from cockpit.catalogue.terminal import Terminal
 from cockpit.catalogue.tool import Output
-from cockpit.errors import AnswerLost, CockpitError, explained
+from cockpit.errors import AnswerLost, CockpitError, Offer, Refusal, explained
+from cockpit.gate import follow_up
 from cockpit.gate.admission import Admission
 from cockpit.gate.call import Call
 from cockpit.gate.journal import UNKNOWN_ADVICE, Journal
@@ -37,6 +39,7 @@ class Execution:
     ) -> None:
         self.target = admission.target
         self.pinned = pinned
+        self.caller = call.record.caller
         self.output_limit = admission.config.limits.output_characters
         self.offered_tools = offered_tools
         self._call = call
@@ -46,14 +49,20 @@ class Execution:
         self._seconds: float = getattr(admission.args, "timeout", _DEFAULT_SECONDS)
         self._deadline = asyncio.timeout(self._seconds)
         self._progress_at = 0.0
+        self._next_progress: asyncio.TimerHandle | None = None
+        self._following = False
 
     async def run(self) -> Output:
         admission = self._admission
+        stopping = asyncio.create_task(self._stop_on_request())
         try:
             async with self._deadline:
                 result = await admission.tool.run(self, admission.args)
         except Exception as error:
             late = self._deadline.expired()
+            if late and stopping.done():
+                got_to = f" It had got to: {self._call.record.progress}" if self._call.record.progress else ""
+                raise CockpitError("cancelled", f"It was cancelled.{got_to}") from None
             failure = (
                 CockpitError("timeout", f"There was no answer within {self._seconds:g} s.")
                 if late
@@ -64,14 +73,49 @@ class Execution:
             if late:
                 raise CockpitError("timeout", f"{failure.text} Check the connection with `cockpit doctor`.") from None
             raise
+        finally:
+            stopping.cancel()
+            if self._next_progress:
+                self._next_progress.cancel()
         return result if isinstance(result, Output) else Output(result)
 
+    async def _stop_on_request(self) -> None:
+        await (self._call.cancelled if self._admission.tool.cancellable else asyncio.Event()).wait()
+        if not self._following and not self._deadline.expired():
+            self._deadline.reschedule(asyncio.get_running_loop().time())
+
     def progress(self, text: str) -> None:
-        if text and time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
-            self._progress_at = time.monotonic()
-            self._call.note(progress=self._redactor.text(text)[:500])
+        if text and (text := self._redactor.text(text)[:500]) != self._call.record.progress:
+            self._call.note(progress=text)
+            self._announce_soon()
+
+    def offer(self, *offers: Offer) -> None:
+        if (aimed := follow_up.aimed(offers, self._admission, self._redactor)) != self._call.record.offers:
+            self._call.note(offers=aimed)
+            self._announce_soon()
+
+    def _announce_soon(self) -> None:
+        def announce() -> None:
+            self._progress_at, self._next_progress = time.monotonic(), None
             if self._call.published:  # which means that it is in the log
                 self._journal.announce(self._call, self._call.record)
+
+        if (early := self._progress_at + _PROGRESS_SECONDS - time.monotonic()) <= 0:
+            announce()
+        elif self._next_progress is None:
+            self._next_progress = asyncio.get_running_loop().call_later(early, announce)
+
+    async def terminal(self) -> Terminal:
+        self._deadline.reschedule(None)
+        try:
+            return await asyncio.wait_for(self._call.terminal, _DEFAULT_SECONDS)
+        except TimeoutError:
+            raise CockpitError("no_terminal", "No terminal was attached, so nothing was started.") from None
+
+    async def disclose(self, lines: list[str]) -> None:
+        if self._call.sink is None:
+            raise Refusal("usage", "This is shown only on a terminal. Leave out --json and --wait.")
+        await self._call.sink(lines)
 
     async def lines(self, source: AsyncGenerator[list[str], None], *, follow: bool) -> Output:
         sink = self._call.sink if follow else None
@@ -105,6 +149,7 @@ class Execution:
         """Following has no end of its own, so running out of time is how it succeeds."""
         until = None if endless else self._deadline.when()
         self._deadline.reschedule(None)
+        self._following = True
         work = [asyncio.ensure_future(reading), asyncio.ensure_future(self._call.abandoned.wait())]
         try:
             with suppress(TimeoutError):

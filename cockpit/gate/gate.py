@@ -14,7 +14,7 @@ from cockpit.catalogue.search import unknown_tool
 from cockpit.catalogue.tool import Preview
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal, explained
-from cockpit.gate import output, policy, preview
+from cockpit.gate import follow_up, output, preview
 from cockpit.gate.admission import Admission, aim
 from cockpit.gate.call import Call, LineSink
 from cockpit.gate.execution import Execution, OutcomeUnknown
@@ -48,6 +48,7 @@ class Gate:
         self.freeze = freeze
         self.queue = Queue()
         self._redactor = redactor
+        self._settling = follow_up.Settling(journal, redactor)
         self._closing = False
         self._entering = asyncio.Lock()
         self._drivers: dict[Call, asyncio.Task[None]] = {}
@@ -106,6 +107,7 @@ class Gate:
         for task in (remaining := list(self._drivers.values())):
             task.cancel()
         await asyncio.gather(*remaining, return_exceptions=True)
+        await self._settling.close()
 
     def _admit(
         self, config: Config | CockpitError, requester: Requester, request: Submit
@@ -151,7 +153,7 @@ class Gate:
     async def _drive(self, call: Call, request: Submit, refusal: CockpitError | None) -> None:
         try:
             if refusal is not None:
-                raise Refusal(refusal.code, refusal.text)
+                raise Refusal(refusal.code, refusal.text, refusal.offers)
             assert call.admission is not None
             await self._decide(call, call.admission, request)
             if call.status is Status.PENDING:
@@ -177,21 +179,17 @@ class Gate:
     async def _decide(self, call: Call, admission: Admission, request: Submit) -> None:
         """Steps 4 and 5."""
         risk, name = admission.risk, None
-
-        def decision() -> policy.Decision:
-            return policy.decide(admission.config, call.record.caller, admission.tool, risk, admission.protected_by)
-
         if not request.preview_only:
             self.require_open(call.record)
-        if risk.changes or request.preview_only or decision().verdict == "ask":
+        if risk.changes or request.preview_only or admission.decide(risk).verdict == "ask":
             made = await preview.make(admission)
             if isinstance(made, Preview):
                 call.preview, risk, name = made, risk.raised_to(made.risk), made.name
                 if request.shown is not None and made.identity not in (None, request.shown):
                     raise preview.changed("the one on screen has gone, and another now has its name.")
             target = self._redactor.value(admission.describe_target(name))
-            call.note(preview=preview.shown(made, self._redactor), risk=risk, target=target)
-        verdict, rule = decision()
+            call.note(preview=preview.shown(made, admission), risk=risk, target=target)
+        verdict, rule = admission.decide(risk)
         if verdict == "allow" and call.record.preview and call.record.preview.incomplete:
             verdict, rule = "ask", "a failed or cut preview always needs approval"
         if verdict == "allow" and self.journal.may_repeat_an_unknown(call.record):
@@ -216,7 +214,7 @@ class Gate:
 
     async def _run(self, call: Call, admission: Admission) -> None:
         """Steps 6 to 8."""
-        risk, pinned = call.record.risk or admission.risk, None
+        risk, checked = call.record.risk or admission.risk, None
         if risk.changes or call.record.decided_by or call.sink:
             await self.journal.record(call, required=risk.changes)
         else:
@@ -224,7 +222,6 @@ class Gate:
         if risk.changes or call.record.decided_by:
             admission = await self._check_again(call, admission, risk)
             checked = await preview.confirm_unchanged(admission, call.preview, risk)
-            pinned = checked and checked.pinned
             if await self.config() != admission.config:
                 raise Refusal("policy_changed", "The config changed just as it was to run. It did not run. Ask again.")
             self.require_open(call.record)  # last, with no await between it and the run
@@ -234,7 +231,7 @@ class Gate:
 
         began = time.perf_counter()
         try:
-            made = await Execution(call, admission, self.journal, pinned, offered_tools).run()
+            made = await Execution(call, admission, self.journal, checked and checked.pinned, offered_tools).run()
         finally:
             call.note(duration_ms=round((time.perf_counter() - began) * 1000, 1))
         result, truncated = await in_thread(
@@ -242,7 +239,10 @@ class Gate:
         )
         if call.record.preview is None:  # only now has the engine said what it is
             call.note(target=self._redactor.value(admission.describe_target()))
-        call.move(Status.PARTIAL if made.partial else Status.OK, result=result, truncated=truncated)
+        undo = None if made.partial else preview.undo_of(checked, admission)
+        call.move(Status.PARTIAL if made.partial else Status.OK, result=result, truncated=truncated, undo=undo)
+        if made.settle:
+            self._settling.follow(call, made.settle)
 
     async def _check_again(self, call: Call, admission: Admission, risk: Risk) -> Admission:
         now = await in_thread(admission.again, await self.config())
@@ -250,7 +250,7 @@ class Gate:
             raise preview.changed(
                 f"its name now leads elsewhere ({now.target.details.get('endpoint', now.target.place)})."
             )
-        verdict, rule = policy.decide(now.config, call.record.caller, now.tool, risk, now.protected_by)
+        verdict, rule = now.decide(risk)
         newly_protected = risk.changes and now.protected_by not in (None, call.record.protected_by)
         if newly_protected or (verdict == "ask" and not call.record.decided_by):
             raise Refusal("policy_changed", f"The config has changed: now {rule}. It did not run. Ask again.")
@@ -263,6 +263,8 @@ class Gate:
             status = Status.UNKNOWN
         else:
             status = Status.REFUSED if isinstance(error, Refusal) or call.status is Status.PENDING else Status.FAILED
+        if error.offers:
+            call.note(offers=follow_up.aimed(error.offers, call.admission, self._redactor))
         call.move(status, error=Problem(error.code, self._redactor.text(error.text)[:4000]))
 
     def _explained(self, error: Exception) -> CockpitError:

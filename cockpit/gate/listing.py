@@ -2,7 +2,7 @@
 
 from cockpit.catalogue.arguments import input_schema, parameters
 from cockpit.catalogue.registry import Catalogue
-from cockpit.catalogue.target import Nowhere
+from cockpit.catalogue.target import Nowhere, Target
 from cockpit.catalogue.tool import Tool
 from cockpit.config.model import Config, Workspace
 from cockpit.errors import CockpitError, Refusal
@@ -13,17 +13,51 @@ from cockpit.gate.requester import Requester
 from cockpit.records import ToolInfo
 
 
+class _Targets:
+    """Finding a kind's targets reads files, and many tools share a kind."""
+
+    def __init__(self, requester: Requester) -> None:
+        self._environment = requester.environment
+        self._found: dict[tuple[type[Target], str], list[Target] | CockpitError] = {}
+
+    def __call__(self, tool: Tool, workspace: Workspace) -> list[Target]:
+        if (key := (tool.target, workspace.name)) not in self._found:
+            try:
+                self._found[key] = tool.target.each(workspace, self._environment)
+            except CockpitError as error:
+                self._found[key] = error
+        if isinstance(found := self._found[key], CockpitError):
+            raise found.with_traceback(None)
+        return found
+
+    def unavailable(self, tool: Tool, workspace: Workspace) -> str | None:
+        """Why it can run on none of them."""
+        try:
+            targets = self(tool, workspace)
+        except CockpitError as error:
+            return error.text
+        reasons = []
+        for target in targets:
+            try:
+                require_available(tool, target)
+            except CockpitError as error:
+                reasons.append(error.text)
+            else:
+                return None
+        return reasons[0]
+
+
 def list_tools(
     catalogue: Catalogue, config: Config, requester: Requester, workspace: str | None, *, frozen: bool
 ) -> list[ToolInfo]:
-    listed = []
+    listed, targets_in = [], _Targets(requester)
     for tool in catalogue:
         workspaces = list(config.workspaces.values())
         try:
             policy.require_offered(config, requester.caller, tool)
             workspaces = [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
-            usable = [each for each in workspaces if _unavailable(tool, each, requester) is None]
-            targets = [target for each in usable for target in tool.target.each(each, requester.environment)]
+            usable = [each for each in workspaces if targets_in.unavailable(tool, each) is None]
+            targets = [target for each in usable for target in targets_in(tool, each)]
             # Where it cannot run, still say what its own workspace would decide.
             guarded = [guardians(config, tool, each) for each in targets] or [[each] for each in workspaces]
             decisions = [_decision(config, requester, tool, each) for each in guarded]
@@ -34,7 +68,7 @@ def list_tools(
             verdict, rule = "deny", refusal.text
         if frozen and tool.risk.changes and verdict != "deny" and not requester.caller.is_operator:
             rule += "; refused for now, under the freeze"
-        reasons = [_unavailable(tool, each, requester) for each in workspaces]
+        reasons = [targets_in.unavailable(tool, each) for each in workspaces]
         listed.append(describe(tool, Decision(verdict, rule), reasons[0] if reasons and all(reasons) else None))
     return listed
 
@@ -55,18 +89,11 @@ def describe(tool: Tool, decision: Decision, unavailable_reason: str | None) -> 
         examples=list(tool.examples),
         scope_keys=tool.scope_keys,
         keywords=tool.keywords,
+        interactive=tool.interactive,
         choices={
             name: source for name, each in parameters(tool.arguments).items() if (source := each.extra.get("choices"))
         },
     )
-
-
-def _unavailable(tool: Tool, workspace: Workspace, requester: Requester) -> str | None:
-    try:
-        require_available(tool, tool.target.each(workspace, requester.environment)[0])
-    except CockpitError as error:
-        return error.text
-    return None
 
 
 def _decision(config: Config, requester: Requester, tool: Tool, guarding: list[Workspace]) -> Decision:

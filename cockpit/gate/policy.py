@@ -1,6 +1,7 @@
 """Steps 1 and 5: whether a tool is offered to a caller, and whether a call must wait for a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from cockpit.catalogue.registry import selects
@@ -37,7 +38,9 @@ def require_offered(config: Config, caller: Caller, tool: Tool) -> None:
     agent, table = known_agent(config, caller), f"[agents.{caller.name}]"
     if tool.name in ALWAYS_OFFERED:
         return
-    if entry := _entry_for(tool, agent.deny):
+    if tool.operators_only:
+        why = "it is only for a person at a terminal"
+    elif entry := _entry_for(tool, agent.deny):
         why = f"it matches {entry!r} in deny of {table}"
     elif agent.allow is not None and not _entry_for(tool, agent.allow):
         why = f"it is not in allow of {table}"
@@ -46,12 +49,27 @@ def require_offered(config: Config, caller: Caller, tool: Tool) -> None:
     raise Refusal("not_offered", f"{tool.name} is not offered: {why}. See what is with eem_list_tools.")
 
 
+def _inherited(entries: Iterable[str], stands_for: Sequence[str]) -> tuple[str, str] | None:
+    return next(((entry, name) for entry in entries for name in stands_for if fnmatchcase(name, entry)), None)
+
+
+def require_not_denied(config: Config, caller: Caller, tool: Tool, stands_for: Sequence[str]) -> None:
+    if not caller.is_operator and (found := _inherited(known_agent(config, caller).deny, stands_for)):
+        raise Refusal(
+            "not_offered",
+            f"Here {tool.name} would do the job of {found[1]}, which matches {found[0]!r} in deny of "
+            f"[agents.{caller.name}]. Ask an operator to do it.",
+        )
+
+
 def workspaces_of(config: Config, caller: Caller) -> list[Workspace]:
     names = None if caller.is_operator else known_agent(config, caller).workspaces
     return [each for each in config.workspaces.values() if names is None or each.name in names]
 
 
-def decide(config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by: str | None) -> Decision:
+def decide(
+    config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by: str | None, stands_for: Sequence[str] = ()
+) -> Decision:
     if risk.changes and protected_by:
         return Decision("ask", f"every change in protected workspace {protected_by} is typed")
     if caller.is_operator:
@@ -63,6 +81,8 @@ def decide(config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by:
         return Decision("allow", "always offered")
     if entry := _entry_for(tool, agent.require_approval):
         return Decision("ask", f"{entry!r} is in require_approval of {table}")
+    if found := _inherited(agent.require_approval, stands_for):
+        return Decision("ask", f"it does the job of {found[1]}, and {found[0]!r} is in require_approval of {table}")
     if not risk.changes and not tool.agent_asks:
         return Decision("allow", "reads run at once")
     if tool.name in agent.auto_approve and not risk.typed and not protected_by:

@@ -4,14 +4,16 @@ import asyncio
 
 from cockpit.catalogue.tool import Preview
 from cockpit.display import arguments_text, facts_text
-from cockpit.errors import CockpitError, Refusal, explained
+from cockpit.errors import CockpitError, Offer, Refusal, explained
+from cockpit.gate import follow_up
 from cockpit.gate.admission import Admission
 from cockpit.records import Risk, ShownPreview
 from cockpit.redaction import Redactor
-from cockpit.text import visible
+from cockpit.text import visible, visible_block
 
 _PREVIEW_SECONDS = 20
 _LONGEST_PART = 2000
+_LONGEST_DIFF = 200_000
 _LONGEST_TYPED = 100
 # After these there is nothing to approve. After any other failure, a person decides with less to go on.
 _HOPELESS = ("not_found", "unreachable", "unauthorized", "unavailable", "would_fail")
@@ -38,7 +40,13 @@ async def make(admission: Admission) -> Preview | CockpitError:
         return failure
 
 
-def shown(preview: Preview | CockpitError, redactor: Redactor) -> ShownPreview:
+def undo_of(preview: Preview | None, admission: Admission) -> Offer | None:
+    inverse = [preview.inverse] if preview and preview.inverse else []
+    return next(iter(follow_up.aimed(inverse, admission, admission.requester.environment.backends.redactor)), None)
+
+
+def shown(preview: Preview | CockpitError, admission: Admission) -> ShownPreview:
+    redactor = admission.requester.environment.backends.redactor
     failed, cut = isinstance(preview, CockpitError), False
     if isinstance(preview, CockpitError):
         warning = "The target is not pinned: the call acts on whatever has its name when it runs."
@@ -52,9 +60,14 @@ def shown(preview: Preview | CockpitError, redactor: Redactor) -> ShownPreview:
 
     summary, command, warnings = (part(preview.summary), part(preview.command), list(map(part, preview.warnings)))
     facts = {label: part(text) for label, text in preview.facts.items()}
+    if admission.risk.changes and not failed:
+        undo = undo_of(preview, admission)
+        facts["Undo"] = part(undo["label"]) if undo else "none"
+    diff = visible_block(redactor.text(preview.diff).rstrip("\n"))
+    cut, diff = cut or len(diff) > _LONGEST_DIFF, diff[:_LONGEST_DIFF]
     warnings += ["The preview is cut short."] * cut
-    lines = [summary, *(f"! {warning}" for warning in warnings), facts_text(facts), command and f"$ {command}"]
-    return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut)
+    lines = [summary, *(f"! {warning}" for warning in warnings), facts_text(facts), diff, command and f"$ {command}"]
+    return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut, diff)
 
 
 def text_to_type(admission: Admission, risk: Risk, name: str | None, redactor: Redactor) -> str | None:

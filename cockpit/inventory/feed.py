@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from cockpit.errors import CockpitError, explained
 from cockpit.records import Column, Row
@@ -12,6 +14,9 @@ from cockpit.wire import FeedState, Rows
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 8
+_THROTTLED_SECONDS = 300
+_STIRRED_SECONDS = 60  # for this long after a change, polls come quickly
+_QUICK_POLL_SECONDS = 2
 _GATHER_SECONDS = 0.05  # after an update, let more changes collect
 
 
@@ -56,6 +61,19 @@ class Part:
         self.failure, self.fresh_at = None, time.time()
         self._feed.wake()
 
+    async def poll(self, rows: Callable[[], Awaitable[list[Row]]], seconds: float) -> None:
+        """Until cancelled. It speeds up after a change, and backs off while the error's code is `throttled`."""
+
+        async def follow(_: Part) -> None:
+            while True:
+                stirred = self._feed.stirred
+                self.replace(await rows())
+                lately = time.monotonic() - self._feed.stirred_at < _STIRRED_SECONDS
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stirred.wait(), min(seconds, _QUICK_POLL_SECONDS) if lately else seconds)
+
+        await self.keep_alive(follow)
+
     async def keep_alive(self, follow: Callable[["Part"], Awaitable[None]]) -> None:
         delay = _FIRST_RETRY_SECONDS
         while True:
@@ -68,11 +86,15 @@ class Part:
                     self.remove(list(self.keys))
                 self._feed.wake()
             await asyncio.sleep(delay)
-            delay = min(delay * 2, _LAST_RETRY_SECONDS)
+            throttled = self.failure is not None and self.failure.code == "throttled"
+            delay = min(delay * 4, _THROTTLED_SECONDS) if throttled else min(delay * 2, _LAST_RETRY_SECONDS)
 
 
 class Feed:
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, args: Any = None) -> None:
+        self.args = args  # those of the view's tool
+        self.stirred = asyncio.Event()
+        self.stirred_at = float("-inf")
         self.columns: list[Column] = []
         self.rows: dict[str, Row] = {}
         self._redactor = redactor
@@ -98,6 +120,10 @@ class Feed:
     def drop(self, key: str) -> None:
         if self.rows.pop(key, None) is not None:
             self._touch(key)
+
+    def stir(self) -> None:
+        self.stirred.set()
+        self.stirred, self.stirred_at = asyncio.Event(), time.monotonic()
 
     def wake(self) -> None:
         for reader in self._readers:

@@ -4,24 +4,27 @@ import asyncio
 from collections.abc import AsyncGenerator, Hashable
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import Any
 
 from cockpit import inventory
 from cockpit.catalogue.registry import declared_in
 from cockpit.catalogue.target import Target
 from cockpit.errors import CockpitError, suggestion
 from cockpit.inventory.feed import Feed
-from cockpit.inventory.view import View
+from cockpit.inventory.view import Gathering, Named, View
+from cockpit.records import Record
 from cockpit.wire import Rows
 
 _LINGER_SECONDS = 120
 
 
-def all_views() -> dict[str, View]:
-    return {view.name: view for view in sorted(declared_in(inventory, View), key=lambda view: view.order)}
+def all_views() -> dict[str, Named]:
+    return {view.name: view for view in sorted(declared_in(inventory, Named), key=lambda view: view.order)}
 
 
 @dataclass
 class _Running:
+    target: Target
     feed: Feed
     task: asyncio.Future[None]
     ending: asyncio.TimerHandle | None = None
@@ -32,16 +35,21 @@ class Feeds:
         self.views = all_views()
         self._running: dict[Hashable, _Running] = {}
 
-    def view(self, name: str) -> View:
+    def view(self, name: str) -> Named:
         if name not in self.views:
             raise CockpitError("usage", f"There is no view {name!r}.{suggestion(name, self.views)}")
         return self.views[name]
 
-    async def updates(self, view: View, target: Target) -> AsyncGenerator[Rows, None]:
-        key = (view.name, repr(target.workspace), target.key)
+    def members(self, shown: Named) -> list[View]:
+        views = map(self.view, shown.members) if isinstance(shown, Gathering) else [shown]
+        return [view for view in views if isinstance(view, View)]
+
+    async def updates(self, view: View, target: Target, args: Any) -> AsyncGenerator[Rows, None]:
+        """`args` are those of the view's tool."""
+        key = (view.name, repr(target.workspace), target.key, repr(args.own(target.arguments)))
         if key not in self._running:
-            feed = Feed(target.environment.backends.redactor)
-            self._running[key] = _Running(feed, asyncio.ensure_future(view.source(target, feed)))
+            feed = Feed(target.environment.backends.redactor, args)
+            self._running[key] = _Running(target, feed, asyncio.ensure_future(view.source(target, feed)))
         running = self._running[key]
         if running.ending:
             running.ending.cancel()
@@ -53,6 +61,13 @@ class Feeds:
             if not running.feed.watched:
                 linger = 0 if view.polled else _LINGER_SECONDS
                 running.ending = asyncio.get_running_loop().call_later(linger, self._end, key)
+
+    def call_changed(self, record: Record) -> None:
+        """A change is likely to show soon in what is polled from the same place."""
+        if record.target and record.risk and record.risk.changes and record.status != "pending":
+            for running in self._running.values():
+                if running.target.explicit.items() <= record.target.items():
+                    running.feed.stir()
 
     def close(self) -> None:
         for key in list(self._running):

@@ -4,18 +4,35 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cockpit.catalogue.target import Target
 from cockpit.inventory.feed import Feed
-from cockpit.records import Action
+from cockpit.records import Action, Column, Row
 
 
 @dataclass(frozen=True, kw_only=True)
-class View:
+class Named:
     name: str
     aliases: Sequence[str]
     order: int  # its place among the others on screen
-    tool: str
-    source: Callable[[Any, Feed], Awaitable[None]]  # fills a feed from a target, until cancelled
+    listed: bool = True  # the arrow keys pass it; others are reached by name, or from a row
     actions: Sequence[Action] = ()
     sort: str = "NAME"
     descending: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class View(Named):
+    tool: str
+    source: Callable[[Any, Feed], Awaitable[None]]  # fills a feed from a target, until cancelled
     polled: bool = False  # so it stops as soon as nobody looks
+    spread: bool = False  # it shows every target in scope at once, unless it is aimed at one
+    explain: str | None = None  # a read tool whose `why` lines go under a failing row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gathering(Named):
+    """The rows of several views, each over all of its targets, in one table. A row keeps its own view's keys."""
+
+    members: Sequence[str]
+    columns: Sequence[Column] = ()  # a member's cells go to the columns of the same name
+    reshape: Callable[[View, Target, list[Column], Row], Row | None] | None = None  # or this places them, or drops it

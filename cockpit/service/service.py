@@ -32,6 +32,7 @@ _TICK_SECONDS = 1
 class Service:
     def __init__(self, home: Home, catalogue: Catalogue, variables: Mapping[str, str] | None = None) -> None:
         self.home = home
+        catalogue = Catalogue(catalogue)  # its own copy, which the user's tools join
         self.backends = Backends(home)
         self.log = Log(home.log_file, self.state_changed)
         self.config = LiveConfig(home, catalogue, self._config_changed)
@@ -40,6 +41,7 @@ class Service:
         )
         self.approvals = Approvals(self.gate)
         self.feeds = Feeds()
+        self.gate.journal.listeners.add(self.feeds.call_changed)
         self.stopping = asyncio.Event()
         self.state_watchers: set[asyncio.Event] = set()
         self._variables = dict(followed_variables() if variables is None else variables)

@@ -15,13 +15,13 @@ from cockpit.ui.widgets.layout import cell_text
 
 def where(aimed: wire.Aimed) -> dict[str, Any]:
     """The arguments that send a call to just what the header shows."""
-    return {"workspace": aimed.workspace} | aimed.target
+    return ({"workspace": aimed.workspace} if aimed.workspace else {}) | aimed.target
 
 
 def act(app: BaseApp, action: Action, aimed: wire.Aimed, rows: list[Row], then: Callable[[], None]) -> None:
     tool, follows = app.model.tools[action.tool], action.style == "follow"
     args = where(aimed) | action.args | ({"follow": True, "tail": 1000} if follows else {})
-    aims: list[tuple[dict[str, Any], str | None]] = [(args | row.args, row.key) for row in rows] or [(args, None)]
+    aims: list[tuple[dict[str, Any], str | None]] = [(args | row.args, row.identity) for row in rows] or [(args, None)]
     if action.style == "form":
         app.push_screen(Form(tool, *aims[0]))
         return

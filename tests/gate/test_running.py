@@ -265,7 +265,7 @@ async def test_the_approver_gets_fresh_facts_or_is_told_that_the_target_changed(
     record = await staged.agent.call("crate_drop", name="b")
     stage.facts = {"Weight": "9 kg"}
     review = await staged.operator.ask(wire.GetReview(record.id))
-    assert (review.record.preview.facts, review.outdated) == ({"Weight": "9 kg"}, None)
+    assert (review.record.preview.facts, review.outdated) == ({"Weight": "9 kg", "Undo": "none"}, None)
     stage.make("b")
     assert "has changed" in (await staged.operator.ask(wire.GetReview(record.id))).outdated
     assert (await staged.operator.approve(record)).error.code == "changed_since_preview"

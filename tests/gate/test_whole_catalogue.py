@@ -16,7 +16,7 @@ from cockpit.catalogue.tool import Preview
 from cockpit.config.model import Workspace
 from cockpit.errors import Refusal
 from cockpit.gate.config_check import shipped_catalogue
-from cockpit.inventory.feeds import all_views
+from cockpit.inventory.feeds import Feeds, all_views
 
 TOOLS = list(shipped_catalogue())
 NAMES_GO_IN_URLS = ("container", "cri", "k8s", "helm", "argocd", "azure", "gcp", "linux")
@@ -24,7 +24,7 @@ SDKS = {"docker", "kubernetes", "requests", "urllib3", "mcp", "textual", "psutil
 SDKS |= {"botocore", "azure.core", "google.auth", "openstack", "psycopg", "pymysql", "redis"}
 every_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 every_change = pytest.mark.parametrize(
-    "tool", [tool for tool in TOOLS if tool.risk.changes], ids=lambda tool: tool.name
+    "tool", [tool for tool in TOOLS if tool.risk.changes and not tool.operators_only], ids=lambda tool: tool.name
 )
 
 
@@ -103,6 +103,16 @@ async def test_no_agents_change_runs_under_a_freeze(spied, tool):
     assert ((await rig.operator.ask(wire.Show(earlier.id))).status, ran) == ("pending", [])
 
 
+@pytest.mark.parametrize("tool", [tool for tool in TOOLS if tool.operators_only], ids=lambda tool: tool.name)
+async def test_an_operators_own_tool_is_kept_from_agents_and_from_read_only_workspaces(spied, tool):
+    rig, ran = await spied()
+    assert (await from_every_agent_door(rig, tool), ran) == ({("refused", "not_offered")}, [])
+    if tool.risk.changes:
+        assert (await rig.operator.call(tool.name, **tool.examples[0])).status == "pending"
+        rig.configure("[workspaces.default]\nread_only = true")
+        assert ((await rig.operator.call(tool.name, **tool.examples[0])).error.code, ran) == ("read_only", [])
+
+
 @every_tool
 def test_its_examples_fit_its_schema_and_it_is_described(tool):
     schema = input_schema(tool.arguments)
@@ -144,9 +154,15 @@ def test_no_value_can_become_an_option_or_another_url(tool):
 
 def test_every_view_and_row_key_names_a_tool():
     for view in all_views().values():
-        assert not shipped_catalogue().get(view.tool).risk.changes
+        for member in Feeds().members(view):
+            assert not shipped_catalogue().get(member.tool).risk.changes
         for action in view.actions:
-            assert shipped_catalogue().get(action.tool).risk.changes == (action.style in ("change", "form"))
+            if action.style == "drill":
+                assert action.tool in all_views()
+            elif action.style != "form":
+                assert shipped_catalogue().get(action.tool).risk.changes == (action.style == "change")
+            else:
+                assert shipped_catalogue().get(action.tool)
 
 
 def test_listing_the_catalogue_imports_no_sdk():

@@ -13,7 +13,7 @@ from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.records import Caller, Record, Status, ToolInfo
 from cockpit.service.routing import Exchange, handles
 
-_WIND_DOWN_SECONDS = 1  # a followed log ends when it is withdrawn; a change that is running goes on
+_WIND_DOWN_SECONDS = 1  # what can be cancelled ends when it is withdrawn; any other change goes on
 
 
 async def _attend(
@@ -62,8 +62,14 @@ async def withdraw(exchange: Exchange, request: wire.Withdraw) -> Record:
     if call is None:
         return record
     exchange.service.gate.queue.withdraw(call, "Its caller withdrew it.")
+    call.cancelled.set()
     await call.reaches(lambda now: now.status is not Status.PENDING)
     return await _attend(exchange, call, _WIND_DOWN_SECONDS, None)
+
+
+@handles
+async def cancel(exchange: Exchange, request: wire.Cancel) -> Record:
+    return await exchange.service.approvals.cancel(exchange.requester, request.id)
 
 
 @handles

@@ -5,28 +5,22 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from cockpit import wire
-from cockpit.catalogue.arguments import parameters
 from cockpit.errors import CockpitError
-from cockpit.gate.admission import Admission, workspaces_for
-from cockpit.inventory.view import View
+from cockpit.gate.admission import workspaces_for
+from cockpit.inventory.merge import Merge, Origin
+from cockpit.inventory.view import Named, View
 from cockpit.records import ViewInfo
+from cockpit.service import view_aims
 from cockpit.service.routing import Exchange, handles
 from cockpit.threads import in_thread
 
 _CHOICES_SECONDS = 5
 
 
-async def _admit(exchange: Exchange, view: View, args: dict[str, Any]) -> Admission:
-    """The screen sends its whole aim; a view takes the parts that it has."""
-    gate = exchange.service.gate
-    tool = gate.catalogue.get(view.tool)
-    taken = {key: value for key, value in args.items() if tool and key in parameters(tool.arguments)}
-    return await gate.admit_view(exchange.requester, view.tool, taken)
-
-
 @handles
 async def get_views(exchange: Exchange, request: wire.GetViews) -> list[ViewInfo]:
     tools = {tool.name: tool for tool in await exchange.service.gate.tools(exchange.requester, request.workspace)}
+    feeds = exchange.service.feeds
     return [
         ViewInfo(
             name=view.name,
@@ -34,30 +28,36 @@ async def get_views(exchange: Exchange, request: wire.GetViews) -> list[ViewInfo
             actions=list(view.actions),
             sort=view.sort,
             descending=view.descending,
-            available=tools[view.tool].offered,
+            available=any(tools[member.tool].offered for member in feeds.members(view)),
+            listed=view.listed,
+            explain=view.explain if isinstance(view, View) else None,
         )
-        for view in exchange.service.feeds.views.values()
+        for view in feeds.views.values()
     ]
 
 
 @handles
 async def watch_view(exchange: Exchange, request: wire.WatchView) -> None:
     service, changed = exchange.service, asyncio.Event()
-    view = service.feeds.view(request.view)
-    admission = await _admit(exchange, view, request.args)
-    target = admission.target
-    flags = {flag: workspace.name for workspace in reversed(admission.guardians) for flag in workspace.flags}
-    await exchange.tell(wire.Aimed(target.workspace.name, target.explicit, target.label, flags))
+    shown = service.feeds.view(request.view)
+    admitted = await view_aims.admit(exchange, shown, request.args)
+    await exchange.tell(view_aims.aimed(admitted))
+    origins = [
+        Origin(view, each.target, service.feeds.updates(view, each.target, each.args)) for view, each in admitted.views
+    ]
 
     async def tell_rows() -> None:
-        async with aclosing(service.feeds.updates(view, admission.target)) as updates:
+        if admitted.merged:
+            return await Merge(shown, origins, admitted.unseen).run(exchange.tell)
+        async with aclosing(origins[0].updates) as updates:
             async for update in updates:
                 await exchange.tell(update)
+        return None
 
     telling = asyncio.create_task(tell_rows())
     service.state_watchers.add(changed)
     try:
-        while service.config.good == admission.config:  # under another config it must be admitted afresh
+        while service.config.good == admitted.views[0][1].config:  # under another it must be admitted afresh
             await changed.wait()
             changed.clear()
     finally:
@@ -82,16 +82,17 @@ async def get_choices(exchange: Exchange, request: wire.GetChoices) -> list[str]
         for workspace in workspaces:
             with suppress(CockpitError):
                 targets = await in_thread(kind.each, workspace, exchange.requester.environment)
-                names |= dict.fromkeys(target.explicit[source] for target in targets)
+                names |= dict.fromkeys(each.explicit[source] for each in targets if source in each.explicit)
     return list(names)
 
 
-async def _row_names(exchange: Exchange, view: View, args: dict[str, Any]) -> list[str]:
+async def _row_names(exchange: Exchange, shown: Named, args: dict[str, Any]) -> list[str]:
     """Each row's own argument, and after a tab its name where that differs."""
-    target = (await _admit(exchange, view, args)).target
+    view, admission = (await view_aims.admit(exchange, shown, args)).views[0]
+    updates = exchange.service.feeds.updates(view, admission.target, admission.args)
     names: dict[str, str] = {}
     with suppress(TimeoutError):
-        async with asyncio.timeout(_CHOICES_SECONDS), aclosing(exchange.service.feeds.updates(view, target)) as updates:
+        async with asyncio.timeout(_CHOICES_SECONDS), aclosing(updates):
             async for update in updates:
                 names |= {str(next(iter(row.args.values()))): row.name for row in update.changed}
                 if update.state != "loading":

@@ -45,8 +45,18 @@ def findings(ink: Ink, record: Record, width: int, **more: str) -> Text:
     workspace = f"{record.workspace}" + f" (protected{protector})" * bool(record.protected_by)
     command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
     return paragraphs(
-        ink.text(preview.summary), facts(ink, {"Workspace": workspace} | more | preview.facts, width), command, gap=0
+        ink.text(preview.summary),
+        NEWLINE.join(ink.text(line, diff_role(line)) for line in preview.diff.splitlines()),
+        facts(ink, {"Workspace": workspace} | more | preview.facts, width),
+        command,
+        gap=0,
     )
+
+
+def diff_role(line: str) -> str:
+    if line.startswith(("@@", "--- ", "+++ ")):
+        return "accent"
+    return {"+": "good", "-": "danger"}.get(line[:1], "muted")
 
 
 def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | None = None) -> Text:

@@ -1,0 +1,35 @@
+"""An operator's terminal, as the tool that has taken it over sees it."""
+
+import asyncio
+from typing import NamedTuple
+
+_CHUNKS_AHEAD = 16
+
+
+class Size(NamedTuple):
+    columns: int
+    rows: int
+
+
+class Terminal:
+    def __init__(self, size: Size, kind: str) -> None:
+        self.size = size
+        self.kind = kind  # its TERM
+        self.typed: asyncio.Queue[bytes | Size | None] = asyncio.Queue()
+        self.printed: asyncio.Queue[bytes] = asyncio.Queue(_CHUNKS_AHEAD)
+        self._gone = False
+
+    async def read(self) -> bytes | Size | None:
+        """Keys, or a new size. None once the operator has gone."""
+        return await self.typed.get()
+
+    async def write(self, data: bytes) -> None:
+        """Waits for a slow link."""
+        if not self._gone:
+            await self.printed.put(data)
+
+    def hang_up(self) -> None:
+        self._gone = True
+        self.typed.put_nowait(None)
+        while not self.printed.empty():  # which frees a writer that waits
+            self.printed.get_nowait()

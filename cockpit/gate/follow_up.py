@@ -1,0 +1,46 @@
+"""What a call leaves behind: the calls that it offers next, its inverse, and how its object settled."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+
+from cockpit.errors import Offer, explained
+from cockpit.gate.admission import Admission
+from cockpit.gate.call import Call
+from cockpit.gate.journal import Journal
+from cockpit.redaction import Redactor
+
+_LARGEST_OFFER = 100_000
+
+
+def aimed(offers: Iterable[Offer], admission: Admission | None, redactor: Redactor) -> list[Offer]:
+    """Each pointed where its call was. One that holds a secret is dropped, since the log keeps them."""
+    where = {"workspace": admission.target.workspace.name} | admission.target.explicit if admission else {}
+    whole = (Offer(label=each["label"], tool=each["tool"], args=where | each["args"]) for each in offers)
+    return [each for each in whole if len(str(each)) <= _LARGEST_OFFER and redactor.value(each) == each]
+
+
+class Settling:
+    """Follows changed objects, and adds how each ended up to its call's log entry."""
+
+    def __init__(self, journal: Journal, redactor: Redactor) -> None:
+        self._journal = journal
+        self._redactor = redactor
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def follow(self, call: Call, settle: Callable[[], Awaitable[str]]) -> None:
+        async def follow() -> None:
+            try:
+                ending = await settle()
+            except Exception as error:
+                ending = f"not followed to its end: {explained(error).text}"
+            await call.reaches(lambda record: record.status.final)
+            call.note(settled=self._redactor.text(ending)[:500])
+            await self._journal.record(call)
+
+        self._tasks.add(task := asyncio.create_task(follow()))
+        task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        for task in (tasks := list(self._tasks)):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

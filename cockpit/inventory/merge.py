@@ -1,0 +1,78 @@
+"""Several feeds as one table. Each loads and fails by itself, so a slow one holds up no other."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from cockpit.catalogue.target import Target
+from cockpit.inventory.view import Gathering, Named, View
+from cockpit.records import KEY_SEPARATOR, Cell, Column, Row
+from cockpit.text import age, some
+from cockpit.wire import FeedState, Rows
+
+
+@dataclass
+class Origin:
+    view: View
+    target: Target
+    updates: AsyncGenerator[Rows, None]
+    last: Rows = field(default_factory=lambda: Rows("loading", "", None, [], [], []))
+
+
+class Merge:
+    def __init__(self, shown: Named, origins: list[Origin], unseen: list[str]) -> None:
+        """`unseen` says which sources could not even be tried."""
+        self._gathering = shown if isinstance(shown, Gathering) else None
+        self._origins = origins
+        self._unseen = unseen
+        self._columns = list(self._gathering.columns) if self._gathering else []
+        aims = [each.target.explicit for each in origins]
+        self._varying = [name for name in aims[0] if len({aim.get(name) for aim in aims}) > 1]
+
+    async def run(self, tell: Callable[[Rows], Awaitable[None]]) -> None:
+        async def follow(number: int, origin: Origin) -> None:
+            async with aclosing(origin.updates):
+                async for update in origin.updates:
+                    origin.last = update
+                    await tell(self._merged(f"{number}{KEY_SEPARATOR}", origin))
+
+        await asyncio.gather(*(follow(*each) for each in enumerate(self._origins)))
+
+    def _merged(self, prefix: str, origin: Origin) -> Rows:
+        update, target = origin.last, origin.target
+        names = [column.name for column in update.columns]
+        if names and not self._columns:
+            self._columns = [Column(name.upper()) for name in self._varying if name.upper() not in names]
+            self._columns += update.columns
+        where = {"workspace": target.workspace.name} | target.explicit
+        places: dict[str, Cell] = {name.upper(): value for name, value in where.items()}
+        changed, removed = [], list(update.removed)
+        for row in update.changed:
+            if self._gathering and self._gathering.reshape:
+                shaped = self._gathering.reshape(origin.view, target, update.columns, row)
+            else:
+                cells = places | dict(zip(names, row.cells, strict=False))
+                shaped = Row(row.key, row.name, [cells.get(each.name) for each in self._columns], row.health, row.args)
+            if shaped is None:
+                removed.append(row.key)
+            else:
+                key, args = prefix + row.key, where | shaped.args
+                changed.append(Row(key, shaped.name, shaped.cells, shaped.health, args, origin.view.name))
+        return Rows(*self._condition(), None, self._columns, changed, [prefix + key for key in removed])
+
+    def _condition(self) -> tuple[FeedState, str]:
+        troubles = [*self._unseen, *(_trouble(each) for each in self._origins if each.last.message)]
+        loading = [each.target.label for each in self._origins if each.last.state == "loading"]
+        states = {each.last.state for each in self._origins}
+        waiting = [f"Waiting for {some(loading, 3)}."] * (0 < len(loading) < len(self._origins))
+        message = " ".join(dict.fromkeys([*troubles, *waiting]))
+        if loading or not troubles:
+            return "loading" if loading else "live", message
+        return states.pop() if states in ({"forbidden"}, {"failed"}) else "partial", message
+
+
+def _trouble(origin: Origin) -> str:
+    stale = f" is stale, last heard {age(time.time() - origin.last.as_of)} before this" if origin.last.as_of else ""
+    return f"{origin.target.label}{stale}: {origin.last.message}"

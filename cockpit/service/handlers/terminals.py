@@ -1,0 +1,45 @@
+"""Joining an operator's terminal to the running call that asked for it."""
+
+import asyncio
+
+from cockpit import wire
+from cockpit.catalogue.terminal import Size, Terminal
+from cockpit.errors import CockpitError
+from cockpit.gate.call import Call
+from cockpit.records import Record
+from cockpit.service.routing import Exchange, handles
+
+
+def _own(exchange: Exchange, call_id: str) -> Call | None:
+    """Only the very connection that made a call may type into it."""
+    call = exchange.service.gate.queue.calls.get(call_id)
+    return call if call and call.record.run == exchange.requester.run else None
+
+
+@handles
+async def attach(exchange: Exchange, request: wire.Attach) -> Record:
+    exchange.requester.require_hands("open a shell")
+    if (call := _own(exchange, request.id)) is None or call.terminal.done():
+        raise CockpitError("usage", f"Call {request.id[:40]} does not wait for this terminal. Ask again.")
+    call.terminal.set_result(terminal := Terminal(Size(*request.size), request.kind))
+
+    async def show() -> None:
+        while True:
+            await exchange.tell(wire.Printed(await terminal.printed.get()))
+
+    showing = asyncio.create_task(show())
+    try:
+        record = await call.reaches(lambda now: now.status.final)
+        showing.cancel()
+        while not terminal.printed.empty():
+            await exchange.tell(wire.Printed(terminal.printed.get_nowait()))
+        return record
+    finally:
+        showing.cancel()
+        terminal.hang_up()
+
+
+@handles
+async def type_in(exchange: Exchange, request: wire.TypeIn) -> None:
+    if (call := _own(exchange, request.id)) and call.terminal.done() and not call.terminal.cancelled():
+        call.terminal.result().typed.put_nowait(Size(*request.size) if request.size else request.keys)

@@ -1,0 +1,85 @@
+"""From where the screen is aimed to the targets that a view shows, each admitted by the gate."""
+
+from typing import Any, NamedTuple
+
+from cockpit.catalogue.arguments import parameters
+from cockpit.catalogue.tool import Tool
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.admission import Admission, workspaces_for
+from cockpit.inventory.view import Named, View
+from cockpit.scope.names import matches
+from cockpit.service.routing import Exchange
+from cockpit.threads import in_thread
+from cockpit.wire import Aimed
+
+
+class Admitted(NamedTuple):
+    views: list[tuple[View, Admission]]
+    unseen: list[str]  # why some targets were left out
+    merged: bool
+
+
+def _listed(value: Any) -> list[str]:
+    return value if isinstance(value, list) else [value]
+
+
+async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitted:
+    """The screen sends its whole aim, and a view takes the parts that it has. A list means each of them."""
+    gate, requester = exchange.service.gate, exchange.requester
+    admitted: dict[object, tuple[View, Admission]] = {}
+    absent: list[CockpitError] = []
+    refused: list[CockpitError] = []
+    for view in exchange.service.feeds.members(shown):
+        tool = gate.catalogue.get(view.tool)
+        assert tool is not None
+        taken = {key: value for key, value in aim.items() if key in parameters(tool.arguments)}
+        several = any(isinstance(taken.get(name), list) for name in tool.target.arguments)
+        if view is shown and not view.spread and not several:
+            return Admitted([(view, await gate.admit_view(requester, view.tool, taken))], [], merged=False)
+        for each in await _aims(exchange, tool, taken, absent):
+            try:
+                admission = await gate.admit_view(requester, view.tool, each)
+                admitted.setdefault((view.name, admission.target.key), (view, admission))
+            except CockpitError as error:
+                refused.append(error)
+    if not admitted:
+        texts = dict.fromkeys(error.text for error in refused or absent)
+        raise Refusal("unavailable", " ".join(list(texts)[:4]) or "Nothing in scope matches that.")
+    return Admitted(list(admitted.values()), [error.text for error in refused], merged=True)
+
+
+async def _aims(
+    exchange: Exchange, tool: Tool, taken: dict[str, Any], absent: list[CockpitError]
+) -> list[dict[str, Any]]:
+    aims, requester = [], exchange.requester
+    for workspace in workspaces_for(await exchange.service.config.current(), requester, taken.get("workspace")):
+        if workspace.domains is not None and tool.domain not in workspace.domains:
+            continue
+        try:
+            targets = await in_thread(tool.target.each, workspace, requester.environment)
+        except CockpitError as error:
+            absent.append(error)
+            continue
+        for explicit in (target.explicit for target in targets):
+            wanted = ((value, _listed(taken.get(name, value))) for name, value in explicit.items())
+            if all(value in patterns or matches(patterns, value) for value, patterns in wanted):
+                aims.append(taken | {"workspace": workspace.name} | explicit)
+    for name in taken.keys() & tool.target.arguments:
+        aims = [each | {name: value} for each in aims for value in _listed(each[name])]
+    return aims
+
+
+def aimed(admitted: Admitted) -> Aimed:
+    """What all of its targets have in common."""
+    admissions = [admission for _, admission in admitted.views]
+    first, *others = targets = [admission.target for admission in admissions]
+    flags = {flag: guard.name for each in admissions for guard in reversed(each.guardians) for flag in guard.flags}
+    common = {
+        name: value
+        for name, value in first.explicit.items()
+        if all(other.explicit.get(name) == value for other in others)
+    }
+    workspace = first.workspace.name if all(each.workspace is first.workspace for each in targets) else ""
+    labels = list(dict.fromkeys(target.label for target in targets))
+    label = labels[0] if len(labels) == 1 else f"{labels[0]} and {len(labels) - 1} more"
+    return Aimed(workspace, common, label, flags, several=len(targets) > 1)
