@@ -40,6 +40,7 @@ class Execution:
         self.target = admission.target
         self.pinned = pinned
         self.caller = call.record.caller
+        self.account = admission.requester.account.uid
         self.output_limit = admission.config.limits.output_characters
         self.offered_tools = offered_tools
         self._call = call

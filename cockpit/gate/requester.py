@@ -1,8 +1,10 @@
 """Who is on the other end of a connection."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 
 from cockpit.backends.environment import Environment
+from cockpit.config.access import Account
 from cockpit.errors import Refusal
 from cockpit.records import Caller
 
@@ -13,6 +15,7 @@ class Requester:
     run: str  # one for each connection
     environment: Environment
     read_only: bool = False  # a screen opened with --read-only
+    account: Account = field(default_factory=lambda: Account.of(os.getuid()))  # as the kernel gave it
 
     def require_operator(self, act: str) -> None:
         if not self.caller.is_operator:
