@@ -8,9 +8,14 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from cockpit.charts import chart_text, is_chart
 from cockpit.errors import Offer
 from cockpit.records import Record, Status, ToolInfo
 from cockpit.text import age, duration, size, visible, visible_block
+
+# Where the reader's width is not known: a table may run wide, but a chart that wraps cannot be read.
+_TABLE_WIDTH = 160
+_CHART_WIDTH = 76
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -19,8 +24,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def result_text(result: Any, width: int = 160) -> str:
-    """`text` as it is, a list of rows as a table, and anything else as an outline.
+def result_text(result: Any, width: int | None = None) -> str:
+    """`text` as it is, `series` as charts, a list of rows as a table, and anything else as an outline.
 
     Rows that are only a part of a result go in the outline too, where their table would not fit the width.
     """
@@ -30,13 +35,16 @@ def result_text(result: Any, width: int = 160) -> str:
     if isinstance(body.get("text"), str):
         parts = [visible_block(body["text"].removesuffix("\n"))]
         parts += [f"[{visible(body['note'])}]"] if body.get("note") else []
+    elif is_chart(body.get("series")):
+        series, unit, *period = (body.pop(key, None) for key in ("series", "unit", "start", "end"))
+        parts = [outline(body)] * bool(body) + [chart_text(series, unit or "", width or _CHART_WIDTH, *period)]
     elif is_one_table(result):
         parts = [_rows_text(*body.values())]
     else:
         parts = []
         for key, value in body.items():
             rows = _indented(_rows_text(value)) if _is_table(value) else ""
-            fits = rows and max(map(len, rows.split("\n"))) <= width
+            fits = rows and max(map(len, rows.split("\n"))) <= (width or _TABLE_WIDTH)
             parts.append(f"{visible(key)}:\n{rows}" if fits else outline({key: value}))
     if "cut" in result:
         parts.append(f"[{visible(str(result['cut']))}]")
@@ -44,7 +52,8 @@ def result_text(result: Any, width: int = 160) -> str:
 
 
 def is_one_table(result: dict[str, Any]) -> bool:
-    return [_is_table(value) for key, value in result.items() if key != "cut"] == [True]
+    tables = [_is_table(value) for key, value in result.items() if key != "cut"]
+    return tables == [True] and not is_chart(result.get("series"))
 
 
 def _rows_text(rows: list[dict[str, Any]]) -> str:
@@ -158,12 +167,12 @@ def facts_text(facts: dict[str, str]) -> str:
     return "\n".join(f"{visible(label):<{width}}  {visible(text)}" for label, text in facts.items())
 
 
-def record_text(record: Record, width: int = 160) -> str:
+def record_text(record: Record, width: int | None = None) -> str:
     parts = [facts_text(record_facts(record))]
     if record.preview:
         parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
     if record.result is not None:
-        parts.append("Result\n" + _indented(result_text(record.result, width - 2)))
+        parts.append("Result\n" + _indented(result_text(record.result, width and width - 2)))
     return "\n\n".join([*parts, *map(offer_text, record.offers)])
 
 
