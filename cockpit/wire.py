@@ -4,6 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
+from cockpit.errors import Offer
 from cockpit.records import Caller, Column, Event, Finding, Problem, Record, Row, ToolInfo, Verification, ViewInfo
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -57,6 +58,7 @@ class Rows(Struct, tag=True):
     columns: list[Column]
     changed: list[Row]
     removed: list[str]
+    offers: list[Offer] = field(default_factory=list)  # what could mend a failed view
 
 
 class Aimed(Struct, tag=True):

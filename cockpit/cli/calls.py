@@ -167,6 +167,8 @@ def call(
             if operator and record.status is Status.PENDING:
                 progress.call_id = record.id
                 return await _confirm_own(client, tool, record.id, wait, progress)
+            if operator and record.status is Status.RUNNING and await _is_interactive(client, tool):
+                return await attach(client, record.id)
         except asyncio.CancelledError:  # Ctrl-C
             if progress.call_id is None:
                 raise
@@ -176,13 +178,17 @@ def call(
     _finish(with_service(work, agent=agent), as_json, streamed=progress.streamed)
 
 
+async def _is_interactive(client: Client, tool: str) -> bool:
+    return any(each.name == tool and each.interactive for each in await client.ask(wire.GetTools()))
+
+
 async def _confirm_own(client: Client, tool: str, call_id: str, wait: float | None, progress: _Progress) -> Record:
     try:
         await _confirm(client, call_id)
     except Refusal as refusal:
         tell("That does not confirm it." if refusal.code == "wrong_answer" else refusal.text)
         return await client.ask(wire.Withdraw(call_id))
-    if any(each.name == tool and each.interactive for each in await client.ask(wire.GetTools())):
+    if await _is_interactive(client, tool):
         return await attach(client, call_id)
     return await see_through(client, wire.Wait(call_id, wait), progress)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
+from cockpit.config.notify import check_notify
 from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
 from cockpit.errors import suggestion
@@ -46,6 +47,7 @@ def _check_names(config: Config) -> None:
 
 def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:
     """The workspace with its name, and with `~` and relative files spelled out."""
+    check_notify(f"workspaces.{name}.notify", workspace.notify, workspace.connections)
     host = workspace.docker_host
     if host is not None and not _DOCKER_HOST.fullmatch(host):
         raise Mistake(f"workspaces.{name}.docker_host must be unix://PATH, tcp://HOST:PORT or ssh://HOST.")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cockpit.config.connections import Connection
 from cockpit.config.endpoints import Endpoints
+from cockpit.config.notify import Notify
 from cockpit.config.personal import Personal
 
 Runtime = Literal["auto", "podman", "docker", "container"]
@@ -53,6 +54,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
     allowed_repos: Patterns = None
     allowed_channels: Patterns = None
     connections: dict[str, Connection] = field(default_factory=dict)
+    notify: Notify | None = None
 
     @property
     def flags(self) -> list[str]:

@@ -56,8 +56,10 @@ async def _check(exchange: Exchange, kind: type[Target], workspace: Workspace) -
     try:
         targets = await in_thread(kind.each, workspace, exchange.requester.environment)
     except CockpitError as error:
+        if error.code == "not_configured":
+            return []
         # Absent is a fault only where the config asks for it.
-        asked = any(getattr(workspace, key) not in (None, (), "auto", ("*",)) for key in kind.scope_keys)
+        asked = any(getattr(workspace, key) not in (None, (), {}, "auto", ("*",)) for key in kind.scope_keys)
         return [Finding(kind.title, "failed" if asked else "note", error.text, workspace.name)]
     return list(await asyncio.gather(*map(_probe, targets)))
 
@@ -65,7 +67,8 @@ async def _check(exchange: Exchange, kind: type[Target], workspace: Workspace) -
 async def _probe(target: Target) -> Finding:
     subject, workspace = f"{target.title} {' '.join(target.explicit.values())}", target.workspace.name
     try:
-        return Finding(subject, "ok", await asyncio.wait_for(target.probe(), _PROBE_SECONDS), workspace)
+        answer = await asyncio.wait_for(target.probe(), _PROBE_SECONDS)
+        return Finding(subject, "note" if answer.startswith("Warning: ") else "ok", answer, workspace)
     except TimeoutError:
         return Finding(subject, "failed", f"No answer within {_PROBE_SECONDS} s. Check the network.", workspace)
     except Exception as error:

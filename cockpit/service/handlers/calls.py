@@ -46,7 +46,8 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
     operator = exchange.requester.caller.is_operator
     call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
     replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
-    record = await _attend(exchange, call, request.wait, holder, until_asked=operator)
+    wait = 0 if call.admission and call.admission.tool.interactive else request.wait  # it waits for Attach
+    record = await _attend(exchange, call, wait, holder, until_asked=operator)
     return structs.replace(record, replayed=replayed)
 
 
