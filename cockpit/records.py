@@ -53,9 +53,10 @@ class Status(StrEnum):
 Verdict = Literal["allow", "ask", "deny"]
 
 
-class Caller(Struct, frozen=True):
+class Caller(Struct, frozen=True, omit_defaults=True):
     kind: Literal["operator", "agent"]
     name: str
+    account: str | None = None  # on a shared service, the Unix account that an agent runs as
 
     @property
     def is_operator(self) -> bool:
@@ -110,6 +111,8 @@ class Record(Struct, frozen=True, kw_only=True):
     offers: list[Offer] = field(default_factory=list)  # what could come next
     undo: Offer | None = None
     settled: str | None = None  # how the changed object ended up
+    barred: list[str] = field(default_factory=list)  # under two_person, the accounts that may not approve it
+    confirmed_at: str | None = None  # under two_person, when the operator who asked confirmed it
 
     @property
     def target_text(self) -> str:

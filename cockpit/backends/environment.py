@@ -41,6 +41,11 @@ class Backends:
                 self._connections[key] = create()
             return cast(C, self._connections[key])
 
+    @property
+    def busy(self) -> bool:
+        """Whether something runs in the background, such as a job or a port-forward."""
+        return any(getattr(each, "busy", False) for each in list(self._connections.values()))
+
     def close(self) -> None:
         for connection in list(self._connections.values()):
             connection.close()

@@ -70,6 +70,10 @@ class Call(Protocol[T_co]):
     @property
     def caller(self) -> Caller: ...
 
+    @property
+    def account(self) -> int:
+        """The caller's Unix uid."""
+
     def progress(self, text: str) -> None: ...
 
     def offer(self, *offers: Offer) -> None:
