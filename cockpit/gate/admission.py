@@ -118,7 +118,7 @@ def require_tool_fits(tool: Tool, workspace: Workspace) -> None:
 
 
 def require_available(tool: Tool, target: Target) -> None:
-    if sys.platform not in tool.platforms:
+    if sys.platform not in tool.platforms and target.explicit.get("host", "local") == "local":
         raise Refusal(
             "unavailable", f"{tool.name} runs only on {' or '.join(tool.platforms)}. Use a host of that kind."
         )

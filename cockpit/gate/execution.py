@@ -64,9 +64,11 @@ class Execution:
             if late and stopping.done():
                 got_to = f" It had got to: {self._call.record.progress}" if self._call.record.progress else ""
                 raise CockpitError("cancelled", f"It was cancelled.{got_to}") from None
+            if late and isinstance(error, CockpitError) and error.code == "deadline":
+                raise  # the tool has confirmed that what it started has ended
             failure = (
                 CockpitError("timeout", f"There was no answer within {self._seconds:g} s.")
-                if late
+                if late and not isinstance(error, AnswerLost)
                 else explained(error)
             )
             if admission.risk.changes and (late or isinstance(failure, AnswerLost) or failure.code == "internal"):

@@ -125,6 +125,11 @@ class Gate:
                 listed = list_tools(self.catalogue, config, requester, None, frozen=False)
                 raise unknown_tool(request.tool, [each for each in listed if each.decision != "deny"])
             admission = aim(config, requester, tool, supplied)
+            if plainly := getattr(admission.args, "plainly", lambda: None)():  # another tool's name and arguments
+                where = {"workspace": admission.target.workspace.name, "reason": admission.args.reason}
+                tool, supplied = self.catalogue.get(plainly[0]), plainly[1] | where | admission.target.explicit
+                assert tool is not None
+                admission = aim(config, requester, tool, supplied)
             admission.check_scope()
             if request.reads_only and admission.risk.changes:
                 raise Refusal(
@@ -137,7 +142,7 @@ class Gate:
         workspace = admission.target.workspace.name if admission else workspace
         record = Record(
             id="",
-            tool=self._redactor.text(request.tool)[:100],
+            tool=self._redactor.text(tool.name if tool else request.tool)[:100],
             args=masked,
             caller=requester.caller,
             run=requester.run,
