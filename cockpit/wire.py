@@ -6,6 +6,7 @@ from msgspec import Raw, Struct, field
 
 from cockpit.errors import Offer
 from cockpit.records import Caller, Column, Event, Finding, Problem, Record, Row, ToolInfo, Verification, ViewInfo
+from cockpit.text import timestamp
 
 MAX_REQUEST_BYTES = 4 * 2**20
 MAX_REPLY_BYTES = 256 * 2**20
@@ -71,7 +72,18 @@ class Aimed(Struct, tag=True):
     several: bool = False  # then the rest is what its targets have in common, and each row says where it is
 
 
-Update = ServiceState | CallChanged | Waiting | Lines | Printed | Rows | Aimed
+class Remark(Struct, tag=True):
+    """What someone did that is not a call."""
+
+    seq: int
+    at: str
+    kind: Literal["note", "freeze", "thaw"]
+    by: Caller
+    text: str = ""
+    workspace: str | None = None  # a note's, if it is only for those who see that one
+
+
+Update = Remark | ServiceState | CallChanged | Waiting | Lines | Printed | Rows | Aimed
 
 
 class ReplyFrame(Struct, omit_defaults=True):
@@ -90,6 +102,9 @@ class Welcome(Struct):
     version: str
     run: str
     problems: list[str] = field(default_factory=list)
+    caller: Caller | None = None  # who the service takes the client for
+    shared: bool = False
+    viewer: bool = False
 
 
 class Hello(Request[Welcome]):
@@ -162,6 +177,7 @@ class Review(Struct):
     record: Record
     outdated: str | None  # set where the target has changed, or could not be looked at again
     away_seconds: float | None  # set once the agent has not asked for so long that the approver must know
+    refusal: Problem | None = None  # why this operator cannot approve it
 
 
 class GetReview(Request[Review]):
@@ -202,6 +218,11 @@ class SearchLog(Request[list[Record]]):
     statuses: list[str] | None = None
     changes_only: bool = False
     limit: int = 200
+    until: float | None = None
+
+    def spans(self, stamp: str) -> bool:
+        begun = self.since is None or stamp >= timestamp(self.since)
+        return begun and (self.until is None or stamp <= timestamp(self.until))
 
 
 class ReadLog(Request[None]):
@@ -210,6 +231,18 @@ class ReadLog(Request[None]):
     query: SearchLog
     everything: bool = True  # or just the newest `query.limit`
     follow: bool = False
+    remarks: bool = False  # notes and freezes too, each in its place
+
+
+class GetRemarks(Request[list[Remark]]):
+    """The newest that match, oldest first. Give `since`: it bounds the scan."""
+
+    query: SearchLog
+
+
+class AddNote(Request[Remark]):
+    text: str
+    workspace: str | None = None
 
 
 class GetEvents(Request[list[Event]]):
@@ -235,7 +268,7 @@ class GetChoices(Request[list[str]]):
 
 
 class Watch(Request[None]):
-    """The service's state, the queue, and then every change to either or to a call."""
+    """The service's state, the queue, and then every change to either or to a call, and each new remark."""
 
 
 class WatchView(Request[None]):

@@ -5,7 +5,7 @@ import click
 from cockpit import display, wire
 from cockpit.catalogue.schemas import FORMATS
 from cockpit.catalogue.search import search, unknown_tool
-from cockpit.cli.common import home_option, json_option, say, say_json, tell, with_service, workspace_option
+from cockpit.cli.common import json_option, say, say_json, service_options, tell, with_service, workspace_option
 from cockpit.errors import CockpitError
 from cockpit.records import Risk, ToolInfo
 from cockpit.text import counted
@@ -24,7 +24,7 @@ def _tools(agent: str | None, workspace: str | None) -> list[ToolInfo]:
 @agent_option
 @workspace_option
 @json_option
-@home_option
+@service_options
 def tools(
     query: tuple[str, ...],
     domain: str | None,
@@ -58,7 +58,7 @@ def tools(
 @agent_option
 @workspace_option
 @json_option
-@home_option
+@service_options
 def tool(name: str, agent: str | None, workspace: str | None, as_json: bool) -> None:
     """Show one tool: its arguments, examples, risk and scope keys."""
     every = {each.name: each for each in _tools(agent, workspace)}
@@ -73,7 +73,7 @@ def tool(name: str, agent: str | None, workspace: str | None, as_json: bool) -> 
 @click.command()
 @click.option("--format", "form", type=click.Choice(list(FORMATS)), required=True, help="Whose form to print.")
 @click.option("--agent", metavar="NAME", help="Only the tools offered to this agent here.")
-@home_option
+@service_options
 def schema(form: str, agent: str | None) -> None:
     """Print the tools as function schemas."""
     say_json([FORMATS[form](each) for each in _tools(agent, None) if each.offered or agent is None])

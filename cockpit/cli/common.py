@@ -10,31 +10,52 @@ import click
 from cockpit.client.launcher import Launcher
 from cockpit.config.home import Home
 from cockpit.errors import USAGE_CODES, CockpitError, Refusal
-from cockpit.text import visible_block
+from cockpit.text import parse_since, visible_block
 
 if TYPE_CHECKING:
     from cockpit.client.client import Client
     from cockpit.records import Record
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 _EXIT_STATUSES = {"ok": 0, "previewed": 0, "failed": 1, "pending": 4, "running": 4, "unknown": 5, "partial": 6}
 
 
-def _remember_home(context: click.Context, _: click.Parameter, value: str | None) -> None:
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
     if value is not None:
-        context.meta["home"] = value
+        context.meta[str(option.name)] = value
 
 
 home_option = click.option(
-    "--home", metavar="DIR", expose_value=False, callback=_remember_home, help="Keep the config and the log in DIR."
+    "--home", metavar="DIR", expose_value=False, callback=_remember, help="Keep the config and the log in DIR."
+)
+_ssh_option = click.option(
+    "--ssh", metavar="HOST", expose_value=False, callback=_remember, help="Use the service on this host."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workspace_option = click.option("-w", "--workspace", metavar="NAME", help="The workspace to use.")
 
 
+def service_options(command: F) -> F:
+    """For a command that only asks a service, wherever that is."""
+    return home_option(_ssh_option(command))
+
+
 def home() -> Home:
-    return Home.find(click.get_current_context().meta.get("home"))
+    if "ssh" in (given := click.get_current_context().meta):
+        raise CockpitError("usage", "This command works on this machine's own files. Run it on that host instead.")
+    return Home.find(given.get("home"))
+
+
+def find_launcher(agent: str | None = None) -> Launcher:
+    given = click.get_current_context().meta
+    if "ssh" not in given:
+        return Launcher(home())
+    from cockpit.client.client import who_calls
+    from cockpit.client.ssh import SshLauncher
+
+    return SshLauncher(Home.find(given.get("home")), given["ssh"], may_prompt=who_calls(agent).is_operator)
 
 
 def require_terminal() -> None:
@@ -50,7 +71,7 @@ def require_terminal() -> None:
 
 def with_service(work: "Callable[[Client], Awaitable[T]]", *, agent: str | None = None, starts: bool = True) -> T:
     """`starts=False` is for asking after a service, whatever its version, without making one."""
-    launcher = Launcher(home())
+    launcher = find_launcher(agent)
     if starts:
         launcher.warm_up()
     import asyncio
@@ -64,6 +85,20 @@ def with_service(work: "Callable[[Client], Awaitable[T]]", *, agent: str | None 
             return await work(client)
 
     return asyncio.run(run())
+
+
+def moment(option: str, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_since(text)
+    except ValueError as error:
+        raise CockpitError("usage", f"{option}: {error}.") from None
+
+
+async def say_if_confined(client: "Client") -> None:
+    """Or `ssh bastion cockpit log` would seem to say that nothing had happened."""
+    await client.connect()
+    if client.welcome and client.welcome.shared and not client.caller.is_operator:
+        tell(f"You are the agent {client.caller.name} here, and see only its calls. A person needs a terminal.")
 
 
 def say(text: str) -> None:

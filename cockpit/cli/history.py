@@ -1,15 +1,24 @@
-"""Reading and verifying the log."""
+"""Reading and verifying the log, and adding notes to it."""
 
 import sys
 
 import click
 
 from cockpit import display, wire
-from cockpit.cli.common import home_option, json_option, say, say_json, tell, with_service
+from cockpit.cli.common import (
+    json_option,
+    moment,
+    say,
+    say_if_confined,
+    say_json,
+    service_options,
+    tell,
+    with_service,
+)
+from cockpit.cli.export import export
 from cockpit.client.client import Client, Disconnected
-from cockpit.errors import CockpitError
 from cockpit.records import Record, Status
-from cockpit.text import counted, duration, parse_since, visible
+from cockpit.text import counted, duration, visible
 
 _BEFORE_FOLLOWING = 20
 
@@ -29,6 +38,12 @@ def _line(record: Record) -> str:
     return visible("  ".join(parts))
 
 
+def _remark_line(remark: wire.Remark) -> str:
+    text = {"freeze": "froze agents' changes", "thaw": "lifted the freeze"}.get(remark.kind, remark.text)
+    where = f"[{remark.workspace}] " if remark.workspace else ""
+    return visible(f"{remark.at}  {'-':<6}  {remark.kind:<9}  {remark.by.name:<14}  {where}{text}")
+
+
 @click.group(invoke_without_command=True)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing calls as their status changes.")
 @click.option("--since", metavar="T", help="A span such as 2h, or an ISO time.")
@@ -36,21 +51,23 @@ def _line(record: Record) -> str:
 @click.option("--search", metavar="TEXT", help="Only calls that hold all these words.")
 @click.option("--last", type=click.IntRange(1, 10_000), metavar="N", help="Only the newest N.")
 @json_option
-@home_option
+@service_options
 def log(
     follow: bool, since: str | None, agent: str | None, search: str | None, last: int | None, as_json: bool
 ) -> None:
-    """Print the logged calls, oldest first."""
+    """Print the logged calls, notes and freezes, oldest first. With --json, only the calls."""
     if click.get_current_context().invoked_subcommand is not None:
         return
-    try:
-        began = None if since is None else parse_since(since)
-    except ValueError as error:
-        raise CockpitError("usage", f"--since: {error}.") from None
+    began = moment("--since", since)
     told: dict[str, Status] = {}
+    last_remark = 0
 
     def show(update: wire.Update) -> None:
-        if isinstance(update, wire.CallChanged) and told.get(update.record.id) is not update.record.status:
+        nonlocal last_remark
+        if isinstance(update, wire.Remark) and update.seq > last_remark:
+            last_remark = update.seq
+            say(_remark_line(update))
+        elif isinstance(update, wire.CallChanged) and told.get(update.record.id) is not update.record.status:
             told[update.record.id] = update.record.status
             if len(told) > 10_000:
                 del told[next(iter(told))]
@@ -62,9 +79,10 @@ def log(
     async def work(client: Client) -> None:
         everything = last is None and (not follow or began is not None)
         query = wire.SearchLog(since=began, agent=agent, text=search, limit=last or _BEFORE_FOLLOWING)
+        await say_if_confined(client)
         while True:
             try:
-                return await client.ask(wire.ReadLog(query, everything, follow), show)
+                return await client.ask(wire.ReadLog(query, everything, follow, remarks=not as_json), show)
             except Disconnected:
                 if not follow:
                     raise
@@ -72,14 +90,26 @@ def log(
                 await client.service_returns()
 
     with_service(work)
-    if not told and not as_json:
+    if not (told or last_remark or as_json):
         tell("No call matches." if since or agent or search else "No call has been made yet.")
+
+
+log.add_command(export)
+
+
+@log.command()
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@click.option("-w", "--workspace", metavar="NAME", help="Only for those who see this workspace.")
+@service_options
+def note(words: tuple[str, ...], workspace: str | None) -> None:
+    """Add a note to the log, for the write-up. Only from a terminal."""
+    say(_remark_line(with_service(lambda client: client.ask(wire.AddNote(" ".join(words), workspace)))))
 
 
 @log.command()
 @click.option("--anchor", metavar="HASH", help="A head kept elsewhere, to catch a cut tail too.")
 @json_option
-@home_option
+@service_options
 def verify(anchor: str | None, as_json: bool) -> None:
     """Check that no event has been edited or removed."""
     found = with_service(lambda client: client.ask(wire.VerifyLog(anchor)))
@@ -93,9 +123,9 @@ def verify(anchor: str | None, as_json: bool) -> None:
 
 
 @log.command()
-@home_option
+@service_options
 def events() -> None:
-    """Print every link of the chain as JSON: calls, freezes, reveals and config changes."""
+    """Print every link of the chain as JSON: calls, notes, freezes, reveals and config changes."""
 
     async def work(client: Client) -> None:
         after = 0

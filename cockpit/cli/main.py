@@ -6,17 +6,17 @@ import sys
 import click
 
 from cockpit import __version__
-from cockpit.cli.common import exit_status_of, home, home_option, require_terminal, workspace_option
-from cockpit.client.launcher import Launcher
+from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
 from cockpit.errors import explained, suggestion
 from cockpit.text import visible
 
 _COMMANDS = {
-    "calls": ("call", "queue", "approve", "reject", "show", "freeze", "thaw"),
+    "calling": ("call", "undo"),
+    "calls": ("queue", "approve", "reject", "show", "freeze", "thaw"),
     "catalogue": ("tools", "tool", "schema"),
     "history": ("log",),
     "setup": ("init", "check", "doctor"),
-    "running": ("mcp", "demo", "serve", "stop", "status"),
+    "running": ("mcp", "demo", "serve", "relay", "stop", "status"),
 }
 _MODULES = {command: module for module, commands in _COMMANDS.items() for command in commands}
 
@@ -43,7 +43,7 @@ class _LazyGroup(click.Group):
 @click.option("-n", "--namespace", metavar="NAME", help="The namespace. Several, with commas or a *, make one table.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace in scope.")
 @click.option("--read-only", is_flag=True, help="A screen that can neither change nor approve.")
-@home_option
+@service_options
 @click.version_option(__version__, prog_name="cockpit")
 def cockpit(view: str | None, read_only: bool, **aim: str | bool | None) -> None:
     """An operations cockpit, with one gate for your calls and your agents'. With no command: the screen."""
@@ -56,7 +56,7 @@ def cockpit(view: str | None, read_only: bool, **aim: str | bool | None) -> None
     if "namespace" in given and "all_namespaces" in given:
         raise click.UsageError("Give -n or -A, not both.")
     require_terminal()
-    launcher = Launcher(home())
+    launcher = find_launcher()
     launcher.warm_up()
     from cockpit.ui.run import run_screen
 

@@ -1,14 +1,27 @@
 """The commands that are long-running processes, and those that ask after the service."""
 
+import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from cockpit import display, wire
-from cockpit.cli.common import home, home_option, json_option, require_terminal, say, say_json, tell, with_service
+from cockpit.cli.common import (
+    home,
+    home_option,
+    json_option,
+    require_terminal,
+    say,
+    say_json,
+    service_options,
+    tell,
+    with_service,
+)
 from cockpit.client.client import Client
+from cockpit.client.launcher import Launcher
 from cockpit.errors import CockpitError
 
 
@@ -29,7 +42,7 @@ from cockpit.errors import CockpitError
     metavar="SECONDS",
     help="How long a call is held before it is answered as not run yet (45).",
 )
-@home_option
+@service_options
 def mcp(agent: str, mode: str, hold: float) -> None:
     """Serve MCP on standard input and output, for an agent's client to start."""
 
@@ -54,18 +67,40 @@ def demo() -> None:
 
 
 @click.command()
+@click.option("--config-dir", type=Path, metavar="DIR", help="Read config.toml from here, apart from the log.")
+@click.option("--socket", type=Path, metavar="PATH", help="Listen here, for the accounts in [access].")
 @home_option
-def serve() -> None:
+def serve(config_dir: Path | None, socket: Path | None) -> None:
     """Run the service in the foreground. Any other command starts it on demand."""
     from cockpit.gate.config_check import load_checked, shipped_catalogue
     from cockpit.service import server
 
-    load_checked(home(), shipped_catalogue())
-    server.serve(home(), exit_when_idle=False, on_ready=lambda: tell(f"Listening on {home().socket}"))
+    place = home()._replace(config_dir=(config_dir or home().config_dir).resolve())
+    config = load_checked(place, shipped_catalogue())
+    if socket is not None:
+        if config.access is None:
+            raise CockpitError("bad_config", f"--socket is for a shared service. Add [access] to {place.config_file}.")
+        if os.path.lexists(socket) and not socket.is_socket():
+            raise CockpitError("usage", f"{socket} exists, and is not a socket. Name a new file in a folder.")
+        place = place._replace(public_socket=socket.absolute())
+    server.serve(place, exit_when_idle=False, on_ready=lambda: tell(f"Listening on {place.socket}"))
 
 
 @click.command()
+@click.option("--agent", metavar="NAME", help="Whatever the client says, it is this agent.")
+@click.option("--no-start", is_flag=True, help="Start no service.")
 @home_option
+def relay(agent: str | None, no_start: bool) -> None:
+    """The far end of --ssh, and the command to force on an ssh key."""
+    from cockpit.client.relay import relay
+
+    if os.isatty(0):
+        raise CockpitError("usage", "This is what ssh runs on a bastion. From a laptop, use `cockpit --ssh HOST`.")
+    relay(Launcher(home()), os.environ.get("COCKPIT_AGENT") or agent, starts=not no_start)
+
+
+@click.command()
+@service_options
 def stop() -> None:
     """End the service. Waiting calls expire."""
     try:
@@ -79,7 +114,7 @@ def stop() -> None:
 
 @click.command()
 @json_option
-@home_option
+@service_options
 def status(as_json: bool) -> None:
     """Show the service's pid, version and clients. It exits with 1 if none is running."""
     try:

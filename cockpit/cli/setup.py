@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from cockpit import wire
-from cockpit.cli.common import home, home_option, json_option, say, say_json, with_service
+from cockpit.cli.common import home, home_option, json_option, say, say_json, service_options, with_service
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError
 from cockpit.text import counted
@@ -88,7 +88,7 @@ def check() -> None:
 
 @click.command()
 @json_option
-@home_option
+@service_options
 def doctor(as_json: bool) -> None:
     """Test each connection, and say what to do about those that fail."""
     findings = with_service(lambda client: client.ask(wire.Diagnose()))

@@ -12,7 +12,6 @@ import msgspec
 
 from cockpit import __version__
 from cockpit.client.launcher import Launcher, account_name
-from cockpit.config.variables import followed_variables
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Caller
 from cockpit.threads import in_thread
@@ -110,7 +109,7 @@ class Client:
         self.read_only = read_only
         self.may_start = True
         self.welcome: Welcome | None = None
-        self._hello = Hello(caller, program, followed_variables() if caller.is_operator else {}, read_only)
+        self._hello = Hello(caller, program, launcher.variables() if caller.is_operator else {}, read_only)
         self._any_version = any_version
         self._connection: _Connection | None = None
         self._connecting = asyncio.Lock()
@@ -125,6 +124,9 @@ class Client:
         """Never sent twice: after Disconnected, only the asker knows whether asking again is safe."""
         return await (await self._connected()).ask(request, on_update)
 
+    async def connect(self) -> None:
+        await self._connected()
+
     async def stop_service(self) -> None:
         """Returns once the service has settled its calls and hung up."""
         connection = await self._connected()
@@ -133,7 +135,7 @@ class Client:
 
     async def service_returns(self) -> None:
         """Wait until someone else has started a service: a mere reader must not undo `cockpit stop`."""
-        while (found := await in_thread(self.launcher.connect)) is None:  # noqa: ASYNC110
+        while (found := await in_thread(self.launcher.look)) is None:  # noqa: ASYNC110
             await asyncio.sleep(0.5)
         found.close()
 
@@ -159,11 +161,17 @@ class Client:
         try:
             self.welcome = await connection.ask(self._hello, None)
             if self.welcome.version != __version__ and not self._any_version:
+                cure = (
+                    "Run `cockpit stop` (waiting calls expire), then try again."
+                    if self.launcher.own or not (self.welcome.shared or self.launcher.remote)
+                    else "Install the same version here, or have the service restarted if it has been upgraded."
+                )
                 raise CockpitError(
                     "version_mismatch",
-                    f"The service is version {self.welcome.version}, and this is {__version__}. "
-                    "Run `cockpit stop` (waiting calls expire), then try again.",
+                    f"The service is version {self.welcome.version}, and this is {__version__}. {cure}",
                 )
+            self.caller = self.welcome.caller or self.caller
+            self.read_only = self._hello.read_only or self.welcome.viewer
         except BaseException:
             connection.reading.cancel()
             raise

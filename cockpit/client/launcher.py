@@ -5,6 +5,7 @@ import pwd
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit.config.home import SHARED_SOCKET, Home
@@ -13,6 +14,8 @@ from cockpit.errors import CockpitError
 
 
 class Launcher:
+    remote: str | None = None  # the host, where the service is reached over ssh
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self._starting: subprocess.Popen[bytes] | None = None
@@ -39,6 +42,17 @@ class Launcher:
             ) from None
         return connection
 
+    def look(self) -> socket.socket | None:
+        """Like `connect`, for one who waits for a service to come back."""
+        return self.connect()
+
+    def variables(self) -> dict[str, str]:
+        """What an operator offers the service. They may hold a proxy's password, so another's service gets none."""
+        with suppress(OSError):
+            if self.own or self.socket.stat().st_uid == os.getuid():
+                return followed_variables()
+        return {}
+
     def warm_up(self) -> None:
         """Have the service start while this process is still importing."""
         if self.own and not self.socket.exists():
@@ -48,9 +62,12 @@ class Launcher:
         if self._starting is None and (connection := self.connect()):
             return connection
         if not self.own:
-            raise CockpitError(
-                "no_service", f"No service listens at {self.socket}. Start it, or unset COCKPIT_SOCKET and use --home."
+            cure = (
+                "Have its administrator run `systemctl start ops-cockpit`, or use your own with --home DIR."
+                if self.socket == SHARED_SOCKET
+                else "Start it, or unset COCKPIT_SOCKET and use --home."
             )
+            raise CockpitError("no_service", f"No service listens at {self.socket}. {cure}")
         starting = self._starting or self._start()
         self._starting = None
         complaint = starting.communicate()[0].decode(errors="replace").strip()

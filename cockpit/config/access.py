@@ -42,6 +42,15 @@ class Account(NamedTuple):
         return [self.name, f"#{self.uid}", *sorted(self.groups)]
 
 
+def is_account_name(name: str) -> bool:
+    """Whether the log would call some account by exactly this name."""
+    try:
+        uid = int(name[4:]) if re.fullmatch(r"uid-\d{1,10}", name) else pwd.getpwnam(name).pw_uid
+    except (KeyError, ValueError):
+        return False
+    return Account.of(uid).name == name
+
+
 class Rights(NamedTuple):
     operates: frozenset[str] = frozenset()
     sees: frozenset[str] = frozenset()  # which includes those

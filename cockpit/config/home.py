@@ -16,6 +16,7 @@ class Home(NamedTuple):
     config_dir: Path
     state_dir: Path
     given: bool
+    public_socket: Path | None = None  # a shared service's, which every account can reach
 
     @classmethod
     def find(cls, given: str | os.PathLike[str] | None = None) -> "Home":
@@ -38,7 +39,7 @@ class Home(NamedTuple):
 
     @property
     def socket(self) -> Path:
-        return self.socket_named("service")
+        return self.public_socket or self.socket_named("service")
 
     def socket_named(self, name: str) -> Path:
         """A socket's path. No variable affects it: agent clients start us with few of them set."""

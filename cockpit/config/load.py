@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cockpit.config.access import is_account_name
 from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
@@ -25,6 +26,7 @@ def load_config(home: Home) -> Config:
     try:
         config = convert(read_toml(path), Config)
         _check_names(config)
+        _check_sharing(config)
         find_theme(home, config.theme)
         workspaces = {name: _settled(name, each, path.parent) for name, each in config.workspaces.items()}
     except Mistake as mistake:
@@ -43,6 +45,28 @@ def _check_names(config: Config) -> None:
                     f"agents.{name}.workspaces names {wanted!r}, which is no workspace."
                     + suggestion(wanted, config.workspaces)
                 )
+
+
+def _check_sharing(config: Config) -> None:
+    if config.log.socket is not None and not (config.log.forward and config.log.socket.startswith("/")):
+        raise Mistake("log.socket must be the absolute path of a Unix socket, and needs log.forward.")
+    if config.access is None:
+        if paired := next((name for name, each in config.workspaces.items() if each.two_person), None):
+            raise Mistake(
+                f"workspaces.{paired}.two_person needs [access]: only a shared service can tell two people apart."
+            )
+        return
+    config.access.check(config.workspaces)
+    for entry, name in config.access.agents.items():
+        if not NAME.fullmatch(name):
+            raise Mistake(f"access.agents.{entry}: the name {name!r} may hold only letters, digits and . _ @ -")
+        if config.agent(name) is None:
+            cure = suggestion(name, config.agents or ()) or f" Add [agents.{name}]."
+            raise Mistake(f"access.agents.{entry} names {name!r}, which is no agent.{cure}")
+    for name, agent in (config.agents or {}).items():
+        # A misspelt owner would leave the real one free to approve.
+        if agent.owner is not None and not is_account_name(agent.owner):
+            raise Mistake(f"agents.{name}.owner is {agent.owner!r}, which is no account here. Give a login name.")
 
 
 def _settled(name: str, workspace: Workspace, folder: Path) -> Workspace:

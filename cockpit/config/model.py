@@ -1,10 +1,12 @@
 """The config's keys. A list that is None is absent, which differs from empty."""
 
+import os
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from cockpit.config.access import UNLIMITED, Access, Account, Rights
 from cockpit.config.connections import Connection
 from cockpit.config.endpoints import Endpoints
 from cockpit.config.notify import Notify
@@ -20,6 +22,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
     name: str = ""  # filled in from the table's name
     protected: bool = False
     read_only: bool = False
+    two_person: bool = False
     domains: Patterns = None
     hosts: Patterns = None
     ssh_config: str | None = None
@@ -58,10 +61,11 @@ class Workspace(Struct, frozen=True, kw_only=True):
 
     @property
     def flags(self) -> list[str]:
-        return ["protected"] * self.protected + ["read-only"] * self.read_only
+        return ["protected"] * self.protected + ["read-only"] * self.read_only + ["two-person"] * self.two_person
 
 
 class Agent(Struct, frozen=True, kw_only=True):
+    owner: str | None = None
     workspaces: Patterns = None
     allow: Patterns = None
     deny: tuple[str, ...] = ()
@@ -76,6 +80,11 @@ class Limits(Struct, frozen=True, kw_only=True):
     idle_seconds: Annotated[float, Meta(gt=0)] = 1800
 
 
+class LogSettings(Struct, frozen=True, kw_only=True):
+    forward: Literal["syslog", "journald"] | None = None
+    socket: str | None = None
+
+
 def _own_machine() -> dict[str, Workspace]:
     granted = ("hosts", "kube_contexts", "aws_profiles", "azure_subscriptions", "gcp_projects", "openstack_clouds")
     return {"default": replace(Workspace(name="default"), **dict.fromkeys(granted, ("*",)))}
@@ -86,6 +95,13 @@ class Config(Personal, frozen=True, kw_only=True):
     limits: Limits = field(default_factory=Limits)
     workspaces: dict[str, Workspace] = field(default_factory=_own_machine)
     agents: dict[str, Agent] | None = None
+    access: Access | None = None
+    log: LogSettings = field(default_factory=LogSettings)
+
+    def rights(self, account: Account) -> Rights:
+        if self.access is not None:
+            return self.access.rights(account)
+        return UNLIMITED if account.uid == os.getuid() else Rights()
 
     def agent(self, name: str) -> Agent | None:
         """None for a name that an `[agents]` table leaves out."""

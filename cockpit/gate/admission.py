@@ -59,7 +59,13 @@ class Admission:
     def protected_by(self) -> str | None:
         return next((each.name for each in self.guardians if each.protected), None)
 
+    @property
+    def two_person_by(self) -> str | None:
+        return next((each.name for each in self.guardians if each.two_person), None)
+
     def decide(self, risk: Risk) -> policy.Decision:
+        if risk.typed and self.two_person_by:
+            return policy.second_person(risk, self.two_person_by)
         return policy.decide(self.config, self.requester.caller, self.tool, risk, self.protected_by, self.stands_for)
 
     def describe_target(self, name: str | None = None) -> dict[str, str]:
@@ -70,6 +76,8 @@ class Admission:
 
     def check_scope(self) -> None:
         policy.require_not_denied(self.config, self.requester.caller, self.tool, self.stands_for)
+        account, workspace = self.requester.account, self.target.workspace.name
+        policy.require_not_just_viewing(self.config, account, self.tool, self.risk, workspace)
         _check_scope(self.tool, self.target, self.args)
         locked = next((each for each in self.guardians if each.read_only), None)
         if not self.risk.changes:
@@ -127,12 +135,19 @@ def require_available(tool: Tool, target: Target) -> None:
 
 
 def workspaces_for(config: Config, requester: Requester, name: str | None) -> list[Workspace]:
-    permitted = policy.workspaces_of(config, requester.caller)
+    permitted = policy.workspaces_of(config, requester.caller, requester.account)
     names = [each.name for each in permitted]
     if name in names or (name is None and permitted):
         return [each for each in permitted if name in (None, each.name)]
     if not config.workspaces:
         raise Refusal("bad_config", "The config has no workspace. Add one, such as [workspaces.default].")
+    rights = config.rights(requester.account)
+    if not rights.sees or (name in config.workspaces and not rights.may_see(name)):
+        raise Refusal(
+            "out_of_scope",
+            f"{requester.account.name} may use only these workspaces: {', '.join(names) or 'none'}. "
+            f"To allow {name or 'one'}, the service's administrator adds it under [access].",
+        )
     if name is None or name in config.workspaces:
         raise Refusal(
             "out_of_scope",

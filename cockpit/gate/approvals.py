@@ -7,14 +7,15 @@ from typing import Any
 
 import msgspec
 
+from cockpit.config.access import EVERY
 from cockpit.display import away_warning
 from cockpit.errors import CockpitError, Refusal
-from cockpit.gate import preview
+from cockpit.gate import preview, two_person
 from cockpit.gate.admission import Admission
-from cockpit.gate.call import Call
+from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.gate.gate import Gate, expire
 from cockpit.gate.requester import Requester
-from cockpit.records import Record, Status, confirmation
+from cockpit.records import Problem, Record, Status, confirmation
 from cockpit.text import epoch, timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Review
@@ -26,34 +27,49 @@ class Approvals:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
 
-    async def find(self, call_id: str) -> Record:
+    async def find(self, requester: Requester, call_id: str) -> Record:
+        """A call that one may not see looks just like one that does not exist."""
         if call := self._gate.queue.calls.get(call_id):
-            return await call.changed_from(None)
-        record = self._gate.journal.unwritten.get(call_id) or await self._gate.journal.log.call(call_id)
-        if record is None:
+            record: Record | None = await call.changed_from(None)
+        else:
+            record = self._gate.journal.unwritten.get(call_id) or await self._gate.journal.log.call(call_id)
+        if record is None or not requester.sight.covers(record):
             raise no_such_call(call_id)
-        return record
+        return requester.sight.shown(record)
+
+    def waiting(self, requester: Requester) -> list[Record]:
+        return list(filter(requester.sight.covers, self._gate.queue.pending))
 
     async def review(self, requester: Requester, call_id: str) -> Review:
         requester.require_operator("approve or reject")
-        ((call, admission),) = await self._pending([call_id])
+        ((call, admission),) = await self._pending(requester, [call_id])
         outdated = await _look_again(call, admission)
-        return Review(call.record, outdated, _away(call, admission))
+        review = Review(call.record, outdated, _away(call, admission))
+        try:
+            requester.require_operator_of(call.record.workspace, "approve")
+            if not _confirms_own(requester, call.record):
+                two_person.require_second_person(call.record, requester.account)
+        except Refusal as refusal:
+            review.refusal = Problem(refusal.code, refusal.text)
+        return review
 
     async def reveal(self, requester: Requester, call_id: str) -> dict[str, Any]:
         """All that the caller supplied, unmasked, so that nothing is approved unseen."""
         requester.require_operator("reveal a call's arguments")
-        ((_, admission),) = await self._pending([call_id])
+        ((_, admission),) = await self._pending(requester, [call_id], to="reveal a call's arguments")
         await self._gate.journal.log.add_event("reveal", {"call": call_id, "by": requester.caller})
         return {key: value for key, value in msgspec.to_builtins(admission.args).items() if value is not None}
 
     async def approve(self, requester: Requester, ids: list[str], answer: str, *, told_away: bool) -> list[Record]:
         requester.require_hands("approve")
-        pending = await self._pending(list(dict.fromkeys(ids)))
+        pending = await self._pending(requester, list(dict.fromkeys(ids)), to="approve")
         records = [call.record for call, _ in pending]
         alike = {(record.caller, record.tool) for record in records}
         if not records or (len(records) > 1 and alike != {(requester.caller, records[0].tool)}):
             raise CockpitError("usage", "Only your own calls of one tool can be confirmed together.")
+        seconded = [each for each in records if not _confirms_own(requester, each)]
+        for record in seconded:
+            two_person.require_second_person(record, requester.account)
         for call, admission in pending:
             self._gate.require_open(call.record)
             if not told_away and (away := _away(call, admission)) is not None:
@@ -62,12 +78,23 @@ class Approvals:
         if answer.strip() != wanted if wanted else answer.strip().lower() not in ("y", "yes"):
             raise Refusal("wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits.")
         for call, _ in pending:
-            call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
-        return [await call.reaches(lambda record: record.status is not Status.PENDING) for call, _ in pending]
+            if call.record in seconded:
+                call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
+            else:
+                call.note(confirmed_at=timestamp())
+                call.holders.add(FOR_GOOD)  # it goes on waiting while its caller looks for the second person
+        return [await self._told(call) for call, _ in pending]
+
+    async def _told(self, call: Call) -> Record:
+        """Once the log has what was just decided."""
+        if call.status is Status.PENDING:
+            await self._gate.journal.record(call)
+            return call.record
+        return await call.reaches(lambda record: record.status is not Status.PENDING)
 
     async def reject(self, requester: Requester, call_id: str, reason: str | None) -> Record:
         requester.require_operator("reject")
-        ((call, _),) = await self._pending([call_id])
+        ((call, _),) = await self._pending(requester, [call_id], to="reject")
         why = requester.environment.backends.redactor.text(reason)[:2000] if reason else "no reason given"
         by = requester.caller
         call.end(Status.REJECTED, "rejected", f"Rejected by {by.name}: {why}", decided_by=by, decided_at=timestamp())
@@ -75,9 +102,11 @@ class Approvals:
 
     async def cancel(self, requester: Requester, call_id: str) -> Record:
         requester.require_hands("cancel a call")
+        record = await self.find(requester, call_id)
+        requester.require_operator_of(record.workspace, "cancel a call")
         call = self._gate.queue.calls.get(call_id)
         if call is None or call.admission is None or call.status is not Status.RUNNING:
-            raise Refusal("not_running", f"Call {call_id} is not running: it is {(await self.find(call_id)).status}.")
+            raise Refusal("not_running", f"Call {call_id} is not running: it is {record.status}.")
         if not call.admission.tool.cancellable:
             raise Refusal("not_cancellable", f"{call.record.tool} cannot be stopped half way. Wait for its end.")
         call.cancelled.set()
@@ -91,6 +120,9 @@ class Approvals:
         freeze, log = self._gate.freeze, self._gate.journal.log
         if not frozen:
             requester.require_hands("lift the freeze")
+            if freeze.set_by - {requester.caller}:  # the freeze holds in every workspace
+                requester.require_operator_of(EVERY, "lift a freeze that someone else has set")
+        freeze.set_by = freeze.set_by | {requester.caller} if frozen else set()
         was, freeze.on = freeze.on, frozen
         troubles = []
         try:
@@ -99,26 +131,37 @@ class Approvals:
             troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
         try:
             if was != frozen:
-                await log.add_event("freeze" if frozen else "thaw", {"by": requester.caller})
+                await log.add_remark("freeze" if frozen else "thaw", {"by": requester.caller})
         except Refusal as refusal:
             troubles.append(refusal.text)
         return troubles
 
-    async def _pending(self, ids: list[str]) -> list[tuple[Call, Admission]]:
-        """Awaits only on its way to raising, so what it returns is still pending for its caller."""
+    async def _pending(self, requester: Requester, ids: list[str], *, to: str = "") -> list[tuple[Call, Admission]]:
+        """Awaits only on its way to raising, so what it returns is still pending for its caller.
+
+        `to` names an act that takes an operator of each call's workspace.
+        """
         found = []
         for call_id in ids:
             call = self._gate.queue.calls.get(call_id)
+            if call and not requester.sight.covers(call.record):
+                raise no_such_call(call_id)
             if call and call.admission and call.status is Status.PENDING:
+                if to:
+                    requester.require_operator_of(call.record.workspace, to)
                 # A timer stands still while a laptop sleeps; the clock does not.
                 if time.time() < epoch(call.record.expires_at or "") + 1:
                     found.append((call, call.admission))
                     continue
                 expire(call, call.admission.config.limits.approval_seconds)
-            record = call.record if call else await self.find(call_id)
+            record = call.record if call else await self.find(requester, call_id)
             by = f", decided by {record.decided_by.name}" if record.decided_by else ""
             raise Refusal("not_waiting", f"Call {call_id} is no longer waiting: it is {record.status}{by}.")
         return found
+
+
+def _confirms_own(requester: Requester, record: Record) -> bool:
+    return two_person.awaits_its_caller(record) and record.caller == requester.caller
 
 
 async def _look_again(call: Call, admission: Admission) -> str | None:

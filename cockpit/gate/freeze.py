@@ -4,12 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit.errors import Refusal
+from cockpit.records import Caller
 
 
 class Freeze:
     def __init__(self, folder: Path) -> None:
         self._markers = {True: folder / "frozen", False: folder / "thawed"}
         self.on = self._markers[True].exists()
+        self.set_by: set[Caller | None] = {None} if self.on else set()  # None: by whom is no longer known
         with suppress(OSError):
             self._markers[self.on].touch()
 

@@ -14,7 +14,7 @@ from cockpit.catalogue.search import unknown_tool
 from cockpit.catalogue.tool import Preview
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal, explained
-from cockpit.gate import follow_up, output, preview
+from cockpit.gate import follow_up, output, preview, two_person
 from cockpit.gate.admission import Admission, aim
 from cockpit.gate.call import Call, LineSink
 from cockpit.gate.execution import Execution, OutcomeUnknown
@@ -201,6 +201,7 @@ class Gate:
             verdict, rule = "ask", "it may repeat a call whose outcome is unknown"
         call.note(rule=rule, protected_by=admission.protected_by if risk.changes else None)
         call.note(confirm=preview.text_to_type(admission, risk, name, self._redactor))
+        call.note(barred=two_person.barred(admission, risk))
         if not call.waiting:  # withdrawn during the preview
             return
         if request.preview_only:
@@ -257,7 +258,8 @@ class Gate:
             )
         verdict, rule = now.decide(risk)
         newly_protected = risk.changes and now.protected_by not in (None, call.record.protected_by)
-        if newly_protected or (verdict == "ask" and not call.record.decided_by):
+        newly_barred = not set(two_person.barred(now, risk)) <= set(call.record.barred)
+        if newly_protected or newly_barred or (verdict == "ask" and not call.record.decided_by):
             raise Refusal("policy_changed", f"The config has changed: now {rule}. It did not run. Ask again.")
         return now
 

@@ -51,8 +51,10 @@ def list_tools(
     catalogue: Catalogue, config: Config, requester: Requester, workspace: str | None, *, frozen: bool
 ) -> list[ToolInfo]:
     listed, targets_in = [], _Targets(requester)
+    rights = config.rights(requester.account)
+    seen = [each for each in config.workspaces.values() if rights.may_see(each.name)]
     for tool in catalogue:
-        workspaces = list(config.workspaces.values())
+        workspaces = seen
         try:
             policy.require_offered(config, requester.caller, tool)
             workspaces = [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
@@ -99,10 +101,13 @@ def describe(tool: Tool, decision: Decision, unavailable_reason: str | None) -> 
 def _decision(config: Config, requester: Requester, tool: Tool, guarding: list[Workspace]) -> Decision:
     try:
         require_tool_fits(tool, guarding[0])
+        policy.require_not_just_viewing(config, requester.account, tool, tool.risk, guarding[0].name)
     except Refusal as refusal:
         return Decision("deny", refusal.text)
     locked = [f"workspace {each.name}" for each in guarding if each.read_only] + ["this screen"] * requester.read_only
     if tool.risk.changes and locked:
         return Decision("deny", f"{locked[0]} is read-only")
+    if tool.risk.typed and (paired := next((each.name for each in guarding if each.two_person), None)):
+        return policy.second_person(tool.risk, paired)
     protector = next((each.name for each in guarding if each.protected), None)
     return policy.decide(config, requester.caller, tool, tool.risk, protector)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from cockpit.catalogue.registry import selects
 from cockpit.catalogue.tool import Tool
+from cockpit.config.access import Account
 from cockpit.config.model import Agent, Config, Workspace
 from cockpit.errors import Refusal
+from cockpit.gate.requester import not_permitted
 from cockpit.records import Caller, Risk, Verdict
 
 ALWAYS_OFFERED = ("eem_list_tools",)  # so that no agent is stranded
@@ -62,9 +64,24 @@ def require_not_denied(config: Config, caller: Caller, tool: Tool, stands_for: S
         )
 
 
-def workspaces_of(config: Config, caller: Caller) -> list[Workspace]:
+def workspaces_of(config: Config, caller: Caller, account: Account) -> list[Workspace]:
+    """An agent that runs as a person's account gets no more than that person."""
     names = None if caller.is_operator else known_agent(config, caller).workspaces
-    return [each for each in config.workspaces.values() if names is None or each.name in names]
+    rights = config.rights(account)
+    seen = (each for each in config.workspaces.values() if rights.may_see(each.name))
+    return [each for each in seen if names is None or each.name in names]
+
+
+def require_not_just_viewing(config: Config, account: Account, tool: Tool, risk: Risk, workspace: str) -> None:
+    """A viewer makes only the reads that an agent could make unasked."""
+    if risk.changes or tool.agent_asks or tool.operators_only:
+        rights = config.rights(account)
+        if not (rights.may_operate(workspace) if workspace else rights.operates):
+            raise not_permitted(account, f"use {tool.name}", workspace or None)
+
+
+def second_person(risk: Risk, workspace: str) -> Decision:
+    return Decision("ask", f"{risk} calls in workspace {workspace} need a second person")
 
 
 def decide(

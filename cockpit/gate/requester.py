@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, field
 
 from cockpit.backends.environment import Environment
-from cockpit.config.access import Account
+from cockpit.config.access import EVERY, UNLIMITED, Account, Rights
 from cockpit.errors import Refusal
+from cockpit.log.sight import EVERYTHING, Sight
 from cockpit.records import Caller
 
 
@@ -16,6 +17,19 @@ class Requester:
     environment: Environment
     read_only: bool = False  # a screen opened with --read-only
     account: Account = field(default_factory=lambda: Account.of(os.getuid()))  # as the kernel gave it
+    rights: Rights = UNLIMITED  # its account's; the connection is closed when they change
+    shared: bool = False
+
+    @property
+    def sight(self) -> Sight:
+        if not self.shared:
+            return EVERYTHING
+        return Sight(self.rights if self.caller.is_operator else Rights(), self.caller)
+
+    @property
+    def confined(self) -> bool:
+        """An agent on a shared service, which is told of nothing but its own calls."""
+        return self.shared and not self.caller.is_operator
 
     def require_operator(self, act: str) -> None:
         if not self.caller.is_operator:
@@ -27,5 +41,21 @@ class Requester:
     def require_hands(self, act: str) -> None:
         """For what lets a change run."""
         self.require_operator(act)
+        if not self.rights.operates:
+            raise not_permitted(self.account, act, None)
         if self.read_only:
             raise Refusal("read_only", f"This screen is read-only, so it cannot {act}. Open it without --read-only.")
+
+    def require_operator_of(self, workspace: str | None, act: str) -> None:
+        self.require_operator(act)
+        if not self.rights.may_operate(workspace):
+            raise not_permitted(self.account, act, workspace or EVERY)
+
+
+def not_permitted(account: Account, act: str, workspace: str | None) -> Refusal:
+    of = {None: "any workspace", EVERY: "every workspace"}.get(workspace, f"workspace {workspace}")
+    return Refusal(
+        "not_permitted",
+        f"{account.name} is not an operator of {of}, and so cannot {act}. Ask one, or have the service's "
+        f'administrator add {account.name} = ["{workspace or "WORKSPACE"}"] to [access.operators].',
+    )

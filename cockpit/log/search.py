@@ -6,12 +6,15 @@ from typing import Any
 
 import msgspec
 
+from cockpit.log.sight import Sight
 from cockpit.records import Record
 from cockpit.text import timestamp
 from cockpit.wire import SearchLog
 
 _RECORD = msgspec.json.Decoder(Record)
 _CALLS = "calls JOIN events ON events.seq = calls.last_seq"
+
+Placed = tuple[int, Record]  # with the event at which the call began
 
 
 def words(record: Record) -> str:
@@ -35,8 +38,8 @@ def one(database: sqlite3.Connection, call_id: str) -> Record | None:
     return _RECORD.decode(found[0]) if found else None
 
 
-def newest(database: sqlite3.Connection, query: SearchLog) -> list[Record]:
-    conditions, values = _conditions(query)
+def newest(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> list[Placed]:
+    conditions, values = _conditions(query, sight)
     source, order = _CALLS, "first_seq"
     if match := _match(query):
         # Walking the text index backwards stops at the limit; ranking would read all of it.
@@ -46,12 +49,12 @@ def newest(database: sqlite3.Connection, query: SearchLog) -> list[Record]:
     rows = database.execute(
         f"SELECT first_seq, body FROM {source} WHERE {conditions} ORDER BY {order} DESC LIMIT ?", [*values, query.limit]
     )
-    return [_RECORD.decode(body) for _, body in sorted(rows)]
+    return _shown(sorted(rows), query, sight)
 
 
-def page(database: sqlite3.Connection, query: SearchLog, after: int) -> tuple[list[Record], int]:
+def page(database: sqlite3.Connection, query: SearchLog, sight: Sight, after: int) -> tuple[list[Placed], int]:
     """The matching calls that began after a place in the log, and the place to go on from."""
-    conditions, values = _conditions(query)
+    conditions, values = _conditions(query, sight)
     if match := _match(query):
         conditions += " AND last_seq IN (SELECT rowid FROM search WHERE search MATCH ? AND rowid > ?)"
         values += [match, after]
@@ -59,22 +62,32 @@ def page(database: sqlite3.Connection, query: SearchLog, after: int) -> tuple[li
         f"SELECT first_seq, body FROM {_CALLS} WHERE first_seq > ? AND {conditions} ORDER BY first_seq LIMIT 200",
         [after, *values],
     ).fetchall()
-    return [_RECORD.decode(body) for _, body in rows], rows[-1][0] if rows else after
+    return _shown(rows, query, sight), rows[-1][0] if rows else after
+
+
+def _shown(rows: list[tuple[int, str]], query: SearchLog, sight: Sight) -> list[Placed]:
+    """A word that is only in a withheld result must not find its call."""
+    found = ((seq, record := _RECORD.decode(body), sight.shown(record)) for seq, body in rows)
+    return [(seq, shown) for seq, whole, shown in found if shown is whole or accepts(query, shown)]
 
 
 def accepts(query: SearchLog, record: Record) -> bool:
     """Whether a call that is happening now belongs in a search's results."""
     if query.agent is not None and record.caller.name != query.agent:
         return False
-    if query.since is not None and record.requested_at < timestamp(query.since):
+    if not query.spans(record.requested_at):
         return False
     terms = (query.text or "").lower().split()
     searched = words(record).lower() if terms else ""
     return all(term in searched for term in terms)
 
 
-def _conditions(query: SearchLog) -> tuple[str, list[Any]]:
-    conditions, values = ["changes" if query.changes_only else "1"], []
+def _conditions(query: SearchLog, sight: Sight) -> tuple[str, list[Any]]:
+    seen, values = sight.condition()
+    conditions = ["changes" if query.changes_only else "1", seen]
+    if query.until is not None:
+        conditions.append("requested_at <= ?")
+        values.append(timestamp(query.until))
     if query.since is not None:
         conditions.append("requested_at >= ?")
         values.append(timestamp(query.since))

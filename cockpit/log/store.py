@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from cockpit.errors import CockpitError, Refusal
-from cockpit.log import chain, schema, search
+from cockpit.log import chain, remarks, schema, search
+from cockpit.log.sight import EVERYTHING, Sight
 from cockpit.records import Event, Record, Verification
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
-from cockpit.wire import SearchLog
+from cockpit.wire import Remark, SearchLog
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Log:
     def __init__(self, path: Path, on_health_change: Callable[[], None] = lambda: None) -> None:
         self.path = path
         self.problem: str | None = None
+        self.remark_listeners: set[Callable[[Remark], None]] = set()
         self._on_health_change = on_health_change
         self._writer = ThreadPoolExecutor(1, "log")
         self._database: sqlite3.Connection | None = None
@@ -63,7 +65,7 @@ class Log:
 
     async def add_call(self, record: Record, *, durable: bool) -> None:
         def add(database: sqlite3.Connection) -> None:
-            seq = _append(database, "call", record)
+            seq, *_ = _append(database, "call", record)
             changes = record.risk is not None and record.risk.changes
             database.execute(
                 "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?) "
@@ -78,14 +80,29 @@ class Log:
     async def add_event(self, kind: str, body: dict[str, Any]) -> None:
         await self._write(lambda database: _append(database, kind, body), durable=True)
 
+    async def add_remark(self, kind: str, body: dict[str, Any]) -> Remark:
+        remark = remarks.from_event(*await self._write(lambda database: _append(database, kind, body), durable=True))
+        for listener in list(self.remark_listeners):
+            listener(remark)
+        return remark
+
+    async def remarks(self, query: SearchLog, sight: Sight) -> list[Remark]:
+        return await self._read(lambda database: remarks.matching(database, query, sight))
+
+    async def length(self) -> int:
+        return await self._read(lambda database: database.execute("SELECT max(seq) FROM events").fetchone()[0] or 0)
+
     async def call(self, call_id: str) -> Record | None:
         return await self._read(lambda database: search.one(database, call_id))
 
-    async def newest(self, query: SearchLog) -> list[Record]:
-        return await self._read(lambda database: search.newest(database, query))
+    async def newest(self, query: SearchLog, sight: Sight = EVERYTHING) -> list[Record]:
+        return [record for _, record in await self.last_page(query, sight)]
 
-    async def page(self, query: SearchLog, after: int) -> tuple[list[Record], int]:
-        return await self._read(lambda database: search.page(database, query, after))
+    async def last_page(self, query: SearchLog, sight: Sight) -> list[search.Placed]:
+        return await self._read(lambda database: search.newest(database, query, sight))
+
+    async def page(self, query: SearchLog, sight: Sight, after: int) -> tuple[list[search.Placed], int]:
+        return await self._read(lambda database: search.page(database, query, sight, after))
 
     async def events(self, after: int) -> list[Event]:
         def read(database: sqlite3.Connection) -> list[Event]:
@@ -97,17 +114,17 @@ class Log:
     async def verify(self, anchor: str | None) -> Verification:
         return await self._read(lambda database: chain.verify(database, anchor))
 
-    async def _write(self, change: Callable[[sqlite3.Connection], object], *, durable: bool = False) -> None:
-        def commit() -> None:
+    async def _write(self, change: Callable[[sqlite3.Connection], T], *, durable: bool = False) -> T:
+        def commit() -> T:
             database = self._connect()
             database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with database:
                 database.execute("BEGIN IMMEDIATE")
-                change(database)
+                return change(database)
 
         try:
             # Shielded: an event that was handed over is written even if its sender is cancelled.
-            await asyncio.shield(asyncio.wrap_future(self._writer.submit(commit)))
+            made = await asyncio.shield(asyncio.wrap_future(self._writer.submit(commit)))
         except (sqlite3.Error, OSError) as error:
             problem = (
                 f"The log {self.path} cannot be written ({error}), so no change can run. Free some space or "
@@ -116,6 +133,7 @@ class Log:
             self._set_problem(problem)
             raise Refusal("log_unavailable", problem) from None
         self._set_problem(None)
+        return made
 
     async def _read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         def read() -> T:
@@ -149,10 +167,10 @@ class Log:
             self._database = None
 
 
-def _append(database: sqlite3.Connection, kind: str, body: object) -> int:
+def _append(database: sqlite3.Connection, kind: str, body: object) -> tuple[int, str, str, str]:
     last = database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
     seq, previous = (last[0] + 1, last[1]) if last else (1, chain.GENESIS)
     at, text = timestamp(), msgspec.json.encode(body).decode()
     link = chain.link(previous, seq, at, kind, text)
     database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (seq, at, kind, text, link))
-    return seq
+    return seq, at, kind, text

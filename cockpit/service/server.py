@@ -53,7 +53,7 @@ async def listening(service: Service) -> AsyncIterator[None]:
         path = service.home.socket  # which makes its folder again too
         path.unlink(missing_ok=True)
         server = await asyncio.start_unix_server(connected, path, limit=MAX_REQUEST_BYTES)
-        path.chmod(0o600)
+        path.chmod(0o666 if service.home.public_socket else 0o600)  # [access] guards a public one
         return server
 
     await service.start()
@@ -78,7 +78,8 @@ async def listening(service: Service) -> AsyncIterator[None]:
     finally:
         watching.cancel()
         server.close()
-        path.unlink(missing_ok=True)
+        if not service.home.public_socket:  # left in place, it keeps clients from starting services of their own
+            path.unlink(missing_ok=True)
         await service.close()  # before hanging up, so that those who wait learn what became of their calls
         serving = list(filter(None, sessions.values()))
         for session in list(sessions):
@@ -101,6 +102,7 @@ def serve(home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object]) -
         with _only_service(home):
             asyncio.run(run(Service(home, shipped_catalogue())))
     except OSError as error:
+        places = " or ".join(map(str, filter(None, (home.state_dir, home.public_socket))))
         raise CockpitError(
-            "no_service", f"The service cannot use {home.state_dir}: {error}. Mend that, or set COCKPIT_HOME."
+            "no_service", f"The service cannot use {places}: {error}. Mend that, or set COCKPIT_HOME."
         ) from None

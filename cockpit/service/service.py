@@ -3,15 +3,18 @@
 import asyncio
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
+
+from msgspec import structs
 
 from cockpit import __version__
 from cockpit.backends.environment import Backends, Environment
 from cockpit.catalogue.registry import Catalogue
+from cockpit.config.access import UNLIMITED, Account
 from cockpit.config.home import Home
-from cockpit.config.model import DEFAULT_THEME, Limits
+from cockpit.config.model import DEFAULT_THEME, Config, Limits
 from cockpit.config.variables import FOLLOWED, followed_variables
 from cockpit.errors import Refusal
 from cockpit.gate.approvals import Approvals
@@ -20,13 +23,17 @@ from cockpit.gate.gate import Gate
 from cockpit.gate.journal import Journal
 from cockpit.gate.requester import Requester
 from cockpit.inventory.feeds import Feeds
+from cockpit.log.forward import Forwarder
 from cockpit.log.store import Log, short_id
+from cockpit.service import door
+from cockpit.service.clients import Attached, Clients
 from cockpit.service.live_config import LiveConfig
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Hello, ServiceState
 
 _TICK_SECONDS = 1
+_LAST_FORWARD_SECONDS = 3
 
 
 class Service:
@@ -35,6 +42,8 @@ class Service:
         catalogue = Catalogue(catalogue)  # its own copy, which the user's tools join
         self.backends = Backends(home)
         self.log = Log(home.log_file, self.state_changed)
+        self.forwarder = Forwarder(self.log)
+        self.clients = Clients(self.log)
         self.config = LiveConfig(home, catalogue, self._config_changed)
         self.gate = Gate(
             catalogue, self.config.current, Journal(self.log), Freeze(home.state_dir), self.backends.redactor
@@ -44,20 +53,24 @@ class Service:
         self.gate.journal.listeners.add(self.feeds.call_changed)
         self.stopping = asyncio.Event()
         self.state_watchers: set[asyncio.Event] = set()
-        self._variables = dict(followed_variables() if variables is None else variables)
-        self._clients: dict[str, tuple[Requester, str]] = {}
+        self._own_variables = self._followed = dict(followed_variables() if variables is None else variables)
         self._started = self._last_used = time.time()
+
+    @property
+    def shared(self) -> bool:
+        return self.config.good is not None and self.config.good.access is not None
 
     async def start(self) -> None:
         self.backends.redactor.learn_environment(f"{name}={value}" for name, value in os.environ.items())
         await self.gate.journal.catch_up()
         await self.config.refresh()
+        self._forwarding = asyncio.create_task(self._keep_forwarding())
 
     async def run(self, *, exit_when_idle: bool) -> None:
         while not self.stopping.is_set():
             await self.config.refresh()
             await self.gate.journal.catch_up()
-            if self._clients or self.gate.queue.busy:
+            if self.clients.attached or self.gate.queue.busy:
                 self._last_used = time.time()
             limits = self.config.good.limits if self.config.good else Limits()
             if exit_when_idle and time.time() - self._last_used > limits.idle_seconds:
@@ -69,45 +82,68 @@ class Service:
         self.feeds.close()
         await self.gate.close()
         await self.gate.journal.catch_up()
+        self._forwarding.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._forward(), _LAST_FORWARD_SECONDS)
         await in_thread(self.backends.close)
         await self.log.close()
 
-    async def attach(self, hello: Hello) -> Requester:
-        if hello.caller.is_operator and hello.variables:
-            self._variables = {name: value for name, value in hello.variables.items() if name in FOLLOWED}
-        environment = Environment(self.backends, self._variables)
+    async def attach(self, hello: Hello, uid: int, hang_up: Callable[[], None]) -> Requester:
+        account = await in_thread(Account.of, uid)
         await self.config.refresh()
+        config = self.config.good or Config()
+        try:
+            rights, caller = door.require_known(config, account), door.identify(config, account, hello.caller)
+        except Refusal as refusal:
+            await self.clients.turned_away(account, refusal)
+            raise
+        if caller.is_operator and hello.variables and not self.shared:
+            self._followed = {name: value for name, value in hello.variables.items() if name in FOLLOWED}
+        environment, run = self.environment(), f"r{short_id(7)}"
+        requester = Requester(caller, run, environment, hello.read_only, account, rights, self.shared)
         await in_thread(self._pin_defaults, environment)
-        requester = Requester(hello.caller, f"r{short_id(7)}", environment, hello.read_only)
-        self._clients[requester.run] = (requester, hello.program)
+        self.clients.attached[run] = Attached(requester, hello.program[:40], hang_up)
         self.state_changed()
         return requester
 
     def detach(self, requester: Requester) -> None:
-        del self._clients[requester.run]
+        del self.clients.attached[requester.run]
         self._last_used = time.time()
         self.gate.queue.disconnect(requester.run)
         self.state_changed()
+
+    def environment(self) -> Environment:
+        """A shared service never takes a client's, not even one from before it was shared."""
+        return Environment(self.backends, self._own_variables if self.shared else self._followed)
 
     def state_changed(self) -> None:
         for watcher in self.state_watchers:
             watcher.set()
 
-    def state(self) -> ServiceState:
-        config = self.config.good
-        calling = (each.caller for each, program in self._clients.values() if program in ("mcp", "call"))
+    def problems(self, requester: Requester | None = None) -> list[str]:
+        """They quote the config, which is not for an agent on a shared service."""
+        found = (self.config.problem, self.log.problem, self.forwarder.problem)
+        return [] if requester and requester.confined else list(map(self.backends.redactor.text, filter(None, found)))
+
+    def state(self, requester: Requester | None = None) -> ServiceState:
+        config, rights = self.config.good, requester.rights if requester else UNLIMITED
+        calling = (each.requester.caller for each in self.clients.attached.values() if each.program in ("mcp", "call"))
         return ServiceState(
             frozen=self.gate.freeze.on,
             agents=sorted({caller.name for caller in calling if not caller.is_operator}),
             known_agents=list(config.agents or ()) if config else [],
-            workspaces={name: each.flags for name, each in config.workspaces.items()} if config else {},
+            workspaces={
+                name: structs.replace(each, read_only=each.read_only or not rights.may_operate(name)).flags
+                for name, each in (config.workspaces.items() if config else ())
+                if rights.may_see(name)
+            },
             theme=config.theme if config else DEFAULT_THEME,
-            problems=[self.backends.redactor.text(each) for each in (self.config.problem, self.log.problem) if each],
+            problems=self.problems(requester),
             config_generation=self.config.generation,
             stopping=self.stopping.is_set(),
         )
 
-    def status(self) -> dict[str, Any]:
+    def status(self, requester: Requester | None = None) -> dict[str, Any]:
         return {
             "running": True,
             "pid": os.getpid(),
@@ -116,14 +152,28 @@ class Service:
             "config": str(self.home.config_file),
             "log": str(self.home.log_file),
             "socket": str(self.home.socket),
+            "shared": self.shared,
             "frozen": self.gate.freeze.on,
-            "waiting": len(self.gate.queue.pending),
-            "problems": self.state().problems,
+            "waiting": len(self.approvals.waiting(requester) if requester else self.gate.queue.pending),
+            "problems": self.problems(requester),
             "clients": [
                 {"kind": each.caller.kind, "name": each.caller.name, "program": program, "run": run}
-                for run, (each, program) in self._clients.items()
+                for run, (each, program, _) in self.clients.attached.items()
+                if not (requester and requester.confined) or each.caller == requester.caller
             ],
         }
+
+    async def _forward(self) -> None:
+        before = self.forwarder.problem
+        if self.config.good:
+            await self.forwarder.catch_up(self.config.good.log)
+        if self.forwarder.problem != before:
+            self.state_changed()
+
+    async def _keep_forwarding(self) -> None:
+        while True:
+            await self._forward()
+            await asyncio.sleep(_TICK_SECONDS)
 
     def _pin_defaults(self, environment: Environment) -> None:
         """Finding every target once pins the current ones, and marks the credential files as private."""
@@ -134,7 +184,11 @@ class Service:
                     kind.each(workspace, environment)
 
     async def _config_changed(self, told: Mapping[str, object]) -> None:
-        await in_thread(self._pin_defaults, Environment(self.backends, self._variables))
+        if config := self.config.good:
+            await self.clients.drop_outdated(config)
+            if config.log.forward:
+                await self.forwarder.begin()
+        await in_thread(self._pin_defaults, self.environment())
         self.state_changed()
         with suppress(Refusal):
             await self.log.add_event("config", self.backends.redactor.value(told))

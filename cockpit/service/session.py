@@ -3,9 +3,6 @@
 import asyncio
 import logging
 import os
-import socket
-import struct
-import sys
 import traceback
 from contextlib import suppress
 from functools import partial
@@ -13,10 +10,11 @@ from functools import partial
 import msgspec
 
 from cockpit import __version__
-from cockpit.config.load import NAME
 from cockpit.errors import CockpitError, Refusal, explained
 from cockpit.gate.requester import Requester
 from cockpit.records import Problem
+from cockpit.service.clients import is_outdated
+from cockpit.service.door import peer_uid
 from cockpit.service.handlers import HANDLERS
 from cockpit.service.routing import Exchange
 from cockpit.service.service import Service
@@ -30,13 +28,15 @@ class Session:
         self._service = service
         self._reader = reader
         self._writer = writer
+        self._uid = peer_uid(writer.get_extra_info("socket"))
         self._requester: Requester | None = None
         self._requests: dict[int, asyncio.Task[None]] = {}
 
     async def serve(self) -> None:
         try:
-            with suppress(ConnectionError):
-                await self._read_frames()
+            with suppress(ConnectionError), self._service.clients.counting(self._uid) as has_room:
+                if has_room or self._uid == os.getuid():
+                    await self._read_frames()
         finally:
             for task in (unfinished := list(self._requests.values())):
                 task.cancel()
@@ -58,11 +58,13 @@ class Session:
             except (ValueError, RecursionError):
                 text = f"A request must be one line of JSON, of at most {MAX_REQUEST_BYTES >> 20} MiB."
                 return await self._send(ReplyFrame(0, error=Problem("usage", text)))
-            if frame.method == "cancel":
+            if self._requester is None:
+                await self._answer(frame)
+                if self._requester is None:  # a relay vouches only for the first line
+                    return None
+            elif frame.method == "cancel":
                 if task := self._requests.get(frame.id):
                     task.cancel()
-            elif self._requester is None:
-                await self._answer(frame)
             elif frame.id not in self._requests:
                 self._requests[frame.id] = task = asyncio.create_task(self._answer(frame))
                 task.add_done_callback(partial(self._requests.pop, frame.id))
@@ -83,15 +85,12 @@ class Session:
         await self._send(reply)
 
     async def _greet(self, frame: RequestFrame) -> Welcome:
-        if _peer_uid(self._writer.get_extra_info("socket")) != os.getuid():
-            raise Refusal("wrong_account", "This service belongs to another account. Use your own COCKPIT_HOME.")
         if frame.method != "Hello":
             raise CockpitError("usage", "A connection must begin with Hello.")
         hello = msgspec.json.decode(frame.params, type=Hello)
-        if not hello.caller.is_operator and not NAME.fullmatch(hello.caller.name):
-            raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
-        self._requester = await self._service.attach(hello)
-        return Welcome(__version__, self._requester.run, self._service.state().problems)
+        self._requester = them = await self._service.attach(hello, self._uid, self.hang_up)
+        viewer = not them.rights.operates
+        return Welcome(__version__, them.run, self._service.problems(them), them.caller, them.shared, viewer)
 
     async def _handle(self, frame: RequestFrame, requester: Requester) -> object:
         async def tell(update: Update) -> None:
@@ -99,6 +98,11 @@ class Session:
 
         if frame.method not in HANDLERS:
             raise CockpitError("usage", f"The service knows no request {frame.method[:40]!r}. Run `cockpit stop`.")
+        if requester.shared:  # so that rights which were just taken away decide nothing
+            await self._service.config.refresh()
+        if (config := self._service.config.good) and is_outdated(requester, config, requester.account):
+            self.hang_up()
+            raise Refusal("access_changed", "Your access has changed. Ask again.")
         shape, handler = HANDLERS[frame.method]
         return await handler(Exchange(self._service, requester, tell), msgspec.json.decode(frame.params, type=shape))
 
@@ -108,9 +112,3 @@ class Session:
             self._writer.write(msgspec.json.encode(frame) + b"\n")
             with suppress(ConnectionError):  # the reading side sees it too, and ends the session
                 await self._writer.drain()
-
-
-def _peer_uid(connection: socket.socket) -> int:
-    if sys.platform == "darwin":  # LOCAL_PEERCRED: a version, then the uid
-        return int(struct.unpack_from("II", connection.getsockopt(0, 1, 76))[1])
-    return int(struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])

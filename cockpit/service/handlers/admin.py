@@ -1,48 +1,60 @@
 """The service's own state, and `doctor`."""
 
 import asyncio
+import os
 from typing import Any
 
 from cockpit import wire
 from cockpit.catalogue.target import Nowhere, Target
 from cockpit.config.model import Workspace
-from cockpit.errors import CockpitError, explained
+from cockpit.errors import CockpitError, Refusal, explained
 from cockpit.records import Finding
+from cockpit.service.boundary import boundary
 from cockpit.service.routing import Exchange, handles
 from cockpit.threads import in_thread
 
 _PROBE_SECONDS = 10
-_GUARDRAIL = (
-    "The service runs under your own account, so the gate is a guardrail and agent names are labels: "
-    "an agent that also has a shell here can use your credentials without it."
-)
 
 
 @handles
 async def get_status(exchange: Exchange, request: wire.GetStatus) -> dict[str, Any]:
-    status = exchange.service.status()
+    status = exchange.service.status(exchange.requester)
     status["clients"] = [each for each in status["clients"] if each["run"] != exchange.requester.run]
     return status
 
 
 @handles
 async def stop(exchange: Exchange, request: wire.Stop) -> None:
+    requester = exchange.requester
+    if requester.account.uid not in (0, os.getuid()) or requester.rights.agent:
+        raise Refusal(
+            "not_permitted",
+            "Others share this service, so only its administrator can stop it: `systemctl stop ops-cockpit`. "
+            "To hold every agent's changes, run `cockpit freeze`.",
+        )
     exchange.service.stopping.set()
     exchange.service.state_changed()
 
 
 @handles
 async def diagnose(exchange: Exchange, request: wire.Diagnose) -> list[Finding]:
-    service = exchange.service
+    service, requester = exchange.service, exchange.requester
+    holding = await in_thread(boundary, service.config.good, service.home, requester)
+    if requester.confined:
+        return holding
     config_file, problem = service.home.config_file, service.config.problem
     in_use = str(config_file) if await in_thread(config_file.exists) else "none; `cockpit init` writes one"
     findings = [
         Finding("config", "failed" if problem else "ok", problem or in_use),
         Finding("log", "failed" if service.log.problem else "ok", service.log.problem or str(service.log.path)),
-        Finding("boundary", "note", _GUARDRAIL),
+        *holding,
     ]
+    if service.config.good and (receiver := service.config.good.log.forward):
+        unsent = service.forwarder.problem
+        findings.append(Finding("forwarding", "failed" if unsent else "ok", unsent or f"to {receiver}"))
     kinds = dict.fromkeys(tool.target for tool in service.gate.catalogue if tool.target is not Nowhere)
-    workspaces = service.config.good.workspaces.values() if service.config.good else ()
+    every = service.config.good.workspaces.values() if service.config.good else ()
+    workspaces = [each for each in every if requester.rights.may_see(each.name)]
     checks = (_check(exchange, kind, workspace) for workspace in workspaces for kind in kinds)
     findings += [finding for found in await asyncio.gather(*checks) for finding in found]
     mask = service.backends.redactor.text

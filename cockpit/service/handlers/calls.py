@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from cockpit import wire
+from cockpit.errors import Refusal
 from cockpit.gate.approvals import no_such_call
 from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.records import Caller, Record, Status, ToolInfo
@@ -32,7 +33,7 @@ def _holder(exchange: Exchange, tied: bool) -> str:
 
 async def _own(exchange: Exchange, call_id: str) -> tuple[Record, Call | None]:
     """Another caller's call looks just like one that does not exist."""
-    record = await exchange.service.approvals.find(call_id)
+    record = await exchange.service.approvals.find(exchange.requester, call_id)
     if record.caller != exchange.requester.caller:
         raise no_such_call(call_id)
     return record, exchange.service.gate.queue.calls.get(call_id)
@@ -75,7 +76,7 @@ async def cancel(exchange: Exchange, request: wire.Cancel) -> Record:
 
 @handles
 async def show(exchange: Exchange, request: wire.Show) -> Record:
-    record = await exchange.service.approvals.find(request.id)
+    record = await exchange.service.approvals.find(exchange.requester, request.id)
     if (call := exchange.service.gate.queue.calls.get(request.id)) is None:
         return record
     if record.caller == exchange.requester.caller:
@@ -83,12 +84,12 @@ async def show(exchange: Exchange, request: wire.Show) -> Record:
     with suppress(TimeoutError):
         async with asyncio.timeout(request.wait):
             await call.reaches(lambda now: now.status.final)
-    return await call.changed_from(None)
+    return exchange.requester.sight.shown(await call.changed_from(None))
 
 
 @handles
 async def get_queue(exchange: Exchange, request: wire.GetQueue) -> list[Record]:
-    return exchange.service.gate.queue.pending
+    return exchange.service.approvals.waiting(exchange.requester)
 
 
 @handles
@@ -123,6 +124,8 @@ async def set_freeze(exchange: Exchange, request: wire.SetFreeze) -> list[str]:
 @handles
 async def get_tools(exchange: Exchange, request: wire.GetTools) -> list[ToolInfo]:
     requester = exchange.requester
+    if requester.confined and request.agent not in (None, requester.caller.name):
+        raise Refusal("wrong_agent", "An agent sees only its own tools here. Leave out --agent.")
     if request.agent is not None:
         requester = replace(requester, caller=Caller("agent", request.agent), read_only=False)
     return await exchange.service.gate.tools(requester, request.workspace)

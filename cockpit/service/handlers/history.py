@@ -1,18 +1,24 @@
-"""Reading the log, and watching it grow."""
+"""Reading the log, watching it grow, and adding notes to it."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from cockpit import wire
+from cockpit.config.access import EVERY
 from cockpit.errors import CockpitError
-from cockpit.log import search
+from cockpit.gate.admission import workspaces_for
+from cockpit.log import remarks, search
 from cockpit.records import Event, Record, Status, Verification
 from cockpit.service.routing import Exchange, handles
 
 _BACKLOG = 2000
+_LONGEST_NOTE = 4000
+
+Change = Record | wire.Remark
 
 
 def _brief(record: Record) -> Record:
@@ -20,70 +26,133 @@ def _brief(record: Record) -> Record:
 
 
 @contextmanager
-def _changes(exchange: Exchange, *, brief: bool) -> Iterator[AsyncIterator[Record]]:
-    """Every change to a call from this moment. A client that stops reading is cut off, not buffered for."""
-    backlog: asyncio.Queue[Record | None] = asyncio.Queue()
-    listeners = exchange.service.gate.journal.listeners
+def _changes(exchange: Exchange, *, brief: bool) -> Iterator[AsyncIterator[Change]]:
+    """Every change in sight from this moment. A client that stops reading is cut off, not buffered for."""
+    backlog: asyncio.Queue[Change | None] = asyncio.Queue()
+    journal, sight = exchange.service.gate.journal, exchange.requester.sight
 
-    def listen(record: Record) -> None:
-        if backlog.qsize() < _BACKLOG:
-            backlog.put_nowait(_brief(record) if brief else record)
-        else:
-            listeners.discard(listen)
+    def listen(change: Change) -> None:
+        if backlog.qsize() >= _BACKLOG:
+            stop_listening()
             backlog.put_nowait(None)
+        elif isinstance(change, wire.Remark):
+            if remarks.accepts(wire.SearchLog(), sight, change):
+                backlog.put_nowait(change)
+        elif sight.covers(change):
+            backlog.put_nowait(sight.shown(_brief(change) if brief else change))
 
-    async def read() -> AsyncIterator[Record]:
-        while (record := await backlog.get()) is not None:
-            yield record
+    def stop_listening() -> None:
+        journal.listeners.discard(listen)
+        journal.log.remark_listeners.discard(listen)
+
+    async def read() -> AsyncIterator[Change]:
+        while (change := await backlog.get()) is not None:
+            yield change
         raise CockpitError("too_slow", "This reader fell too far behind the log. Start it again.")
 
-    listeners.add(listen)
+    journal.listeners.add(listen)
+    journal.log.remark_listeners.add(listen)
     try:
         yield read()
     finally:
-        listeners.discard(listen)
+        stop_listening()
+
+
+async def _calls(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[search.Placed]:
+    log, query, sight = exchange.service.log, request.query, exchange.requester.sight
+    if not request.everything:
+        for placed in await log.last_page(query, sight):
+            yield placed
+        return
+    before, place = -1, 0
+    while place != before:
+        before, (page, place) = place, await log.page(query, sight, place)
+        for placed in page:
+            yield placed
+
+
+async def _past(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[Change]:
+    log, sight = exchange.service.log, exchange.requester.sight
+    said = deque(await log.remarks(request.query, sight) if request.remarks else ())
+    async for began, record in _calls(exchange, request):
+        while said and said[0].seq < began:
+            yield said.popleft()
+        yield record
+    for remark in said:
+        yield remark
 
 
 @handles
 async def search_log(exchange: Exchange, request: wire.SearchLog) -> list[Record]:
-    return list(map(_brief, await exchange.service.log.newest(request)))
+    return list(map(_brief, await exchange.service.log.newest(request, exchange.requester.sight)))
 
 
 @handles
 async def read_log(exchange: Exchange, request: wire.ReadLog) -> None:
-    log, query = exchange.service.log, request.query
+    query, sight = request.query, exchange.requester.sight
     told: dict[str, Status] = {}
+    last_remark = 0
 
-    async def tell(records: list[Record]) -> None:
-        for record in records:
-            if told.get(record.id) is not record.status:
-                told[record.id] = record.status
-                await exchange.tell(wire.CallChanged(record))
-            if len(told) > _BACKLOG:
-                del told[next(iter(told))]
+    async def tell(change: Change) -> None:
+        nonlocal last_remark
+        if isinstance(change, wire.Remark):
+            last_remark = change.seq
+            await exchange.tell(change)
+        elif told.get(change.id) is not change.status:
+            told[change.id] = change.status
+            await exchange.tell(wire.CallChanged(change))
+        if len(told) > _BACKLOG:
+            del told[next(iter(told))]
+
+    def is_news(change: Change) -> bool:
+        """The listing may be ahead of the backlog."""
+        if isinstance(change, wire.Remark):
+            return request.remarks and change.seq > last_remark and remarks.accepts(query, sight, change)
+        return not (change.id in told and told[change.id].final) and search.accepts(query, change)
 
     with _changes(exchange, brief=False) as changes:
         if request.everything:
-            page, place = await log.page(query, 0)
-            while page:
-                await tell(page)
-                page, place = await log.page(query, place)
+            async for change in _past(exchange, request):
+                await tell(change)
         else:
-            await tell(await log.newest(query))
+            for change in deque([each async for each in _past(exchange, request)], max(0, query.limit)):
+                await tell(change)
         if request.follow:
-            async for record in changes:
-                ended = record.id in told and told[record.id].final  # the listing may be ahead of the backlog
-                if not ended and search.accepts(query, record):
-                    await tell([record])
+            async for change in changes:
+                if is_news(change):
+                    await tell(change)
+
+
+@handles
+async def get_remarks(exchange: Exchange, request: wire.GetRemarks) -> list[wire.Remark]:
+    found = await exchange.service.log.remarks(request.query, exchange.requester.sight)
+    return list(deque(found, max(0, request.query.limit)))
+
+
+@handles
+async def add_note(exchange: Exchange, request: wire.AddNote) -> wire.Remark:
+    service, requester, text = exchange.service, exchange.requester, request.text.strip()
+    requester.require_hands("add a note")
+    if not 0 < len(text) <= _LONGEST_NOTE:
+        raise CockpitError("usage", f"A note takes from 1 to {_LONGEST_NOTE:,} characters.")
+    if request.workspace is not None:
+        workspaces_for(await service.config.current(), requester, request.workspace)
+        requester.require_operator_of(request.workspace, "add a note there")
+    note = {"by": requester.caller, "text": service.backends.redactor.text(text), "workspace": request.workspace}
+    return await service.log.add_remark("note", note)
 
 
 @handles
 async def get_events(exchange: Exchange, request: wire.GetEvents) -> list[Event]:
+    if exchange.requester.shared:  # they hold the config, and every workspace's calls
+        exchange.requester.require_operator_of(EVERY, "read the whole chain")
     return await exchange.service.log.events(request.after)
 
 
 @handles
 async def verify_log(exchange: Exchange, request: wire.VerifyLog) -> Verification:
+    if exchange.requester.shared:
+        exchange.requester.require_operator("verify the log")
     return await exchange.service.log.verify(request.anchor)
 
 
@@ -96,18 +165,18 @@ async def watch(exchange: Exchange, request: wire.Watch) -> None:
         told = None
         while True:
             changed.clear()
-            if (state := service.state()) != told:
+            if (state := service.state(exchange.requester)) != told:
                 await exchange.tell(told := state)
             await changed.wait()
 
     service.state_watchers.add(changed)
     with _changes(exchange, brief=True) as changes:
-        waiting = wire.Waiting(service.gate.queue.pending)
+        waiting = wire.Waiting(service.approvals.waiting(exchange.requester))
         telling = asyncio.create_task(tell_state())
         try:
             await exchange.tell(waiting)
-            async for record in changes:
-                await exchange.tell(wire.CallChanged(record))
+            async for change in changes:
+                await exchange.tell(change if isinstance(change, wire.Remark) else wire.CallChanged(change))
         finally:
             telling.cancel()
             service.state_watchers.discard(changed)

@@ -1,0 +1,78 @@
+"""Confirming a call at the terminal, and saying how it ended."""
+
+import sys
+
+import click
+
+from cockpit import display, wire
+from cockpit.cli.common import (
+    exit_status,
+    say,
+    say_json,
+    tell,
+)
+from cockpit.client.client import Client
+from cockpit.errors import Refusal
+from cockpit.records import Record, Status
+from cockpit.redaction import MASK
+from cockpit.threads import in_thread
+
+wait_option = click.option("--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait no longer than this.")
+
+
+async def confirm(client: Client, call_id: str) -> Record:
+    """Show the preview and read one answer. Any but the right one raises, and the call goes on waiting."""
+    review = await client.ask(wire.GetReview(call_id))
+    record = review.record
+    if review.refusal:
+        raise Refusal(review.refusal.code, review.refusal.text)
+    own = bool(record.barred) and record.caller == client.caller
+    act = "ask a second person" if own else "run it"
+    tell(display.record_text(record) + "\n")
+    if MASK in f"{record.args}{record.reason}":
+        tell(f"Some of this is masked. See it with `cockpit approve --reveal {call_id}`.")
+    if review.outdated:
+        tell(f"! {review.outdated}")
+    away = review.away_seconds is not None and display.away_warning(review.away_seconds)
+    while True:
+        if away:
+            tell(f"! {away}")
+        print(
+            f"Type {record.confirm} to {act}: " if record.confirm else "Run it? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        answer = await in_thread(_read_line)
+        try:
+            return (await client.ask(wire.Approve([call_id], answer, told_away=bool(away))))[0]
+        except Refusal as refusal:
+            if refusal.code != "agent_away":
+                raise
+            away = refusal.text
+
+
+def _read_line() -> str:
+    """Unbuffered: a thread that holds the buffer's lock would abort the exit on Ctrl-C."""
+    with open(0, "rb", buffering=0, closefd=False) as terminal:
+        return terminal.readline().decode(errors="replace")
+
+
+def finish(record: Record, as_json: bool, *, streamed: bool = False) -> None:
+    if as_json:
+        say_json(record)
+    elif record.status is Status.PREVIEWED and record.preview:
+        say(record.preview.text)
+        tell(f"Previewed only; nothing ran. Risk: {record.risk}; {record.rule}.")
+    elif not streamed:
+        say(display.result_text(record.result))
+    if record.replayed:
+        tell(display.replay_note(record))
+    if not record.status.final:
+        agent = "" if record.caller.is_operator else f" --agent {record.caller.name}"
+        tell(f"Still {record.status}. Follow it with `cockpit show {record.id} --wait 60{agent}`.")
+    elif record.error and not as_json:
+        tell(display.outcome(record))
+    for offer in () if as_json else record.offers:
+        tell(display.offer_text(offer))
+    sys.exit(exit_status(record))

@@ -1,0 +1,73 @@
+"""`cockpit log export`: a stretch of the log as a timeline."""
+
+import sys
+import time
+
+import click
+
+from cockpit import wire
+from cockpit.cli import timeline
+from cockpit.cli.common import moment, say_if_confined, service_options, tell, with_service
+from cockpit.cli.surroundings import SOURCES, Reading, Span
+from cockpit.client.client import Client
+from cockpit.errors import CockpitError
+from cockpit.text import timestamp
+
+
+def _sources(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    names = [name.strip() for value in values for name in value.split(",")]
+    return [click.Choice(list(SOURCES)).convert(name, option, context) for name in dict.fromkeys(names)]
+
+
+@click.command()
+@click.option("--format", "form", type=click.Choice(["markdown", "csv"]), default="markdown", show_default=True)
+@click.option("--since", metavar="T", help="A span such as 2h, or an ISO time.")
+@click.option("--until", metavar="T", help="Likewise; now if absent.")
+@click.option("--changes", is_flag=True, help="Leave out the reads.")
+@click.option("--with", "sources", metavar="LIST", multiple=True, callback=_sources, help="Add rollouts,alerts.")
+@click.option("-w", "--workspace", metavar="NAME", help="Where to read those.")
+@click.option("--context", metavar="NAME", help="The Kubernetes context to read rollouts from.")
+@click.option("--connection", metavar="NAME", help="The Prometheus or Alertmanager to read alerts from.")
+@service_options
+def export(
+    form: str, since: str | None, until: str | None, changes: bool, sources: list[str], **aim: str | None
+) -> None:
+    """Write the timeline of an incident: who asked, why, who approved and what happened, with notes and freezes."""
+    began, ended = moment("--since", since), moment("--until", until)
+    if began is not None and began > (time.time() if ended is None else ended):
+        raise CockpitError("usage", "--since must come before --until, and before now.")
+    if sources and began is None:
+        raise CockpitError("usage", "--with needs --since, such as --since 2h.")
+    if not sources and any(aim.values()):
+        raise CockpitError("usage", "-w, --context and --connection say where --with reads. Add --with, or drop them.")
+    entries: list[timeline.Entry] = []
+    gaps: list[str] = []
+    span = Span(began or 0, time.time() if ended is None else min(ended, time.time()))
+
+    def collect(update: wire.Update) -> None:
+        if isinstance(update, wire.CallChanged):
+            entries.append(timeline.from_record(update.record))
+        elif isinstance(update, wire.Remark):
+            entries.append(timeline.from_remark(update))
+
+    async def work(client: Client) -> None:
+        await say_if_confined(client)
+        query = wire.SearchLog(since=began, until=ended, changes_only=changes)
+        await client.ask(wire.ReadLog(query, remarks=True), collect)  # first, so that it leaves out our own reads
+        reading = Reading(client, {name: value for name, value in aim.items() if value}, gaps)
+        for name in sources:
+            try:
+                entries.extend(await SOURCES[name](reading, span))
+            except CockpitError as error:
+                gaps.append(f"The {name} could not be read. {error.text}")
+
+    with_service(work)
+    entries.sort(key=lambda entry: entry.time)
+    start = "the start of the log" if began is None else timestamp(began)
+    covers = f"From {start} to {timestamp(span.end)}{', without reads' * changes}."
+    text = timeline.as_csv(entries) if form == "csv" else timeline.as_markdown(entries, covers, gaps)
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()
+    for gap in gaps:
+        tell(gap)
+    sys.exit(6 if gaps else 0)

@@ -1,0 +1,41 @@
+"""Which calls someone may see, as a test and as SQL."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cockpit.config.access import EVERY, UNLIMITED, Rights
+from cockpit.records import Caller, Record
+
+
+class Sight(NamedTuple):
+    rights: Rights = UNLIMITED
+    caller: Caller | None = None  # whose own calls are always seen
+
+    def covers(self, record: Record) -> bool:
+        return self._owns(record) or self.rights.may_see(record.workspace)
+
+    def shown(self, record: Record) -> Record:
+        """What a command printed is for those who could have run it."""
+        whole = self._owns(record) or self.rights.may_operate(record.workspace)
+        return record if whole else replace(record, result=None, progress=None, offers=[], undo=None)
+
+    def _owns(self, record: Record) -> bool:
+        """A person also owns the calls of the agents that run as their account."""
+        if self.caller is None or not self.caller.is_operator:
+            return record.caller == self.caller
+        return (record.caller.name if record.caller.is_operator else record.caller.account) == self.caller.name
+
+    def condition(self) -> tuple[str, list[str | None]]:
+        if EVERY in self.rights.sees:
+            return "1", []
+        assert self.caller is not None
+        name, account = self.caller.name, "json_extract(body, '$.caller.account')"
+        if not self.caller.is_operator:
+            return f"caller = ? AND {account} = ?", [name, self.caller.account]
+        seen = f"json_extract(body, '$.workspace') IN ({','.join('?' * len(self.rights.sees))})"
+        person = "caller = ? AND json_extract(body, '$.caller.kind') = 'operator'"
+        return f"({seen} OR {account} = ? OR {person})", [*self.rights.sees, name, name]
+
+
+EVERYTHING = Sight()

@@ -1,0 +1,56 @@
+"""The connections that are open, and those that were turned away."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from cockpit.config.access import Account
+from cockpit.config.model import Config
+from cockpit.errors import Refusal
+from cockpit.gate.requester import Requester
+from cockpit.log.store import Log
+from cockpit.threads import in_thread
+
+_MOST_FOR_AN_ACCOUNT = 64
+_QUIET_SECONDS = 60  # so that nobody can fill the log by knocking
+
+
+class Attached(NamedTuple):
+    requester: Requester
+    program: str
+    hang_up: Callable[[], None]
+
+
+def is_outdated(requester: Requester, config: Config, account: Account) -> bool:
+    return (config.rights(account), config.access is not None) != (requester.rights, requester.shared)
+
+
+class Clients:
+    def __init__(self, log: Log) -> None:
+        self.attached: dict[str, Attached] = {}  # by run
+        self._log = log
+        self._connections: Counter[int] = Counter()
+        self._last_turned_away: dict[int, float] = {}
+
+    @contextmanager
+    def counting(self, uid: int) -> Iterator[bool]:
+        """Yields whether the account has room: one must not use up the descriptors that all need."""
+        self._connections[uid] += 1
+        try:
+            yield self._connections[uid] <= _MOST_FOR_AN_ACCOUNT
+        finally:
+            self._connections[uid] -= 1
+
+    async def turned_away(self, account: Account, refusal: Refusal) -> None:
+        if (now := time.monotonic()) > self._last_turned_away.get(account.uid, -_QUIET_SECONDS) + _QUIET_SECONDS:
+            self._last_turned_away[account.uid] = now
+            with suppress(Refusal):
+                await self._log.add_event("turned_away", {"account": account.name, "why": refusal.code})
+
+    async def drop_outdated(self, config: Config) -> None:
+        """Which ends their views, followed logs and shells. Those who still have rights connect again."""
+        for each in list(self.attached.values()):
+            if is_outdated(each.requester, config, await in_thread(Account.of, each.requester.account.uid)):
+                each.hang_up()
