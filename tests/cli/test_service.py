@@ -77,7 +77,7 @@ def test_serve_runs_in_the_foreground_and_survives_garbage(cockpit):
 
 
 async def test_another_account_is_turned_away(staged, monkeypatch):
-    monkeypatch.setattr(session, "_peer_uid", lambda _: 54321)
+    monkeypatch.setattr(session, "peer_uid", lambda _: 54321)
     with pytest.raises(Refusal, match="another account"):
         await staged.agent.ask(wire.GetQueue())
 
