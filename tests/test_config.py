@@ -106,3 +106,28 @@ def test_a_user_can_add_a_theme(load, tmp_path):
     own.write_text(text.replace('"#161616"', '"blackish"'))
     with pytest.raises(CockpitError, match=r"colours\.background is 'blackish'"):
         load('theme = "mine"')
+
+
+OPERATORS = '[access.operators]\n"%oncall" = ["*"]\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("[workspaces.prod]\ntwo_person = true", "two_person needs [access]"),
+        ("[access]", 'needs one entry with ["*"]'),
+        ('[access]\noperators = ["dana"]', "access.operators: Expected a table"),
+        (OPERATORS + 'dana = ["defualt"]', "Did you mean 'default'?"),
+        (OPERATORS + 'dana = "*"', "access.operators.dana: Expected a list"),
+        (OPERATORS + 'first.last = ["*"]', "access.operators.first: Expected a list"),
+        (OPERATORS + '"*" = ["*"]', "Write an account as"),
+        (OPERATORS + '[access.agents]\n"%oncall" = "helper"', "in both access.operators and access.agents"),
+        (OPERATORS + '[access.agents]\nbot = "helpr"\n[agents.helper]', "Did you mean 'helper'?"),
+        (OPERATORS + '[agents.helper]\nowner = "no-such-login"', "which is no account here"),
+        ('[log]\nforward = "syslog"\nsocket = "udp://logs:514"', "absolute path of a Unix socket"),
+    ],
+)
+def test_a_mistake_in_sharing_is_named(load, content, message):
+    with pytest.raises(CockpitError) as caught:
+        load(content)
+    assert message in caught.value.text

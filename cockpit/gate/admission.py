@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from cockpit.catalogue.arguments import Args, parse
+from cockpit.catalogue.registry import Catalogue
 from cockpit.catalogue.target import Nowhere, Target
 from cockpit.catalogue.tool import Tool
 from cockpit.config.model import Config, Workspace
@@ -29,6 +30,7 @@ class Admission:
     tool: Tool
     args: Args
     target: Target
+    catalogue: Catalogue | None = None  # in which to find the tools that it stands for
 
     @property
     def risk(self) -> Risk:
@@ -36,15 +38,20 @@ class Admission:
 
     @property
     def subject(self) -> str | None:
-        return self.tool.subject and str(getattr(self.args, self.tool.subject))
+        if not self.tool.subject:
+            return None
+        named = getattr(self.args, self.tool.subject)
+        return ", ".join(map(str, named)) if isinstance(named, list | tuple) else str(named)
 
     @property
     def own_args(self) -> dict[str, Any]:
         return self.args.own(self.target.arguments)
 
     @property
-    def stands_for(self) -> list[str]:
-        return list(self.tool.stands_for(self.args)) if self.tool.stands_for else []
+    def stands_for(self) -> list[Tool]:
+        if self.tool.stands_for is None or self.catalogue is None:
+            return []
+        return list(filter(None, map(self.catalogue.get, self.tool.stands_for(self.args))))
 
     @property
     def repeat_key(self) -> tuple[object, ...]:
@@ -77,7 +84,8 @@ class Admission:
     def check_scope(self) -> None:
         policy.require_not_denied(self.config, self.requester.caller, self.tool, self.stands_for)
         account, workspace = self.requester.account, self.target.workspace.name
-        policy.require_not_just_viewing(self.config, account, self.tool, self.risk, workspace)
+        for each in (self.tool, *(job for job in self.stands_for if job.agent_asks)):
+            policy.require_not_just_viewing(self.config, account, each, self.risk, workspace)
         _check_scope(self.tool, self.target, self.args)
         locked = next((each for each in self.guardians if each.read_only), None)
         if not self.risk.changes:
@@ -99,7 +107,7 @@ class Admission:
     def again(self, config: Config) -> "Admission":
         """The same call under the config as it is now."""
         where = {"workspace": self.target.workspace.name} | self.target.explicit
-        fresh = aim(config, self.requester, self.tool, msgspec.to_builtins(self.args) | where)
+        fresh = aim(config, self.requester, self.tool, msgspec.to_builtins(self.args) | where, self.catalogue)
         fresh.check_scope()
         return fresh
 
@@ -159,11 +167,13 @@ def workspaces_for(config: Config, requester: Requester, name: str | None) -> li
     )
 
 
-def aim(config: Config, requester: Requester, tool: Tool, supplied: dict[str, Any]) -> Admission:
+def aim(
+    config: Config, requester: Requester, tool: Tool, supplied: dict[str, Any], catalogue: Catalogue | None = None
+) -> Admission:
     policy.require_offered(config, requester.caller, tool)
     args = parse(tool.name, tool.arguments, supplied)
     if tool.target is Nowhere and args.workspace is None:
-        return Admission(config, requester, tool, args, Nowhere(Workspace(), requester.environment))
+        return Admission(config, requester, tool, args, Nowhere(Workspace(), requester.environment), catalogue)
     targets, refusals = [], []
     for workspace in workspaces_for(config, requester, args.workspace):
         try:
@@ -174,7 +184,7 @@ def aim(config: Config, requester: Requester, tool: Tool, supplied: dict[str, An
             targets.append(target)
         except CockpitError as error:
             refusals.append((workspace.name, error))
-    return Admission(config, requester, tool, args, _choose(tool, args, targets, refusals))
+    return Admission(config, requester, tool, args, _choose(tool, args, targets, refusals), catalogue)
 
 
 def _choose(tool: Tool, args: Args, targets: list[Target], refusals: list[tuple[str, CockpitError]]) -> Target:

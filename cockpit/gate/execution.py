@@ -118,6 +118,7 @@ class Execution:
     async def disclose(self, lines: list[str]) -> None:
         if self._call.sink is None:
             raise Refusal("usage", "This is shown only on a terminal. Leave out --json and --wait.")
+        await self._journal.record(self._call, required=True)
         await self._call.sink(lines)
 
     async def lines(self, source: AsyncGenerator[list[str], None], *, follow: bool) -> Output:

@@ -31,6 +31,8 @@ class Settling:
         async def follow() -> None:
             try:
                 ending = await settle()
+            except asyncio.CancelledError:
+                ending = "not followed to its end: The service stopped."
             except Exception as error:
                 ending = f"not followed to its end: {explained(error).text}"
             await call.reaches(lambda record: record.status.final)

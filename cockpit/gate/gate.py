@@ -124,12 +124,12 @@ class Gate:
             if tool is None:
                 listed = list_tools(self.catalogue, config, requester, None, frozen=False)
                 raise unknown_tool(request.tool, [each for each in listed if each.decision != "deny"])
-            admission = aim(config, requester, tool, supplied)
+            admission = aim(config, requester, tool, supplied, self.catalogue)
             if plainly := getattr(admission.args, "plainly", lambda: None)():  # another tool's name and arguments
                 where = {"workspace": admission.target.workspace.name, "reason": admission.args.reason}
                 tool, supplied = self.catalogue.get(plainly[0]), plainly[1] | where | admission.target.explicit
                 assert tool is not None
-                admission = aim(config, requester, tool, supplied)
+                admission = aim(config, requester, tool, supplied, self.catalogue)
             admission.check_scope()
             if request.reads_only and admission.risk.changes:
                 raise Refusal(
@@ -230,6 +230,8 @@ class Gate:
             checked = await preview.confirm_unchanged(admission, call.preview, risk)
             if await self.config() != admission.config:
                 raise Refusal("policy_changed", "The config changed just as it was to run. It did not run. Ask again.")
+            if call.cancelled.is_set():
+                raise CockpitError("cancelled", "It was cancelled before it began. Nothing was done.")
             self.require_open(call.record)  # last, with no await between it and the run
 
         async def offered_tools() -> list[ToolInfo]:

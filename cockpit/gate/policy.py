@@ -1,7 +1,6 @@
 """Steps 1 and 5: whether a tool is offered to a caller, and whether a call must wait for a person."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from cockpit.catalogue.registry import selects
@@ -51,11 +50,11 @@ def require_offered(config: Config, caller: Caller, tool: Tool) -> None:
     raise Refusal("not_offered", f"{tool.name} is not offered: {why}. See what is with eem_list_tools.")
 
 
-def _inherited(entries: Iterable[str], stands_for: Sequence[str]) -> tuple[str, str] | None:
-    return next(((entry, name) for entry in entries for name in stands_for if fnmatchcase(name, entry)), None)
+def _inherited(entries: Iterable[str], stands_for: Sequence[Tool]) -> tuple[str, str] | None:
+    return next(((entry, job.name) for entry in entries for job in stands_for if selects(entry, job)), None)
 
 
-def require_not_denied(config: Config, caller: Caller, tool: Tool, stands_for: Sequence[str]) -> None:
+def require_not_denied(config: Config, caller: Caller, tool: Tool, stands_for: Sequence[Tool]) -> None:
     if not caller.is_operator and (found := _inherited(known_agent(config, caller).deny, stands_for)):
         raise Refusal(
             "not_offered",
@@ -85,7 +84,7 @@ def second_person(risk: Risk, workspace: str) -> Decision:
 
 
 def decide(
-    config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by: str | None, stands_for: Sequence[str] = ()
+    config: Config, caller: Caller, tool: Tool, risk: Risk, protected_by: str | None, stands_for: Sequence[Tool] = ()
 ) -> Decision:
     if risk.changes and protected_by:
         return Decision("ask", f"every change in protected workspace {protected_by} is typed")
@@ -100,6 +99,8 @@ def decide(
         return Decision("ask", f"{entry!r} is in require_approval of {table}")
     if found := _inherited(agent.require_approval, stands_for):
         return Decision("ask", f"it does the job of {found[1]}, and {found[0]!r} is in require_approval of {table}")
+    if job := next((each for each in stands_for if each.agent_asks and each.name not in agent.auto_approve), None):
+        return Decision("ask", f"it does the job of {job.name}, which needs approval")
     if not risk.changes and not tool.agent_asks:
         return Decision("allow", "reads run at once")
     if tool.name in agent.auto_approve and not risk.typed and not protected_by:

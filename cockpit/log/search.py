@@ -21,7 +21,7 @@ def words(record: Record) -> str:
     """What a search can find a call by."""
     people = (record.caller.name, record.decided_by and record.decided_by.name)
     parts = (record.id, record.tool, record.status, record.risk, record.workspace, record.target_text, *people)
-    details = (record.reason, record.error and record.error.text, record.args, record.result)
+    details = (record.reason, record.error and record.error.text, record.settled, record.args, record.result)
     return " ".join(_leaves([*parts, *details]))
 
 

@@ -70,7 +70,7 @@ class Service:
         while not self.stopping.is_set():
             await self.config.refresh()
             await self.gate.journal.catch_up()
-            if self.clients.attached or self.gate.queue.busy:
+            if self.clients.attached or self.gate.queue.busy or self.backends.busy:
                 self._last_used = time.time()
             limits = self.config.good.limits if self.config.good else Limits()
             if exit_when_idle and time.time() - self._last_used > limits.idle_seconds:

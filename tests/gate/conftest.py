@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.command import Command
 from tests.support.workshop import Workshop
 
 
@@ -10,5 +11,11 @@ def workshop():
 
 @pytest.fixture
 async def rig(start, workshop):
-    """A service with the workshop's tools. The `cockpit` fixture has the same home, and so talks to it."""
+    """A service with the workshop's tools."""
     return await start(catalogue=workshop.catalogue)
+
+
+@pytest.fixture
+def command(rig):
+    """The installed command, talking to that service. Run it in a thread."""
+    return Command(rig.home.state_dir)

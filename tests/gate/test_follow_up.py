@@ -36,9 +36,9 @@ async def test_an_offer_shows_while_its_call_runs(rig, workshop):
     workshop.may_finish.set()
 
 
-async def test_an_error_carries_its_offers_to_the_command_line(rig, workshop, cockpit):
+async def test_an_error_carries_its_offers_to_the_command_line(rig, workshop, command):
     workshop.jam = CockpitError("jammed", "It is jammed.", [LOOK, LEAKY])
-    done = await asyncio.to_thread(cockpit, "call", "dial_turn", typed="y")
+    done = await asyncio.to_thread(command, "call", "dial_turn", typed="y")
     assert done.returncode == 1
     assert done.stderr.endswith("To look at it: cockpit call crate_open workspace=default host=local name=b\n")
 
@@ -72,15 +72,15 @@ async def test_only_a_change_that_wholly_succeeded_has_an_inverse(rig, workshop,
     assert (done.status, done.undo) == (status, None)
 
 
-async def test_undo_passes_the_gate_like_any_call(rig, workshop, cockpit):
+async def test_undo_passes_the_gate_like_any_call(rig, workshop, command):
     done, dropped = await rig.operator.do("dial_turn"), await rig.operator.do("crate_drop", name="b")
-    queued = await asyncio.to_thread(cockpit, "undo", done.id, "--wait", "0", "--json")
+    queued = await asyncio.to_thread(command, "undo", done.id, "--wait", "0", "--json")
     assert (queued.returncode, json.loads(queued.stdout)["reason"]) == (4, f"undo {done.id}: turn it back")
-    declined = await asyncio.to_thread(cockpit, "undo", done.id, typed="n")
+    declined = await asyncio.to_thread(command, "undo", done.id, typed="n")
     assert (declined.returncode, workshop.setting) == (3, "high")
-    undone = await asyncio.to_thread(cockpit, "undo", done.id, typed="y")
+    undone = await asyncio.to_thread(command, "undo", done.id, typed="y")
     assert (undone.returncode, workshop.setting, "$ turn low" in undone.stderr) == (0, "low", True)
-    hopeless = await asyncio.to_thread(cockpit, "undo", dropped.id, typed="y")
+    hopeless = await asyncio.to_thread(command, "undo", dropped.id, typed="y")
     assert (hopeless.returncode, "has no true inverse" in hopeless.stderr) == (1, True)
 
 

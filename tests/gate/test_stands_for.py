@@ -10,7 +10,7 @@ async def test_a_limit_follows_the_job(rig, key, entry, status):
     record = await rig.agent.call("anything_get", name="open")
     assert record.status == status
     assert f"job of crate_open, {'which matches' if key == 'deny' else 'and'} '{entry}'" in str(record)
-    assert (await rig.agent.call("anything_get", name="burn")).status == "ok"
+    assert (await rig.agent.call("anything_get", name="nothing")).status == "ok"
     assert (await rig.operator.call("anything_get", name="open")).status == "ok"
 
 

@@ -17,10 +17,10 @@ async def test_a_tool_is_told_its_callers_account(rig, workshop):
     assert workshop.accounts == [os.getuid()]
 
 
-async def test_a_disclosure_reaches_the_terminal_and_nothing_else(rig, cockpit):
+async def test_a_disclosure_reaches_the_terminal_and_nothing_else(rig, command):
     seen = []
     watching = asyncio.create_task(rig.operator.ask(wire.Watch(), seen.append))
-    shown = await asyncio.to_thread(cockpit, "call", "dial_combination", typed="")
+    shown = await asyncio.to_thread(command, "call", "dial_combination", typed="")
     assert (shown.returncode, shown.stdout) == (0, f"it is {TOKEN}\n")
     (record,) = await rig.operator.ask(wire.SearchLog())
     assert (record.status, TOKEN in str(seen), TOKEN.encode() in rig.log_bytes()) == ("ok", False, False)
@@ -44,9 +44,9 @@ async def test_nothing_is_disclosed_that_the_log_cannot_record(rig):
 
 
 @pytest.mark.parametrize("tool", ["dial_console", "dial_login"])
-async def test_an_interactive_tool_has_the_terminal_until_it_ends(rig, cockpit, tmux, tool):
+async def test_an_interactive_tool_has_the_terminal_until_it_ends(rig, command, tmux, tool):
     def use():
-        tmux.open([PROGRAM, "call", tool], cockpit.environment())
+        tmux.open([PROGRAM, "call", tool], command.environment())
         if tool == "dial_console":
             tmux.shows("Type heat to run it")
             tmux.keys("heat", "Enter")
@@ -77,6 +77,6 @@ async def test_only_the_calling_connection_gets_the_terminal_and_losing_it_ends_
     assert (await twin.ask(wire.Show(record.id, wait=None))).result == {"left": "hung up"}
 
 
-async def test_an_interactive_tool_that_fails_at_once_says_why(rig, cockpit):
-    done = await asyncio.to_thread(cockpit, "call", "dial_login", "name=cold", typed="")
+async def test_an_interactive_tool_that_fails_at_once_says_why(rig, command):
+    done = await asyncio.to_thread(command, "call", "dial_login", "name=cold", typed="")
     assert (done.returncode, done.stderr) == (1, "failed: There is no such dial.\n")
