@@ -173,7 +173,8 @@ async def _confirm_own(client: Client, record: Record, wait: float | None, progr
             await confirm(client, record.id)
     except Refusal as refusal:
         tell("That does not confirm it." if refusal.code == "wrong_answer" else refusal.text)
-        return await client.ask(wire.Withdraw(record.id))
+        if refusal.code != "not_waiting":  # or withdrawing would cancel what another operator has approved
+            return await client.ask(wire.Withdraw(record.id))
     if not await _is_interactive(client, record.tool):
         return await see_through(client, wire.Wait(record.id, wait), progress)
     while (record := await client.ask(wire.Wait(record.id, _LOOK_SECONDS), progress)).status is Status.PENDING:

@@ -46,13 +46,14 @@ def boundary(config: Config | None, home: Home, requester: Requester) -> list[Fi
 def _breaches(access: Access, home: Home, own: Account) -> Iterator[str]:
     if access.rights(own).sees:
         yield f"[access] admits {own.name}, the service's own account, and so whatever the service runs. Remove it."
-    for path, open_to in ((home.state_dir, 0o077), (home.config_dir, 0o022), (home.config_file, 0o026)):
+    entering = home.config_dir.stat().st_mode if home.config_dir.exists() else 0
+    reaching_it = 0o020 * bool(entering & 0o010) | 0o006 * bool(entering & 0o001)
+    for path, open_to in ((home.state_dir, 0o077), (home.config_dir, 0o022), (home.config_file, reaching_it)):
         with suppress(OSError):
             found = path.stat()
-            hidden = path == home.config_file and not home.config_dir.stat().st_mode & 0o011
             if found.st_uid not in (0, own.uid):
                 yield f"{path} belongs to {Account.of(found.st_uid).name}. Give it to root or to {own.name}."
-            elif found.st_mode & open_to and not hidden:
+            elif found.st_mode & open_to:
                 yield f"{path} is open to other accounts. Run: chmod {found.st_mode & 0o777 & ~open_to:o} {path}"
     config_group = f"%#{home.config_file.stat().st_gid}" if home.config_file.exists() else ""
     for account in _agents_accounts(access):

@@ -80,3 +80,14 @@ async def test_only_the_calling_connection_gets_the_terminal_and_losing_it_ends_
 async def test_an_interactive_tool_that_fails_at_once_says_why(rig, command):
     done = await asyncio.to_thread(command, "call", "dial_login", "name=cold", typed="")
     assert (done.returncode, done.stderr) == (1, "failed: There is no such dial.\n")
+
+
+async def test_a_call_approved_elsewhere_while_the_prompt_was_open_runs_to_its_end(rig, workshop, command, tmux):
+    workshop.may_finish.clear()
+    await asyncio.to_thread(tmux.open, [PROGRAM, "call", "dial_sweep"], command.environment())
+    await asyncio.to_thread(tmux.shows, "Run it?")
+    await rig.operator.ask(wire.Approve([(await rig.operator.ask(wire.GetQueue()))[0].id], "y"))
+    tmux.keys("y", "Enter")
+    await asyncio.to_thread(tmux.shows, "no longer waiting", "half way")
+    workshop.may_finish.set()
+    await asyncio.to_thread(tmux.shows, "exit status 0")

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from cockpit.gate.admission import workspaces_for
 from cockpit.log import remarks, search
 from cockpit.records import Event, Record, Status, Verification
 from cockpit.service.routing import Exchange, handles
+from cockpit.text import epoch
 
 _BACKLOG = 2000
 _LONGEST_NOTE = 4000
@@ -58,28 +60,27 @@ def _changes(exchange: Exchange, *, brief: bool) -> Iterator[AsyncIterator[Chang
         stop_listening()
 
 
-async def _calls(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[search.Placed]:
+async def _everything(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[Change]:
     log, query, sight = exchange.service.log, request.query, exchange.requester.sight
-    if not request.everything:
-        for placed in await log.last_page(query, sight):
-            yield placed
-        return
+    said = deque(await log.remarks(query, sight) if request.remarks else ())
     before, place = -1, 0
     while place != before:
         before, (page, place) = place, await log.page(query, sight, place)
-        for placed in page:
-            yield placed
-
-
-async def _past(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[Change]:
-    log, sight = exchange.service.log, exchange.requester.sight
-    said = deque(await log.remarks(request.query, sight) if request.remarks else ())
-    async for began, record in _calls(exchange, request):
-        while said and said[0].seq < began:
-            yield said.popleft()
-        yield record
+        for began, record in page:
+            while said and said[0].seq < began:
+                yield said.popleft()
+            yield record
     for remark in said:
         yield remark
+
+
+async def _newest(exchange: Exchange, request: wire.ReadLog) -> list[Change]:
+    log, query, sight = exchange.service.log, request.query, exchange.requester.sight
+    placed: list[tuple[int, Change]] = [*(calls := await log.last_page(query, sight))]
+    if request.remarks:
+        since = epoch(calls[0][1].requested_at) if calls and len(calls) == query.limit else query.since
+        placed += [(each.seq, each) for each in await log.remarks(replace(query, since=since), sight)]
+    return [change for _, change in deque(sorted(placed, key=itemgetter(0)), max(0, query.limit))]
 
 
 @handles
@@ -112,10 +113,10 @@ async def read_log(exchange: Exchange, request: wire.ReadLog) -> None:
 
     with _changes(exchange, brief=False) as changes:
         if request.everything:
-            async for change in _past(exchange, request):
+            async for change in _everything(exchange, request):
                 await tell(change)
         else:
-            for change in deque([each async for each in _past(exchange, request)], max(0, query.limit)):
+            for change in await _newest(exchange, request):
                 await tell(change)
         if request.follow:
             async for change in changes:

@@ -181,3 +181,28 @@ async def test_one_account_cannot_use_up_the_connections(team):
         await team.login("bot").connect()
     assert await refusal(team.login("bot").connect()) == "disconnected"
     assert await team.ana.ask(wire.GetQueue()) == []
+
+
+async def test_doctor_names_what_weakens_the_boundary(team):
+    async def findings(client):
+        found = await client.ask(wire.Diagnose())
+        return [f"{each.state}: {each.text}" for each in found if each.subject in ("boundary", "access")]
+
+    assert "true boundary" in (await findings(team.ana))[0]
+    assert "can pass for a person" in (await findings(team.login("ana", "script")))[0]
+    lax = CONFIG.replace("two_person = true", "two_person = true\nshell = true")
+    team.configure(lax.replace("[access.viewers]", '"#0" = ["*"]\n"%no-such-group" = ["*"]\n[access.viewers]'))
+    team.home.state_dir.chmod(0o755)
+    team.home.config_file.chmod(0o644)
+    told = "\n".join(await findings(team.ana))
+    wanted = [
+        "admits root",
+        "chmod 700",
+        "chmod 640",
+        "runs as root",
+        "%no-such-group",
+        "shell on",
+        "rival] has no owner",
+    ]
+    assert [each for each in wanted if each not in told] == []
+    assert [each[:6] for each in await findings(team.bot)] == ["failed"]

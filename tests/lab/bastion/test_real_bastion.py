@@ -157,3 +157,23 @@ def test_the_screen_over_ssh_outlives_a_restart_and_nobody_falls_back_meanwhile(
     block_until(lambda: login("ben")("freeze").returncode == 0)
     block_until(lambda: "frozen" in tmux.text().lower(), tmux.text)
     assert login("laptop")("thaw", "--ssh", "bastion", typed="").returncode == 0
+
+
+def test_an_operators_own_call_waits_for_a_second_one_at_the_command_line(login, tmux):
+    kill = ["cockpit", "--ssh", "bastion", "call", "linux_process_kill", f"pid={victim_of(login)}"]
+
+    def ask():
+        tmux.open([*login("laptop").argv, *kill], os.environ, size=(200, 50))
+        tmux.shows("to ask a second person")
+        (record,) = login("ben").json("queue", typed="")
+        tmux.keys(record["confirm"], "Enter")
+        tmux.shows("waits for someone other than ana")
+        return record
+
+    regretted = ask()
+    tmux.keys("C-c")
+    block_until(lambda: login("ben").json("show", regretted["id"], typed="")["status"] == "withdrawn")
+    tmux.hang_up()
+    record = ask()
+    assert login("ben")("approve", record["id"], typed=record["confirm"]).returncode == 0
+    tmux.shows("exit status 0")
