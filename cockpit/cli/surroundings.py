@@ -1,9 +1,7 @@
 """The rollouts and alerts of a stretch of time, read through the gate as ordinary calls."""
 
 import math
-import time
-from collections.abc import Awaitable, Callable, Iterator
-from itertools import pairwise
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from cockpit import display, wire
@@ -14,8 +12,9 @@ from cockpit.errors import CockpitError
 from cockpit.records import Record, Status
 from cockpit.text import epoch, timestamp
 
-_FINEST_STEP = 5
-_MOST_STEPS = 240
+_MOST_STEPS = 2000
+_FIRING = 'ALERTS{alertstate="firing"}'
+_CHANGES = {0: "ended", 1: "began to fire", 2: "was already firing"}
 
 
 class Span(NamedTuple):
@@ -71,33 +70,31 @@ async def alerts(read: Reading, span: Span) -> list[Entry]:
 
 
 async def _from_prometheus(read: Reading, span: Span) -> list[Entry]:
-    step = max(_FINEST_STEP, math.ceil((span.end - span.start) / _MOST_STEPS))
-    times = {"since": timestamp(span.start), "until": timestamp(span.end), "step": f"{step}s"}
-    record = await read("prometheus_query", "connection", query='ALERTS{alertstate="firing"}', **times)
-    return [entry for series in record.result["series"] for entry in _spells(series, span, step)]
-
-
-def _spells(series: dict[str, Any], span: Span, step: int) -> Iterator[Entry]:
-    """An alert has a point at each step while it fires, so a gap is its end."""
-    if not (moments := [point[0] for point in series["points"]]):
-        return
-    marks = [(moments[0], "was already firing" if moments[0] <= span.start else "began to fire")]
-    for before, after in pairwise(moments):
-        if after - before > 1.5 * step:
-            marks += [(before + step, "ended"), (after, "began to fire")]
-    if moments[-1] + step <= int(span.end):
-        marks.append((moments[-1] + step, "ended"))
-    for at, status in marks:
-        yield _alert(at, series["labels"], status)
+    """Asks only for the moments when something changed: every point of every alert would not fit in a result."""
+    start, end = int(span.start), math.ceil(span.end)
+    step = max(1, math.ceil((end - start) / _MOST_STEPS))
+    before = f"{_FIRING} offset {step}s"
+    query = (
+        f"({_FIRING} and on() vector(time()) == {start}) * 2"
+        f" or ({_FIRING} unless {before}) * 1 or ({before} unless {_FIRING}) * 0"
+    )
+    times = {"since": timestamp(start), "until": timestamp(max(end, start + 1)), "step": f"{step}s"}
+    record = await read("prometheus_query", "connection", query=query, **times)
+    return [
+        _alert(at, series["labels"], _CHANGES[value])
+        for series in record.result["series"]
+        for at, value in series["points"]
+        if value or at > start
+    ]
 
 
 async def _from_alertmanager(read: Reading, span: Span) -> list[Entry]:
-    record = await read("alertmanager_alert_list", "connection")
+    record = await read("alertmanager_alert_list", "connection", state="all", details=True)
     begun = ((epoch(each["starts_at"]), each["labels"]) for each in record.result["alerts"])
     return [
-        _alert(max(at, span.start), labels, "was already firing" if at < span.start else "began to fire")
+        _alert(max(at, span.start), labels, _CHANGES[2 if at < span.start else 1])
         for at, labels in begun
-        if at <= min(span.end, time.time())
+        if at <= span.end
     ]
 
 
