@@ -103,7 +103,7 @@ def _item(entry: Entry) -> Iterator[str]:
         filter(None, [entry.risk, entry.workspace and f"workspace {entry.workspace}", f"call {entry.id}"])
     )
     plain_read = entry.risk == "read" and entry.status == Status.OK and not entry.decided_by
-    verb = "ran" if plain_read else "asked for"
+    verb = "ran" if plain_read else "only previewed" if entry.status == Status.PREVIEWED else "asked for"
     yield f"- **{entry.time[11:19]}** {who} {verb} {_code(entry.what)}{target} ({_text(about)})"
     decided = "Rejected" if entry.status == Status.REJECTED else "Confirmed" if _own(entry) else "Approved"
     details = {
