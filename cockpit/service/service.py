@@ -184,6 +184,10 @@ class Service:
                     kind.each(workspace, environment)
 
     async def _config_changed(self, told: Mapping[str, object]) -> None:
+        """Shielded: the request that noticed the edit may come from a client that the edit shuts out."""
+        await asyncio.shield(self._follow_config(told))
+
+    async def _follow_config(self, told: Mapping[str, object]) -> None:
         if config := self.config.good:
             await self.clients.drop_outdated(config)
             if config.log.forward:

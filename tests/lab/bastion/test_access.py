@@ -163,12 +163,22 @@ async def test_anyone_freezes_but_a_limited_operator_lifts_only_their_own(team):
 async def test_taking_access_away_holds_at_once(team, workshop):
     record = await team.rival.call("crate_paint", name="b", workspace="prod")
     heard = []
-    watching = asyncio.create_task(team.ben.ask(wire.Watch(), heard.append))
+    await team.ben.connect()
+    watching = asyncio.create_task(team.login("ben").ask(wire.Watch(), heard.append))
     await until(lambda: heard)
     team.configure(CONFIG.replace(str(UIDS["ben"]), "61998").replace(str(UIDS["rival"]), "61999"))
-    assert await refusal(team.ben.ask(wire.Approve([record.id], "y"))) == await refusal(watching) == "disconnected"
+    assert (
+        await refusal(team.ben.ask(wire.Approve([record.id], "y")))
+        == await refusal(asyncio.wait_for(watching, 10))
+        == "disconnected"
+    )
     assert await refusal(team.ben.ask(wire.GetQueue())) == "wrong_account"
     assert ((await team.ana.approve(record)).status, workshop.stage.ran) == ("refused", [])
+
+    async def edits():
+        return [each for each in await team.ana.ask(wire.GetEvents()) if each.kind == "config"][1:]
+
+    assert "#61998" in (await until(edits, seconds=10))[0].body["config"]["access"]["operators"]
 
 
 async def test_removing_access_altogether_shuts_everyone_else_out(team):
