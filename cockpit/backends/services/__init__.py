@@ -1,0 +1,1 @@
+"""Named connections: HTTP APIs and databases."""

@@ -1,0 +1,37 @@
+"""A connection's CAs and client certificate."""
+
+import os
+import ssl
+from functools import lru_cache
+
+from cockpit.backends.services.link import Link
+from cockpit.config.connections import Connection
+
+
+def tls_context(link: Link | None) -> ssl.SSLContext:
+    """It blocks. One is kept for as long as its files are unchanged, since loading CAs is slow."""
+    settings = link.settings if link else Connection()
+    keys = settings.given("ca_file", "cert_file", "key_file")
+    try:
+        stamps = tuple(os.stat(getattr(settings, key)).st_mtime_ns for key in keys)
+        return _made(settings.ca_file, settings.cert_file, settings.key_file, settings.verify_tls is not False, stamps)
+    except OSError as error:
+        if link is None:
+            raise
+        why = f"{error.filename}: {error.strerror}" if error.filename else f"{error}. Each must be PEM, unencrypted"
+        raise link.fault(", ".join(keys), f"cannot be loaded: {why}") from None
+
+
+@lru_cache(maxsize=32)
+def _made(ca: str | None, cert: str | None, key: str | None, verify: bool, stamps: tuple[int, ...]) -> ssl.SSLContext:
+    import certifi
+
+    context = ssl.create_default_context(cafile=ca)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which Python 3.13 sets, and many a private CA fails
+    if ca is None:
+        context.load_verify_locations(certifi.where())  # some Pythons on macOS come with no CAs
+    if cert:
+        context.load_cert_chain(cert, key, password="")  # or OpenSSL would wait on the terminal
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -1,0 +1,60 @@
+"""Reading any URL in scope, with each redirect checked afresh."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.services.api import credential_headers
+from cockpit.backends.services.http import LONGEST_PAUSE, MOST_REDIRECTS, MOST_TRIES, Reply, exchange
+from cockpit.backends.services.link import Link
+from cockpit.config.model import Workspace
+from cockpit.errors import CockpitError, Refusal
+from cockpit.scope.urls import Url, require_allowed
+
+
+async def send(
+    environment: Environment,
+    link: Link | None,
+    method: str,
+    url: Url,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    *,
+    most: int,
+    until: float | None,
+) -> Reply:
+    own = await credential_headers(link) if link else {}
+    reply = await exchange(
+        method, url, {**headers, **own}, body, most=most, environment=environment, link=link, until=until
+    )
+    if link and reply.status == 401:
+        link.forget()
+    return reply
+
+
+async def fetch(
+    workspace: Workspace,
+    environment: Environment,
+    link_for: Callable[[Url], Link | None],
+    url: Url,
+    headers: Mapping[str, str],
+    *,
+    most: int,
+    until: float | None = None,
+) -> Reply:
+    tries, redirects, first = 0, 0, url
+    while True:
+        try:
+            require_allowed(workspace, url)
+            theirs = headers if url.origin == first.origin else {}
+            reply = await send(environment, link_for(url), "GET", url, theirs, None, most=most, until=until)
+        except Refusal as refusal:
+            raise Refusal(refusal.code, "A redirect was not followed. " * bool(redirects) + refusal.text) from None
+        if reply.is_redirect:
+            if (redirects := redirects + 1) > MOST_REDIRECTS:
+                raise CockpitError("redirected", f"It still redirects after {MOST_REDIRECTS} hops, so it is a loop.")
+            url = reply.location
+        elif (pause := reply.pause) is not None and pause <= LONGEST_PAUSE and (tries := tries + 1) < MOST_TRIES:
+            await asyncio.sleep(pause)
+        else:
+            return reply
