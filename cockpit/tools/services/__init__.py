@@ -1,0 +1,1 @@
+"""Tools for named connections: observability, databases, HTTP, incidents and GitHub."""

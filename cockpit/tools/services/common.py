@@ -1,0 +1,44 @@
+"""Arguments and scope checks that several services' tools share."""
+
+import time
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from cockpit.catalogue.arguments import described, invalid, moment
+from cockpit.catalogue.tool import Output, ScopeCheck
+from cockpit.config.model import Workspace
+from cockpit.scope.names import matches, require_within
+from cockpit.targets.service import Service
+
+Limit = Annotated[int, described("The most to return.", ge=1, le=10_000, expects="1 to 10000")]
+From = Annotated[str, described("The start: a span back from now, such as 1h, or an ISO time.")]
+Until = Annotated[str, described("The end, written like since; now if left out.")]
+
+
+def period(since: str, until: str | None) -> tuple[float, float]:
+    start, end = moment("since", since) or 0, moment("until", until) or time.time()
+    if start >= end:
+        raise invalid("since must be earlier than until, which is now if left out.")
+    return start, end
+
+
+def capped(data: dict[str, Any], cut: bool, advice: str) -> Output:
+    return Output(data, lambda _: advice, cut=cut)
+
+
+def changes_within(key: str, name_of: Callable[[Any], str], spellings: Callable[[str], list[str]]) -> ScopeCheck:
+    """A key that narrows which things of one service may be changed."""
+
+    def listed(workspace: Workspace, args: Any) -> bool:
+        return any(matches(getattr(workspace, key) or (), each) for each in spellings(name_of(args)))
+
+    def check(service: Service, args: Any) -> None:
+        if not listed(service.workspace, args):
+            require_within(service.workspace, key, name_of(args))
+
+    def names(other: Workspace, service: Service, args: Any) -> bool:
+        """GitHub takes a name in any case, and a laxer workspace must not get round a stricter one's flags that way."""
+        patterns = [pattern.lower() for pattern in getattr(other, key) or ()]
+        return any(matches(patterns, each.lower()) for each in spellings(name_of(args))) and service.reached_by(other)
+
+    return ScopeCheck((key,), check, names)

@@ -1,0 +1,89 @@
+"""Prometheus, and whatever speaks its API."""
+
+from typing import Annotated
+
+from msgspec import Struct, field
+
+from cockpit.catalogue.arguments import Offset, described, invalid, moment
+from cockpit.catalogue.tool import Call, Result, rows_from, tool
+from cockpit.records import Risk
+from cockpit.targets.service import ServiceArgs
+from cockpit.targets.services import Prometheus
+from cockpit.threads import in_thread
+from cockpit.tools.services import series
+from cockpit.tools.services.common import From, period
+
+Selector = Annotated[str, described('Only those of series that match this, such as up{job="web"}.', free_text=True)]
+
+
+class QueryArgs(ServiceArgs, frozen=True, kw_only=True):
+    query: Annotated[str, described("The PromQL expression.", free_text=True, min_length=1, max_length=16_000)]
+    since: Annotated[str, described("Makes it a range query from then: a span such as 1h, or an ISO time.")] | None = (
+        None
+    )
+    until: Annotated[str, described("The range's end, or the instant; now if left out.")] | None = None
+    step: Annotated[str, described("The range's resolution, such as 30s; about 120 points if left out.")] | None = None
+    unit: Annotated[str, described("For the chart's figures: bytes, percent or any word.", max_length=40)] | None = None
+
+
+class LabelArgs(ServiceArgs, frozen=True, kw_only=True):
+    label: (
+        Annotated[
+            str,
+            described(
+                "List this label's values; __name__ gives the metrics.",
+                pattern=r"^[A-Za-z_]\w*$",
+                expects="a label's name",
+            ),
+        ]
+        | None
+    ) = None
+    match: Selector | None = None
+    since: From | None = None
+    offset: Offset = 0
+
+
+class _Words(Struct):
+    data: list[str] | None
+    warnings: list[str] = field(default_factory=list)
+
+
+@tool(
+    "observability",
+    Risk.READ,
+    noun="query",
+    examples=[{"query": "up == 0"}, {"query": "sum by (code) (rate(http_requests_total[5m]))", "since": "1h"}],
+    keywords="promql metrics graph chart latency error rate slow spike thanos mimir",
+)
+async def prometheus_query(call: Call[Prometheus], args: QueryArgs) -> Result:
+    """Run a PromQL query: at an instant, as a table, or with `since` over a range, as a chart."""
+    query = {"query": args.query, "timeout": f"{args.timeout:.3f}"}
+    if args.since is None:
+        if args.step:
+            raise invalid("step is for a range query. Give since too.")
+        span = None
+        answer = await call.target.api.get(
+            "/api/v1/query", series.Answer, query | {"time": moment("until", args.until)}
+        )
+    else:
+        start, end = span = period(args.since, args.until)
+        ranged = {"start": start, "end": end, "step": args.step or series.step_for(start, end)}
+        answer = await call.target.api.get("/api/v1/query_range", series.Answer, query | ranged)
+    return await in_thread(series.shaped, answer, args.query, args.unit, span)
+
+
+@tool(
+    "observability",
+    Risk.READ,
+    noun="label",
+    examples=[{"label": "__name__"}, {"label": "pod", "match": 'up{namespace="shop"}'}],
+    keywords="promql metrics names discover which values",
+)
+async def prometheus_labels(call: Call[Prometheus], args: LabelArgs) -> Result:
+    """List the label names that Prometheus has, or one label's values."""
+    path = f"/api/v1/label/{args.label}/values" if args.label else "/api/v1/labels"
+    answer = await call.target.api.get(path, _Words, {"match[]": args.match, "start": moment("since", args.since)})
+    output = rows_from(args.offset, "values" if args.label else "labels", answer.data or [], narrow_with="match")
+    if answer.warnings:
+        output.data["warnings"], output.partial = answer.warnings, True
+    return output

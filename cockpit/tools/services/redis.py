@@ -1,0 +1,116 @@
+"""Reading from Redis, with no command whose cost grows with the whole of a key or of the database."""
+
+import math
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from cockpit.backends.services.redis_store import connected
+from cockpit.backends.services.values import readable, shortened, unless_secret
+from cockpit.catalogue.arguments import described
+from cockpit.catalogue.tool import Call, Output, Result, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.service import ServiceArgs
+from cockpit.targets.services import Redis
+from cockpit.tools.services.common import Limit, capped
+
+_BATCH = 1000
+_MOST_BATCHES = 200
+_LONGEST_ITEM = 10_000
+_LENGTHS = {"string": "STRLEN", "list": "LLEN", "set": "SCARD", "zset": "ZCARD", "hash": "HLEN", "stream": "XLEN"}
+
+
+class GetArgs(ServiceArgs, frozen=True, kw_only=True):
+    key: Annotated[str, described("The key.", free_text=True, max_length=4096)]
+    limit: Annotated[int, described("The most items of a collection.", ge=1, le=10_000, expects="1 to 10000")] = 100
+
+
+class ScanArgs(ServiceArgs, frozen=True, kw_only=True):
+    pattern: Annotated[str, described("A glob, such as session:*.", free_text=True, min_length=1, max_length=200)]
+    limit: Limit = 100
+    cursor: Annotated[str, described("From a cut result, to read on.", pattern=r"^\d{1,20}(\+\d{1,9})?$")] = "0"
+
+
+async def _scanned(scan: Callable[..., Awaitable[tuple[int, Any]]], key: str, most: int) -> list[Any]:
+    found: list[Any] = []
+    cursor = None
+    while cursor != 0 and len(found) < most:
+        cursor, batch = await scan(key, cursor or 0, count=min(most, _BATCH))
+        found += batch.items() if isinstance(batch, dict) else batch
+    return list(dict.fromkeys(found))[:most]
+
+
+async def _items(client: Any, kind: str, key: str, most: int, text: Callable[[bytes], str]) -> Any:
+    match kind:
+        case "list":
+            return list(map(text, await client.lrange(key, 0, most - 1)))
+        case "set":
+            return sorted(map(text, await _scanned(client.sscan, key, most)))
+        case "hash":
+            return {text(name): text(value) for name, value in await _scanned(client.hscan, key, most)}
+        case "zset":
+            scored = await client.zrange(key, 0, most - 1, withscores=True)
+            return [
+                {"member": text(name), "score": score if math.isfinite(score) else str(score)} for name, score in scored
+            ]
+        case _:
+            entries = await client.xrevrange(key, count=most)
+            return [{"id": text(at), "fields": {text(k): text(v) for k, v in each.items()}} for at, each in entries]
+
+
+@tool(
+    "database",
+    Risk.READ,
+    noun="key",
+    subject="key",
+    agent_asks=True,
+    examples=[{"key": "queue:emails"}],
+    keywords="valkey cache value queue length ttl hash list stream",
+)
+async def redis_get(call: Call[Redis], args: GetArgs) -> Result:
+    """Read a key of any type, with its length and its time to live."""
+    redactor = call.target.environment.backends.redactor
+
+    def text(data: bytes) -> str:
+        return shortened(readable(data), _LONGEST_ITEM, redactor)
+
+    async with connected(call.target.link) as client:
+        if (kind := readable(await client.type(args.key))) == "none":
+            raise CockpitError("not_found", f"There is no key {args.key!r}. Look for it with redis_keys_scan.")
+        ttl = await client.ttl(args.key)
+        data = {"key": args.key, "type": kind, "ttl_seconds": ttl if ttl >= 0 else None}
+        if kind not in _LENGTHS:
+            if kind != "ReJSON-RL":
+                return data | {"note": "It belongs to a module whose values Cockpit cannot read."}
+            return data | {"value": unless_secret(args.key, text(await client.execute_command("JSON.GET", args.key)))}
+        length = await client.execute_command(_LENGTHS[kind], args.key)
+        if kind == "string":
+            cut = length > (room := 2 * call.output_limit)
+            value = readable(await client.getrange(args.key, 0, room - 1), cut=cut, length=length)
+        else:
+            cut, value = length > args.limit, await _items(client, kind, args.key, args.limit, text)
+    advice = f"It is {length:,} bytes long." if kind == "string" else f"It has {length:,} items. Raise limit for more."
+    return capped(data | {"length": length, "value": unless_secret(args.key, value)}, cut, advice)
+
+
+@tool("database", Risk.READ, noun="key", examples=[{"pattern": "queue:*"}], keywords="valkey cache find list keys")
+async def redis_keys_scan(call: Call[Redis], args: ScanArgs) -> Result:
+    """List the keys that match a pattern, by SCAN: a little at a time, and 200,000 keys a call at most."""
+    start, _, skip = args.cursor.partition("+")
+    cursor, skipped = int(start), int(skip or 0)
+    keys: list[str] = []
+    places: list[str] = []  # for each key, the cursor that reads on from it
+    async with connected(call.target.link) as client:
+        for _ in range(_MOST_BATCHES):
+            following, batch = await client.scan(cursor, match=args.pattern, count=_BATCH)
+            keys += map(readable, batch[skipped:])
+            places += (f"{cursor}+{index}" for index in range(skipped, len(batch)))
+            cursor, skipped = following, 0
+            if cursor == 0 or len(keys) > args.limit:
+                break
+    places.append(str(cursor))
+    return Output(
+        {"keys": keys[: args.limit]},
+        lambda shown: f"The scan has not ended. Read on with cursor={places[shown]}.",
+        cut=cursor != 0 or len(keys) > args.limit,
+    )

@@ -1,0 +1,146 @@
+"""Reading a Slack channel, and posting plain text to one."""
+
+import asyncio
+import re
+from contextlib import suppress
+from typing import Annotated, Any
+
+from cockpit.backends.services import slack
+from cockpit.backends.services.api import Api
+from cockpit.catalogue.arguments import described, moment
+from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.service import ServiceArgs
+from cockpit.targets.services import Slack
+from cockpit.text import timestamp
+from cockpit.tools.services.common import From, Until, changes_within
+
+_PAGE = 200
+_MOST_PEOPLE = 30
+_MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
+
+Thread = Annotated[
+    str,
+    described("The ts of a thread's first message.", pattern=r"^\d+\.\d+$", expects="a ts, such as 1767225600.000100"),
+]
+
+
+class ChannelArgs(ServiceArgs, frozen=True, kw_only=True):
+    channel: Annotated[
+        str, described("Its name or its id.", pattern=r"^#?\w[\w.-]{0,79}$", expects="a name such as #ops, or an id")
+    ]
+    thread: Thread | None = None
+
+
+class HistoryArgs(ChannelArgs, frozen=True, kw_only=True):
+    since: From | None = None
+    until: Until | None = None
+    limit: Annotated[int, described("The most messages.", ge=1, le=1000, expects="1 to 1000")] = 50
+
+
+class PostArgs(ChannelArgs, frozen=True, kw_only=True):
+    text: Annotated[str, described("Plain text: it mentions nobody.", free_text=True, min_length=1, max_length=4000)]
+
+
+def _words(message: dict[str, Any]) -> str:
+    """Alerting bots put what they have to say in attachments."""
+    attached = (each.get("fallback") or each.get("text") for each in message.get("attachments") or ())
+    return " ".join(filter(None, [message.get("text"), *attached]))
+
+
+async def _names(api: Api, ids: list[str]) -> dict[str, str]:
+    names = {}
+
+    async def look_up(user: str) -> None:
+        with suppress(CockpitError):  # without the scope users:read, ids will do
+            found = (await slack.read(api, "users.info", {"user": user})).get("user", {})
+            names[user] = found.get("profile", {}).get("display_name") or found.get("name") or user
+
+    await asyncio.gather(*map(look_up, list(dict.fromkeys(ids))[:_MOST_PEOPLE]))
+    return names
+
+
+@tool(
+    "incident",
+    Risk.READ,
+    noun="channel",
+    subject="channel",
+    examples=[{"channel": "#incidents", "since": "2h"}],
+    keywords="chat messages thread catch up what was said",
+)
+async def slack_channel_history(call: Call[Slack], args: HistoryArgs) -> Result:
+    """Read a channel's latest messages, newest first, or a thread from its start."""
+    api = call.target.api
+    bounds = {"oldest": moment("since", args.since), "latest": moment("until", args.until)}
+    query: dict[str, Any] = {key: f"{value:.6f}" for key, value in bounds.items() if value is not None}
+    query |= {"channel": await slack.channel_id(api, args.channel), "ts": args.thread}
+    method = "conversations.replies" if args.thread else "conversations.history"
+    messages: list[dict[str, Any]] = []
+    cursor = None
+    while len(messages) < args.limit:
+        page = await slack.read(
+            api, method, query | {"cursor": cursor, "limit": min(_PAGE, args.limit - len(messages))}
+        )
+        messages += page.get("messages", ())
+        if not (cursor := slack.next_cursor(page)):
+            break
+    mentioned = [user for each in messages for user in _MENTION.findall(_words(each))]
+    names = await _names(api, [each["user"] for each in messages if "user" in each] + mentioned)
+    rows = [
+        {
+            "at": timestamp(float(each["ts"])),
+            "from": names.get(each.get("user", "")) or each.get("username") or each.get("user") or each.get("bot_id"),
+            "text": slack.unescaped(_MENTION.sub(lambda found: f"@{names.get(found[1], found[1])}", _words(each))),
+            "replies": each.get("reply_count"),
+            "ts": each["ts"],
+        }
+        for each in messages[: args.limit]
+    ]
+    return Output({"messages": rows}, lambda _: "There are more. Raise limit, or set since or until.", cut=bool(cursor))
+
+
+async def _preview_post(team: Slack, args: PostArgs) -> Preview:
+    warnings = []
+    try:
+        channel = await slack.channel(team.api, args.channel)
+    except CockpitError as error:
+        if error.code != "forbidden":
+            raise
+        channel, warnings = {}, [f"The channel could not be looked up. {error.text}"]
+    if channel.get("is_archived"):
+        raise CockpitError("would_fail", f"{args.channel} is archived.")
+    name = f"#{channel['name']}" if "name" in channel else args.channel
+    facts = {"Members": channel.get("num_members"), "Thread": args.thread}
+    return Preview(
+        summary=f"Post to {name}, as plain text that mentions nobody.",
+        command=team.api.curl("POST", "/chat.postMessage", {"channel": name, "text": slack.plain(args.text)})
+        if len(args.text) <= 500
+        else "",
+        identity=channel.get("id"),
+        name=name,
+        facts={label: str(fact) for label, fact in facts.items() if fact},
+        warnings=warnings + ["People outside your organisation are in it."] * bool(channel.get("is_ext_shared")),
+        diff="\n".join(f"  {line}" for line in args.text.splitlines()),
+        pinned=channel.get("id"),
+    )
+
+
+@tool(
+    "incident",
+    Risk.WRITE,
+    noun="channel",
+    subject="channel",
+    scope=[
+        changes_within(
+            "allowed_channels", lambda args: args.channel, lambda name: [name.lstrip("#"), f"#{name.lstrip('#')}"]
+        )
+    ],
+    preview=_preview_post,
+    examples=[{"channel": "#incidents", "text": "Rolled back web; errors are falling."}],
+    keywords="chat tell announce status update notify team",
+)
+async def slack_post_message(call: Call[Slack], args: PostArgs) -> Result:
+    """Post plain text to a channel or a thread. Mentions and links in it stay text."""
+    posted = await slack.post(call.target.api, slack.message(call.pinned or args.channel, args.text, args.thread))
+    return {"channel": posted.get("channel"), "ts": posted.get("ts")}

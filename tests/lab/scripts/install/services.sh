@@ -1,0 +1,4 @@
+debian prometheus prometheus-alertmanager etcd-server mariadb-server-core mariadb-client-core redis-server postgresql
+forge services vault vault
+forge opensearch opensearch opensearch=3.5.0
+forge mysql mysqld mysql-server=9.6.0

@@ -1,0 +1,225 @@
+"""Real monitoring servers, stores and databases on loopback. Each is a context manager, for any test to import."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psycopg
+import pymysql
+import pytest
+import redis
+
+from tests.lab.servers import LAB_HOME, free_port, run
+from tests.support.waiting import block_until
+
+VAULT_ROOT = "root-5f0c1d7e9a"
+_STARTING_SECONDS = 170
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders or [os.environ["PATH"], "/usr/sbin"])))
+    if found is None or os.geteuid() != 0:
+        pytest.skip(f"{name} is missing, or this is not root: run tests/lab/scripts/install.sh services")
+    return found
+
+
+class Server:
+    def __init__(self, kind, scheme="http"):
+        self.kind, self.port = kind, free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.url = f"{scheme}://{self.address}"
+        self.folder = Path(tempfile.mkdtemp(prefix="lab", dir="/tmp"))
+        self.headers = {}
+
+    def config(self, workspace="lab", name=None, **keys):
+        """Its table in Cockpit's config."""
+        lines = (
+            f"{key} = {json.dumps(value)}\n" for key, value in ({"kind": self.kind, "url": self.url} | keys).items()
+        )
+        return f"[workspaces.{workspace}.connections.{name or self.kind}]\n{''.join(lines)}"
+
+    def http(self, method, path, body=None):
+        reply = httpx.request(method, self.url + path, json=body, headers=self.headers, trust_env=False, timeout=60)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content[:1] in (b"{", b"[") else reply.text
+
+    def write(self, name, content):
+        (self.folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        return self.folder / name
+
+    def wait(self):
+        def answers():
+            assert self._process.poll() is None, self._log.read_text()
+            with suppress(Exception):
+                self._ready()
+                return True
+
+        block_until(answers, self._log.read_text, _STARTING_SECONDS)
+        return self
+
+    @contextmanager
+    def running(self, argv, ready, *, wait=True, **options):
+        self._log, self._ready = self.folder / "log", ready
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                list(map(str, argv)), stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **options
+            )
+        try:
+            yield self.wait() if wait else self
+        finally:
+            with suppress(ProcessLookupError):
+                if self.kind == "postgres":  # or its shared memory would be left behind
+                    self._process.send_signal(signal.SIGQUIT)
+                    self._process.wait()
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Alertmanager(Server):
+    def fire(self, name, summary="", **labels):
+        alert = {"labels": {"alertname": name, **labels}, "annotations": {"summary": summary}}
+        self.http("POST", "/api/v2/alerts", [alert])
+
+    def alerts(self):
+        return self.http("GET", "/api/v2/alerts")
+
+    def silences(self):
+        return [each for each in self.http("GET", "/api/v2/silences") if each["status"]["state"] != "expired"]
+
+
+def alertmanager():
+    binary, server = program("prometheus-alertmanager"), Alertmanager("alertmanager")
+    config = server.write("config.yml", {"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]})
+    options = [f"--config.file={config}", "--storage.path=data", f"--web.listen-address={server.address}"]
+    return server.running([binary, *options, "--cluster.listen-address="], lambda: server.http("GET", "/-/ready"))
+
+
+def prometheus(rules=(), alerting=None, history=None):
+    """`rules` are evaluated each second, and alert the server `alerting`. `history` has a value a minute, to now."""
+    binary, server = program("prometheus"), Server("prometheus")
+    server.write("rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
+    config = {"global": {"evaluation_interval": "1s"}, "rule_files": ["rules.yml"]}
+    if alerting:
+        config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alerting.address]}]}]}
+    if history:
+        now = int(time.time())
+        lines = (
+            f"{series} {value} {now - 60 * (len(values) - 1 - index)}\n"
+            for series, values in history.items()
+            for index, value in enumerate(values)
+        )
+        past = server.write("past.txt", "".join(lines) + "# EOF\n")
+        run(program("promtool"), "tsdb", "create-blocks-from", "openmetrics", past, server.folder / "data")
+    options = [f"--config.file={server.write('config.yml', config)}", f"--web.listen-address={server.address}"]
+    options += ["--storage.tsdb.path=data", "--rules.alert.resend-delay=1s"]
+    return server.running([binary, *options], lambda: server.http("GET", "/-/ready"))
+
+
+def vault():
+    binary, server = program("vault", LAB_HOME / "services/bin"), Server("vault")
+    server.headers = {"X-Vault-Token": VAULT_ROOT}
+    options = ["-dev-no-store-token", f"-dev-root-token-id={VAULT_ROOT}", f"-dev-listen-address={server.address}"]
+    return server.running(
+        [binary, "server", "-dev", *options], lambda: server.http("POST", "/v1/secret/data/ready", {"data": {"a": "b"}})
+    )
+
+
+def etcd():
+    binary, server, peer = program("etcd"), Server("etcd"), f"http://127.0.0.1:{free_port()}"
+    options = [f"--{flag}-client-urls={server.url}" for flag in ("listen", "advertise")]
+    options += [f"--{flag}-peer-urls={peer}" for flag in ("listen", "initial-advertise")]
+    options += ["--name=one", f"--initial-cluster=one={peer}", "--data-dir=data", "--bcrypt-cost=4"]
+    return server.running([binary, *options], lambda: server.http("GET", "/health"))
+
+
+def redis_server(certificates):
+    binary, server = program("redis-server"), Server("redis", "redis")
+    server.client, server.tls_port = redis.Redis("127.0.0.1", server.port, retry=None), free_port()
+    tls = ["--tls-port", server.tls_port, "--tls-ca-cert-file", certificates.ca]
+    tls += ["--tls-cert-file", certificates.server, "--tls-key-file", certificates.server]
+    return server.running(
+        [binary, "--bind", "127.0.0.1", "--port", server.port, "--save", "", *tls], server.client.ping
+    )
+
+
+class Postgres(Server):
+    def sql(self, text):
+        with psycopg.connect(f"postgresql://postgres@{self.address}/postgres", autocommit=True) as connection:
+            cursor = connection.execute(text)
+            return cursor.fetchall() if cursor.description else None
+
+
+def postgres(certificates):
+    folders, server = sorted(Path("/usr/lib/postgresql").glob("*/bin")), Postgres("postgres", "postgresql")
+    binary, key = program("postgres", *folders), server.write("tls.pem", certificates.server.read_text())
+    key.chmod(0o600)
+    for path in (server.folder, key):
+        shutil.chown(path, "postgres")
+    run(program("initdb", *folders), "-N", "-E", "UTF8", "--no-locale", "data", user="postgres", cwd=server.folder)
+    server.write("data/pg_hba.conf", "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
+    options = ["-D", "data", "-h", "127.0.0.1", "-p", server.port, "-k", "", "-F", "--max_prepared_transactions=2"]
+    options += ["--ssl=on", f"--ssl_cert_file={key}", f"--ssl_key_file={key}"]
+    return server.running([binary, *options], lambda: server.sql("SELECT 1"), user="postgres")
+
+
+class Mysql(Server):
+    def sql(self, *statements):
+        with pymysql.connect(
+            unix_socket=str(self.folder / "sock"), user="root", autocommit=True, ssl_disabled=True
+        ) as connection:
+            cursor = connection.cursor()
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall())
+
+
+def mysql(product, certificates):
+    binary = program("mariadbd") if product == "mariadb" else program("mysqld", LAB_HOME / "mysql/bin")
+    server = Mysql("mysql", "mysql")
+    server.product, data = product, ["--no-defaults", "--user=root", f"--datadir={server.folder}/data"]
+    quick = ["--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync", "--innodb-doublewrite=0"]
+    if product == "mariadb":
+        run(program("mariadb-install-db"), *data, "--auth-root-authentication-method=normal", "--skip-test-db")
+    else:
+        run(binary, *data, *quick, "--initialize-insecure")
+        quick += ["--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF"]
+    options = ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={server.folder}/sock"]
+    options += [f"--ssl-cert={certificates.server}", f"--ssl-key={certificates.server}", "--secure-file-priv="]
+    return server.running([binary, *data, *quick, *options], lambda: server.sql("SELECT 1"))
+
+
+def opensearch():
+    """It is slow to start, so this does not wait: call `wait()`."""
+    home, server = LAB_HOME / "opensearch/libexec/opensearch", Server("elasticsearch")
+    binary, java = program("opensearch", home / "bin"), LAB_HOME / "opensearch/lib/jvm"
+    (config := server.folder / "config").mkdir()
+    shutil.copy(home / "config/log4j2.properties", config)
+    settings = {"discovery.type": "single-node", "network.host": "127.0.0.1", "node.name": "lab"}
+    settings |= {"http.port": server.port, "transport.port": free_port()}
+    settings |= {"path.data": f"{server.folder}/data", "path.logs": f"{server.folder}/logs"}
+    server.write(
+        "config/opensearch.yml",
+        "".join(f"{key}: {value}\n" for key, value in settings.items())
+        + "cluster.routing.allocation.disk.threshold_enabled: false\n",
+    )
+    shipped = (home / "config/jvm.options").read_text().replace("agent/", f"{home}/agent/").splitlines()
+    options = [line for line in shipped if "-Xlog" not in line and "G1" not in line and "-Xm" not in line]
+    options += ["-Xms256m", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-AlwaysPreTouch"]
+    server.write("config/jvm.options", "\n".join(options))
+    run("chown", "-R", "nobody", server.folder)
+    variables = {"OPENSEARCH_JAVA_HOME": java, "OPENSEARCH_PATH_CONF": config, "OPENSEARCH_TMPDIR": server.folder}
+    return server.running(
+        [binary],
+        lambda: server.http("GET", "/_cluster/health?wait_for_status=green&timeout=1s"),
+        wait=False,
+        user="nobody",
+        env={"PATH": os.defpath, "HOSTNAME": "localhost", **variables},
+    )

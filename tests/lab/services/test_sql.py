@@ -1,0 +1,284 @@
+"""PostgreSQL, MariaDB and MySQL. The read-only tests log in as the superuser, so only the mode can stop a write."""
+
+import asyncio
+import re
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+
+from cockpit import wire
+from cockpit.display import result_text
+from tests.lab.services import servers
+from tests.support.waiting import until
+
+PASSWORD = "pw-4d9e1b7c55"
+MANUAL = (Path(__file__).parents[3] / "docs/services.md").read_text()
+
+
+def role_from_the_manual(first_words):
+    block = re.search(rf"```sql\n({first_words}.*?)```", MANUAL, re.DOTALL)[1]
+    return [each for each in block.replace("'...'", f"'{PASSWORD}'").split(";") if each.strip()]
+
+
+@pytest.fixture(scope="module")
+def postgres(certificates):
+    with servers.postgres(certificates) as server:
+        server.sql("CREATE TABLE orders (id serial PRIMARY KEY, note text, password text)")
+        server.sql("INSERT INTO orders (note, password) VALUES ('a;b', 'hunter2'), ('é', NULL); ANALYZE")
+        server.sql("CREATE PROCEDURE wipe() LANGUAGE plpgsql AS 'BEGIN COMMIT; DELETE FROM orders; COMMIT; END'")
+        for statement in role_from_the_manual("CREATE ROLE"):
+            server.sql(statement.replace("DATABASE orders", "DATABASE postgres"))
+        server.tool, server.admin, server.path = "psql_query", "postgres", "/postgres"
+        yield server
+
+
+def with_orders(server):
+    server.sql(
+        "CREATE DATABASE orders",
+        "USE orders",
+        "CREATE TABLE orders (id serial, note text, password text)",
+        "CREATE TABLE notes (id int) ENGINE=MyISAM",  # which no rollback undoes
+        "INSERT INTO orders (note, password) VALUES ('a;b', 'hunter2'), ('é', NULL)",
+        "CREATE PROCEDURE wipe() BEGIN COMMIT; START TRANSACTION READ WRITE; DELETE FROM orders; COMMIT; END",
+        "CREATE PROCEDURE sly() BEGIN SET SESSION TRANSACTION READ WRITE; "
+        "INSERT INTO notes VALUES (1); DROP TABLE orders; END",
+        "CREATE USER admin",
+        "GRANT ALL ON *.* TO admin",
+        *role_from_the_manual("CREATE USER"),
+    )
+    server.tool, server.admin, server.path = "mysql_query", "admin", "/orders"
+    return server
+
+
+@pytest.fixture(scope="module")
+def mariadb(certificates):
+    with servers.mysql("mariadb", certificates) as server:
+        yield with_orders(server)
+
+
+@pytest.fixture(scope="module")
+def mysql(certificates):
+    with servers.mysql("mysql", certificates) as server:
+        yield with_orders(server)
+
+
+@pytest.fixture(params=["postgres", "mariadb", "mysql"])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def connect(start, monkeypatch):
+    monkeypatch.setenv("ORDERS_LOGIN", PASSWORD)
+
+    async def connect(server, user="cockpit", **keys):
+        login = {"password_env": "ORDERS_LOGIN"} if user == "cockpit" else {}
+        rig = await start(server.config(**{"url": server.url + server.path, "username": user} | login | keys))
+        rig.query = lambda sql, **args: rig.operator.call(server.tool, sql=sql, **args)
+        return rig
+
+    return connect
+
+
+async def test_rows_come_as_a_table_with_secret_columns_masked(database, connect):
+    rig = await connect(database)
+    record = await rig.query("SELECT id, note, password, id FROM orders /* ; */ WHERE note <> ';%' ORDER BY 1; -- ;")
+    assert record.result == {
+        "rows": [
+            {"id": 1, "note": "a;b", "password": "[masked]", "2_id": 1},
+            {"id": 2, "note": "é", "password": None, "2_id": 2},
+        ]
+    }
+    assert result_text(record.result).split("\n")[0].split() == ["ID", "NOTE", "PASSWORD", "2_ID"]
+    assert PASSWORD.encode() not in rig.log_bytes()
+    assert (await rig.query("SELECT id FROM orders WHERE id = 0")).result == {"rows": []}
+
+
+async def test_an_agent_waits_and_the_approver_reads_the_statement(postgres, connect):
+    rig = await connect(postgres)
+    waiting = await rig.agent.call("psql_query", sql="SELECT count(*)\nFROM orders")
+    assert (waiting.status, waiting.preview.diff) == ("pending", "  SELECT count(*)\n  FROM orders")
+    assert (await rig.operator.approve(waiting)).result == {"rows": [{"count": 2}]}
+
+
+async def test_an_error_is_in_the_servers_words(database, connect):
+    rig = await connect(database)
+    assert re.search("column .nope.", (await rig.query("SELECT nope FROM orders")).error.text)
+    assert "one statement" in (await rig.query("SELECT 1; SELECT 2")).error.text
+    assert (await rig.query("SELECT 1\0 , 2")).error.code == "invalid_arguments"
+
+
+WRITES = [
+    "DELETE FROM orders",
+    "DROP TABLE orders",
+    "TRUNCATE TABLE orders",
+    "CREATE TABLE made (a int)",
+    "COMMIT; DELETE FROM orders",
+    "SET TRANSACTION READ WRITE",
+    "CALL wipe()",
+]
+POSTGRES_WRITES = [
+    "WITH gone AS (DELETE FROM orders RETURNING 1) SELECT * FROM gone",
+    "SELECT set_config('transaction_read_only', 'off', true), setval('orders_id_seq', 99)",
+    "DO $$ BEGIN RESET transaction_read_only; DELETE FROM orders; END $$",
+    "DO $$ BEGIN RESET transaction_read_only; DELETE FROM orders; COMMIT; END $$",
+    "DO $$ BEGIN COMMIT; SET TRANSACTION READ WRITE; DELETE FROM orders; END $$",
+    "EXPLAIN ANALYZE CREATE TABLE made AS SELECT 1",
+    "SELECT lo_create(0)",
+    "ALTER SYSTEM SET work_mem = '5MB'",
+    "PREPARE TRANSACTION 'left open'",
+]
+MYSQL_WRITES = [
+    "INSERT INTO notes VALUES (1)",
+    "CALL sly()",
+    "/*!50000 DELETE FROM orders */",
+    "SET STATEMENT tx_read_only = 0 FOR DROP TABLE orders",
+    "SET STATEMENT tx_read_only = 0 FOR INSERT INTO notes VALUES (1)",
+    "BEGIN NOT ATOMIC SET SESSION tx_read_only = 0; COMMIT; DELETE FROM orders; END",
+    "BEGIN NOT ATOMIC SET SESSION tx_read_only = 0; INSERT INTO notes VALUES (1); END",
+    "EXECUTE IMMEDIATE 'DELETE FROM orders'",
+    "CREATE USER intruder",
+]
+
+
+async def test_no_statement_writes_on_postgres_even_for_a_superuser(postgres, connect):
+    rig = await connect(postgres, "postgres")
+    state = """SELECT (SELECT count(*) FROM orders), last_value, to_regclass('made'),
+        (SELECT count(*) FROM pg_prepared_xacts), (SELECT count(*) FROM pg_largeobject_metadata),
+        (SELECT count(*) FROM pg_file_settings WHERE name = 'work_mem') FROM orders_id_seq"""
+    for statement in WRITES + POSTGRES_WRITES:
+        await rig.query(statement)
+        assert postgres.sql(state) == [(2, 2, None, 0, 0, 0)], statement
+    refused = (await rig.query("DELETE FROM orders")).error
+    assert (refused.code, refused.text) == (
+        "read_only",
+        "PostgreSQL says: cannot execute DELETE in a read-only transaction.",
+    )
+
+
+async def test_before_postgres_16_only_the_role_keeps_a_sequence_from_a_reset(postgres, connect):
+    """The limit that the manual states."""
+    postgres.sql("CREATE SEQUENCE tickets")
+    resetting = "SELECT set_config('transaction_read_only', NULL, true), setval('tickets', 99)"
+    rig = await connect(postgres)
+    assert (await rig.query(resetting)).error.code == "forbidden"
+    assert postgres.sql("SELECT last_value FROM tickets") == [(1,)]
+    await rig.stop()
+    assert "reset the read-only mode" in (await (await connect(postgres, "postgres")).query(resetting)).error.text
+    assert postgres.sql("SELECT last_value FROM tickets") == [(99,)]
+
+
+@pytest.mark.parametrize("product", ["mariadb", "mysql"])
+async def test_no_statement_writes_on_mysql_even_with_all_privileges(request, product, connect):
+    rig = await connect(server := request.getfixturevalue(product), "admin")
+    state = """SELECT (SELECT count(*) FROM orders.orders), (SELECT count(*) FROM orders.notes),
+        (SELECT count(*) FROM information_schema.tables WHERE table_schema = 'orders'),
+        (SELECT count(*) FROM mysql.user WHERE user = 'intruder')"""
+    for statement in WRITES + MYSQL_WRITES:
+        assert (await rig.query(statement)).status == "failed", statement
+        assert server.sql(state) == [(2, 0, 2, 0)], statement
+    assert (await rig.query("DELETE FROM orders")).error.code == "read_only"
+
+
+async def test_only_the_role_keeps_the_servers_files_and_doctor_says_so(database, connect):
+    reading = (
+        "SELECT pg_read_file('PG_VERSION') AS f"
+        if database.kind == "postgres"
+        else "SELECT LOAD_FILE('/etc/passwd') AS f"
+    )
+
+    async def tried(rig):
+        record, findings = await rig.query(reading), await rig.operator.ask(wire.Diagnose())
+        await rig.stop()
+        finding = next(each for each in findings if each.subject.startswith(database.kind))
+        return bool(record.result and record.result["rows"][0]["f"]), finding.state, "more than read" in finding.text
+
+    assert await tried(await connect(database, database.admin)) == (True, "note", True)
+    assert await tried(await connect(database)) == (False, "ok", False)
+
+
+async def test_doctor_names_a_role_that_can_write_or_run_programs(postgres, connect):
+    postgres.sql(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_execute_server_program")
+    postgres.sql("GRANT INSERT ON orders TO app")
+    rig = await connect(postgres, "app", password_env="ORDERS_LOGIN")
+    text = next(each.text for each in await rig.operator.ask(wire.Diagnose()) if each.subject.startswith("postgres"))
+    assert "(pg_execute_server_program; it may write to 1 of the tables and sequences)" in text
+
+
+def running(server, marker):
+    source = (
+        "pg_stat_activity WHERE query" if server.kind == "postgres" else "information_schema.processlist WHERE info"
+    )
+    return server.sql(f"SELECT count(*) FROM {source} LIKE concat('%{marker}', '-here%')")[0][0]
+
+
+async def test_a_slow_statement_is_ended_on_the_server_even_if_it_lifts_the_limit(database, connect):
+    rig = await connect(database)
+    slow = {
+        "postgres": "SELECT set_config('statement_timeout', '0', true), pg_sleep(100), 'slow-here'",
+        "mariadb": "SET STATEMENT max_statement_time = 0 FOR SELECT SLEEP(100), 'slow-here'",
+        "mysql": "SELECT /*+ MAX_EXECUTION_TIME(900000) */ SLEEP(100), 'slow-here'",
+    }[getattr(database, "product", "postgres")]
+    assert (await rig.query(slow, timeout=1)).error.code == "timeout"
+    await until(lambda: not running(database, "slow"))
+
+
+async def test_a_million_rows_cost_no_more_memory_than_the_cap(database, connect):
+    rig = await connect(database)
+    ten = f"({' UNION ALL '.join(f'SELECT {digit} AS n' for digit in range(10))})"
+    million = f"SELECT repeat('x', 100) AS wide, 'many-here' AS m FROM {', '.join(f'{ten} t{n}' for n in range(6))}"
+    await rig.query("SELECT 1")
+    process = psutil.Process()
+    before = peak = process.memory_info().rss  # not tracemalloc: it would miss what libpq holds
+    asking = asyncio.ensure_future(rig.query(million, limit=50))
+    while not (await asyncio.wait([asking], timeout=0.002))[0]:
+        peak = max(peak, process.memory_info().rss)
+    record = asking.result()
+    assert (len(record.result["rows"]), record.truncated) == (50, True)
+    assert "more rows" in record.result["cut"]
+    assert peak - before < 20 * 2**20  # the whole is over 100 MiB
+    await until(lambda: not running(database, "many"))
+
+
+async def test_odd_values_are_bounded_and_readable(postgres, mariadb, connect):
+    rig = await connect(postgres)
+    sql = r"""SELECT '\xff00fe'::bytea AS b, 'infinity'::date AS d, 'NaN'::float8 AS f, 1.10 AS n, '{1,2}'::int[] AS a,
+        '{"a": 1}'::jsonb AS j, true AS t, repeat('x', 1000000) AS long"""
+    (row,) = (await rig.query(sql)).result["rows"]
+    assert row.pop("long").endswith("x… [cut from 1,000,000 characters]")
+    assert list(row.values()) == ["[binary, 3 bytes: 0xff00fe]", "infinity", "nan", "1.10", "{1,2}", '{"a": 1}', True]
+    await rig.stop()
+    rig = await connect(mariadb)
+    (row,) = (await rig.query("SELECT x'ff00fe' AS b, DATE '2026-01-31' AS d, 1.10 AS n, 1e2 AS f")).result["rows"]
+    assert list(row.values()) == ["[binary, 3 bytes: 0xff00fe]", "2026-01-31", "1.10", 100.0]
+
+
+async def test_tables_and_columns_are_listed_while_one_is_locked(postgres, connect):
+    rig = await connect(postgres)
+    with psycopg.connect(f"postgresql://postgres@{postgres.address}/postgres") as migration:
+        migration.execute("LOCK TABLE orders")
+        (table,) = (await rig.agent.call("psql_tables")).result["tables"]
+        columns = (await rig.agent.call("psql_tables", table="orders")).result["columns"]
+    assert (table["name"], table["about_rows"], table["about_bytes"], table["readable"]) == ("orders", 2, 8192, True)
+    assert [(each["column"], each["leads_an_index"]) for each in columns][:2] == [("id", True), ("note", False)]
+    assert (await rig.agent.call("psql_tables", table="x'; --")).error.code == "not_found"
+
+
+async def test_logins_and_certificates(database, connect, certificates, monkeypatch, tmp_path):
+    url = f"{database.kind.replace('postgres', 'postgresql')}://localhost:{database.port}{database.path}"
+    rig = await connect(database, url=url, ca_file=str(certificates.ca))
+    assert (await rig.query("SELECT 1 AS a")).result == {"rows": [{"a": 1}]}
+    login = {"url": url, "username": "cockpit", "password_env": "ORDERS_LOGIN"}
+    rig.configure(database.config(**login, ca_file=str(certificates.stranger)))
+    assert "certificate" in (await rig.query("SELECT 1")).error.text.lower()
+    (tmp_path / "url").write_text(url.replace("//", f"//cockpit:{PASSWORD}@") + "\n")
+    rig.configure(database.config(url="", url_file=str(tmp_path / "url")))
+    assert (await rig.query("SELECT 1 AS a")).target["endpoint"] == url
+    monkeypatch.setenv("ORDERS_LOGIN", "wrong")
+    rig.configure(database.config(**login))
+    assert (await rig.query("SELECT 1")).error.code == "unauthorized"
+    rig.configure(database.config(**login | {"url": url.replace(str(database.port), str(servers.free_port()))}))
+    assert (await rig.query("SELECT 1")).error.code == "unreachable"
+    assert PASSWORD.encode() not in rig.log_bytes()
