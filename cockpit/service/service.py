@@ -28,6 +28,7 @@ from cockpit.log.store import Log, short_id
 from cockpit.service import door
 from cockpit.service.clients import Attached, Clients
 from cockpit.service.live_config import LiveConfig
+from cockpit.service.notify import Notifier
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Hello, ServiceState
@@ -51,6 +52,8 @@ class Service:
         self.approvals = Approvals(self.gate)
         self.feeds = Feeds()
         self.gate.journal.listeners.add(self.feeds.call_changed)
+        self.notifier = Notifier(self.config.current, self.log, self.environment)
+        self.gate.journal.listeners.add(self.notifier.call_changed)
         self.stopping = asyncio.Event()
         self.state_watchers: set[asyncio.Event] = set()
         self._own_variables = self._followed = dict(followed_variables() if variables is None else variables)
@@ -80,6 +83,7 @@ class Service:
 
     async def close(self) -> None:
         self.feeds.close()
+        await self.notifier.close()
         await self.gate.close()
         await self.gate.journal.catch_up()
         self._forwarding.cancel()
