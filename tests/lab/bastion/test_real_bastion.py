@@ -177,3 +177,15 @@ def test_an_operators_own_call_waits_for_a_second_one_at_the_command_line(login,
     record = ask()
     assert login("ben")("approve", record["id"], typed=record["confirm"]).returncode == 0
     tmux.shows("exit status 0")
+
+
+def test_ssh_asks_for_a_passphrase_before_the_screen_opens(login, tmux):
+    laptop = login("laptop")
+    laptop.shell(
+        "cd ~/.ssh; cp bastion locked; ssh-keygen -p -N sesame -f locked;"
+        "printf 'Host locked\\n HostName 127.0.0.1\\n User ana\\n IdentityFile ~/.ssh/locked\\n' >>config"
+    )
+    tmux.open([*laptop.argv, "script", "-qec", "cockpit --ssh locked --view processes", "/dev/null"], os.environ)
+    tmux.shows("Enter passphrase")
+    tmux.keys("sesame", "Enter")
+    tmux.shows("prod", "PID")
