@@ -1,4 +1,4 @@
-"""Syslog lines, on a socket of the test's own. Real journald is in tests/lab/bastion."""
+"""Syslog lines, on a socket of the test's own. Real journald and rsyslog are in tests/lab/bastion."""
 
 import asyncio
 import json

@@ -1,1 +1,1 @@
-debian systemd openssh-server openssh-client passwd util-linux tmux catatonit busybox-static
+debian systemd rsyslog openssh-server openssh-client passwd util-linux tmux catatonit busybox-static
