@@ -38,6 +38,7 @@ _WEB_ONLY = (
     "headers_env",
 )
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
+_LOOSE_PASSWORD = re.compile(r"://[^/:@\[]*:(?!\d+([/?,]|$)).*@")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CREDENTIAL_HEADER = re.compile(r"auth|cookie|key|token|secret|passw|signature", re.IGNORECASE)
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -51,13 +52,13 @@ class Connection(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url_file: str | None = None
     token_env: str | None = None
     token_file: str | None = None
-    token_command: str | tuple[str, ...] | None = None
+    token_command: str | list[str] | None = None
     token_header: str | None = None
     token_scheme: str | None = None
     username: str | None = None
     password_env: str | None = None
     password_file: str | None = None
-    password_command: str | tuple[str, ...] | None = None
+    password_command: str | list[str] | None = None
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
@@ -99,6 +100,8 @@ def url_problem(url: str, schemes: tuple[str, ...]) -> str | None:
         return "has a host or a port that cannot be read"
     if parts.scheme not in schemes:
         return f"must begin with {' or '.join(f'{scheme}://' for scheme in schemes)}"
+    if _LOOSE_PASSWORD.search(url) and (parts.password is None or "@" in parts.path + parts.fragment):
+        return "has a password with / ? or # in it. Percent-encode those, or use password_env"
     if not url.isprintable() or " " in url:
         return "must hold no spaces"
     if not parts.hostname and parts.scheme in (*_WEB, "redis", "rediss"):

@@ -50,8 +50,8 @@ class Notifier:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def call_changed(self, record: Record) -> None:
-        """An operator's own call waits only for the dialog in front of them."""
-        if record.workspace is None or record.caller.is_operator:
+        """Until an operator has confirmed their own call, it waits only for the dialog in front of them."""
+        if record.workspace is None or (record.caller.is_operator and not record.confirmed_at):
             return
         waiting = self._waiting.get(record.workspace)
         if record.status is Status.PENDING:
@@ -161,7 +161,7 @@ async def _send(api: Api, notify: Notify, workspace: str, calls: list[Record]) -
             # `text` is what Slack's and Mattermost's incoming webhooks show. Mattermost reads a bare @ as a mention.
             text = slack.plain(f"{headline}\n{body}").replace("@", "\N{FULLWIDTH COMMERCIAL AT}")
             facts = [
-                {"id": call.id, "tool": call.tool, "risk": call.risk, "agent": call.caller.name}
+                {"id": call.id, "tool": call.tool, "risk": call.risk, "caller": call.caller.name}
                 | {"target": call.target_text[:200], "expires_at": call.expires_at}
                 for call in named
             ]

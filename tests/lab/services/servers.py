@@ -54,7 +54,7 @@ class Server:
         (self.folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
         return self.folder / name
 
-    def wait(self):
+    def _wait(self):
         def answers():
             assert self._process.poll() is None, self._log.read_text()
             with suppress(Exception):
@@ -65,14 +65,14 @@ class Server:
         return self
 
     @contextmanager
-    def running(self, argv, ready, *, wait=True, **options):
+    def running(self, argv, ready, **options):
         self._log, self._ready = self.folder / "log", ready
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 list(map(str, argv)), stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **options
             )
         try:
-            yield self.wait() if wait else self
+            yield self._wait()
         finally:
             with suppress(ProcessLookupError):
                 if self.kind == "postgres":  # or its shared memory would be left behind
@@ -197,7 +197,6 @@ def mysql(product, certificates):
 
 
 def opensearch():
-    """It is slow to start, so this does not wait: call `wait()`."""
     home, server = LAB_HOME / "opensearch/libexec/opensearch", Server("elasticsearch")
     binary, java = program("opensearch", home / "bin"), LAB_HOME / "opensearch/lib/jvm"
     (config := server.folder / "config").mkdir()
@@ -219,7 +218,6 @@ def opensearch():
     return server.running(
         [binary],
         lambda: server.http("GET", "/_cluster/health?wait_for_status=green&timeout=1s"),
-        wait=False,
         user="nobody",
         env={"PATH": os.defpath, "HOSTNAME": "localhost", **variables},
     )

@@ -2,3 +2,4 @@ debian prometheus prometheus-alertmanager etcd-server mariadb-server-core mariad
 forge services vault vault
 forge opensearch opensearch opensearch=3.5.0
 forge mysql mysqld mysql-server=9.6.0
+mkdir -p "$LAB_HOME"/opensearch/libexec/opensearch/{plugins,extensions} # it runs as nobody, who could not
