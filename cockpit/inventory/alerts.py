@@ -43,7 +43,8 @@ def _alert_row(alert: Alert) -> Row:
         alert.starts_at.timestamp(),
         alert.summary,
     ]
-    health: Health = "bad" if alert.state == "firing" else "done"
+    heartbeat = alert.severity == "none"  # such as Watchdog, which fires to show that alerting works
+    health: Health = "done" if alert.state != "firing" else "ok" if heartbeat else "bad"
     return Row(alert.fingerprint, alert.name, cells, health, {"matchers": alertmanager.exactly(alert.labels)})
 
 

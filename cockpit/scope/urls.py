@@ -70,18 +70,42 @@ def _climbs(path: str) -> bool:
     return any(part.partition(";")[0].strip() in (".", "..") for part in re.split(r"[/\\]", path))
 
 
-def allows(workspace: Workspace, url: Url) -> bool:
-    entries = (Url._read(_ENTRY, entry) for entry in workspace.allowed_urls or ())
-    return any(
-        entry.scheme == url.scheme
-        and (entry.host == url.host or ("*" in entry.host and fnmatchcase(url.host, entry.host)))
+def _entries(workspace: Workspace) -> dict[str, Url | None]:
+    read = {text: Url._read(_ENTRY, text) for text in workspace.allowed_urls or ()}
+    return {text: entry if entry and not entry.query else None for text, entry in read.items()}
+
+
+def _covers(entry: Url, url: Url) -> bool:
+    host = entry.host == url.host or ("*" in entry.host and fnmatchcase(url.host, entry.host))
+    return (
+        host
+        and entry.scheme == url.scheme
         and entry.port in ("*", url.port)
         and url.under(entry.path.removesuffix("/*"))
-        for entry in entries
-        if entry and not entry.query
     )
+
+
+def allows(workspace: Workspace, url: Url) -> bool:
+    return any(_covers(entry, url) for entry in _entries(workspace).values() if entry)
+
+
+def names(workspace: Workspace, url: Url) -> bool:
+    """In any spelling that a server may take for the same, so that none gets round a workspace's flags."""
+
+    def plain(each: Url) -> Url:
+        path = re.sub(r"(;[^/]*)?[/\\]+|;.*", "/", unquote(each.path)).lower()
+        return each._replace(host=each.host.rstrip("."), path=path)
+
+    return any(_covers(plain(entry), plain(url)) for entry in _entries(workspace).values() if entry)
+
+
+def idle_entries(workspace: Workspace) -> str:
+    """Says which entries can match nothing, if any."""
+    idle = ", ".join(repr(text) for text, entry in _entries(workspace).items() if entry is None)
+    return idle and f"In allowed_urls, {idle} can match nothing: write http(s)://HOST[:PORT][/PATH]."
 
 
 def require_allowed(workspace: Workspace, url: Url) -> None:
     if not allows(workspace, url):
-        raise out_of_scope(workspace, "allowed_urls", url.origin + url.path, entry=url.origin + url.path)
+        refusal = out_of_scope(workspace, "allowed_urls", url.origin + url.path, entry=url.origin + url.path)
+        raise Refusal(refusal.code, f"{refusal.text} {idle_entries(workspace)}".rstrip())

@@ -81,18 +81,15 @@ class Notifier:
     async def _watch(self, workspace: str, waiting: _Waiting) -> None:
         """One message covers all that waits, and the next is no sooner than the wait: an agent cannot flood anyone."""
         told: Api | None = None
-        quiet_until = 0.0
+        retry_at = 0.0
         while waiting.calls:
             waiting.changed.clear()
             notify, pause = await self._settings(workspace), float(_LOOK_SECONDS)
             if notify and waiting.calls and waiting.untold:
-                pause = max(quiet_until, min(waiting.untold.values()) + notify.after_seconds) - time.monotonic()
+                pause = max(retry_at, min(waiting.untold.values()) + notify.after_seconds) - time.monotonic()
                 if pause <= 0:
                     api = await self._tell(workspace, notify, waiting)
-                    told, quiet_until = (
-                        api or told,
-                        time.monotonic() + (notify.after_seconds if api else _RETRY_SECONDS),
-                    )
+                    told, retry_at = api or told, 0 if api else time.monotonic() + _RETRY_SECONDS
                     continue
             if waiting.calls:
                 with suppress(TimeoutError):

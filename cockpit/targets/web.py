@@ -11,7 +11,7 @@ from cockpit.catalogue.arguments import described, invalid
 from cockpit.catalogue.target import Target
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError, Refusal
-from cockpit.scope.urls import Url, allows
+from cockpit.scope.urls import Url, allows, idle_entries
 from cockpit.targets.service import ServiceArgs, names_of, no_such_connection
 
 
@@ -89,6 +89,8 @@ class Web(Target):
 
     async def probe(self) -> str:
         if self.link is None:
+            if idle := idle_entries(self.workspace):
+                raise CockpitError("bad_config", idle)
             return f"may reach {', '.join(self.workspace.allowed_urls or ())}"
         if not allows(self.workspace, url := base_url(self.link)):
             raise CockpitError("out_of_scope", f"{self.link.endpoint} is not within allowed_urls. Add it there.")

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cockpit import wire
 from cockpit.backends.services import addresses
 from cockpit.config.model import Workspace
 from cockpit.errors import Refusal
@@ -80,6 +81,14 @@ async def test_a_url_outside_is_refused_with_the_line_that_would_allow_it(start,
     refused = await rig.agent.call("http_get", url=f"{site.url}/a?b=1")
     assert (refused.status, site.requests) == ("refused", [])
     assert f'allowed_urls = ["{site.url}/a"]' in refused.error.text
+
+
+async def test_an_entry_that_can_match_nothing_is_pointed_out(start, site):
+    rig = await start(allowing(f"127.0.0.1:{site.port}", "https://a.test") + site.config())
+    assert "can match nothing" in (await rig.agent.call("http_get", url=site.url)).error.text
+    entries, connection = [each for each in await rig.operator.ask(wire.Diagnose()) if each.subject.startswith("http")]
+    assert "can match nothing" in entries.text and "not within allowed_urls" in connection.text
+    assert site.requests == []
 
 
 async def test_get_gives_the_status_the_headers_and_the_text(rig, site):
@@ -171,7 +180,8 @@ async def test_a_redirect_is_checked_again(rig, site, serve):
 
 async def test_a_stricter_workspaces_flags_follow_its_urls(start, site):
     rig = await start(allowing(site.url) + f'[workspaces.prod]\nread_only = true\nallowed_urls = ["{site.url}/prod"]')
-    assert (await rig.operator.call("http_post", url=f"{site.url}/prod/x", workspace="lab")).error.code == "read_only"
+    for path in ("/prod/x", "//prod", "/%70rod", "/PROD", "/prod;a=b/x", "/prod%2Fx"):
+        assert (await rig.operator.call("http_post", url=site.url + path, workspace="lab")).error.code == "read_only"
     assert (await rig.operator.call("http_post", url=f"{site.url}/test", workspace="lab")).status == "pending"
 
 

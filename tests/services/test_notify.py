@@ -1,6 +1,7 @@
 """Telling someone that a call waits."""
 
 import pytest
+from msgspec.structs import replace
 
 from cockpit import wire
 from cockpit.errors import CockpitError
@@ -32,10 +33,10 @@ async def told(rig, count=1):
 async def test_slack_is_told_once_in_plain_text_with_no_arguments(start, serve):
     slack = serve(Slack)
     rig = await start(notifying("slack", more=', channel = "#incidents"') + slack.config())
-    waiting = await ask(rig, "/<!channel>", body="private-body", reason="private-reason")
+    waiting = await ask(rig, "/a&b", body="private-body", reason="private-reason")
     assert await told(rig) == [{"workspace": "lab", "connection": "slack", "calls": [waiting.id], "sent": True}]
     (text,) = (each["text"] for each in slack.messages)
-    assert f"{waiting.id}  helper asks for http_post (write): {URL}/&lt;!channel&gt;" in text
+    assert f"{waiting.id}  helper asks for http_post (write): shop.example.com/a&amp;b" in text
     assert f"cockpit approve {waiting.id}" in text and "private" not in text
 
 
@@ -57,6 +58,14 @@ async def test_only_agents_calls_that_still_wait_are_told_and_together(start, se
     assert (request.json["waiting"], len(request.json["calls"])) == (12, 10)
     assert "and 2 more" in request.json["text"] and "@" not in request.json["text"]
     assert b"k9Zx81mQ" not in rig.log_bytes()
+
+
+async def test_an_operators_call_is_told_once_it_waits_for_a_second_person(start, serve):
+    opsgenie = serve(Opsgenie)
+    rig = await start(notifying("opsgenie") + opsgenie.config())
+    own = await ask(rig, caller=rig.operator)
+    rig.service.notifier.call_changed(replace(own, confirmed_at=own.requested_at))
+    assert (await told(rig))[0]["calls"] == [own.id]
 
 
 @pytest.mark.parametrize("ending", ["rejected", "stopped"])

@@ -48,7 +48,7 @@ class _Session:
                     return
                 cursor.execute(sql)
                 if not cursor.description:
-                    raise CockpitError("bad_request", "That statement gives no rows. Send a query, such as a SELECT.")
+                    raise CockpitError("bad_request", "It ran, but gives no rows. Send a query, such as a SELECT.")
                 into.name_columns([column[0] for column in cursor.description])
                 while (row := cursor.fetchone()) is not None:
                     if not into.add(row):

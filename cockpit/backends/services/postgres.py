@@ -129,7 +129,7 @@ def _explained(error: "psycopg.Error") -> CockpitError:
     said, text = error.diag, str(error).strip()
     if error.sqlstate is None:
         if "didn't produce a result" in text or "COPY" in text:
-            return CockpitError("bad_request", "That statement gives no rows. Send a query, such as a SELECT.")
+            return CockpitError("bad_request", "It ran, but gives no rows. Send a query, such as a SELECT.")
         return CockpitError("unreachable", f"PostgreSQL: {text}")
     at = f" at character {said.statement_position}" if said.statement_position else ""
     cure = {"57014": "Narrow the query, or give a longer timeout."}.get(error.sqlstate)

@@ -164,7 +164,8 @@ async def alertmanager_silence_create(call: Call[Alertmanager], args: SilenceArg
     matchers, now = parse_matchers(args.matchers), time.time()
     ends = timestamp(now + _seconds(args.duration) + 0.5)
     author = call.caller.name if call.caller.is_operator else f"agent {call.caller.name}"
-    body = {"matchers": matchers, "startsAt": timestamp(now), "endsAt": ends}
+    # The server moves a past start up to its own now, so the silence holds at once even if our clock is ahead.
+    body = {"matchers": matchers, "startsAt": timestamp(now - 3600), "endsAt": ends}
     body |= {"createdBy": f"{author} (cockpit)", "comment": args.comment}
     created = await call.target.api.change("POST", "/api/v2/silences", _Created, body)
     return {"silence": created.id, "matchers": matchers_text(matchers), "ends": ends}

@@ -10,8 +10,10 @@ from cockpit.catalogue.arguments import Offset, described, moment
 from cockpit.catalogue.tool import Call, Output, Result, tool
 from cockpit.errors import CockpitError
 from cockpit.records import Risk
+from cockpit.redaction import Redactor
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Elasticsearch
+from cockpit.threads import in_thread
 from cockpit.tools.services.common import From, Until
 
 Json = dict[str, Any]
@@ -24,7 +26,7 @@ class SearchArgs(ServiceArgs, frozen=True, kw_only=True):
         str,
         described(
             "An index, an alias or a pattern such as logs-*.",
-            pattern=r"^(?!\.\.?$)(_all$|[\w*.][\w*.,:+@-]*$)(?<!^_)",
+            pattern=r"^(_all|(?!_|\.\.?$)[\w*.][\w*.,:+@-]*)$",
             expects="index names or patterns, with commas between them",
         ),
     ]
@@ -86,6 +88,12 @@ def _flat(document: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) and value else [(prefix + key, value)]
 
 
+def _rows(hits: list[Json], redactor: Redactor) -> list[Json]:
+    """Masked first, since flattening loses the shape by which some secrets are known."""
+    documents = (redactor.value(hit.get("_source") or hit.get("fields") or {}) for hit in hits)
+    return [dict(_flat(document)) | {"_id": hit.get("_id")} for hit, document in zip(hits, documents, strict=True)]
+
+
 def _warning(found: _Found) -> str:
     reasons = dict.fromkeys(str((each.get("reason") or {}).get("reason")) for each in found.shards.failures[:3])
     failed = f"{found.shards.failed} of {found.shards.total} shards failed: {'; '.join(reasons)}. "
@@ -108,12 +116,8 @@ async def elasticsearch_search(call: Call[Elasticsearch], args: SearchArgs) -> R
         raise CockpitError("not_found", f"No index matches {args.index}.")
     counted = found.hits.total if isinstance(found.hits.total, dict) else {"value": found.hits.total}
     total, bound = counted.get("value") or 0, "total_at_least" if counted.get("relation") == "gte" else "total"
-    redactor, warning = call.target.environment.backends.redactor, _warning(found)
-    # Masked first, since flattening loses the shape by which some secrets are known.
-    rows = [
-        dict(_flat(redactor.value(hit.get("_source") or hit.get("fields") or {}))) | {"_id": hit.get("_id")}
-        for hit in found.hits.hits
-    ]
+    warning = _warning(found)
+    rows = await in_thread(_rows, found.hits.hits, call.target.environment.backends.redactor)
     if args.message_field:
         lines = (f"{row.get(args.time_field, '-')} {row.get(args.message_field, '-')}\n" for row in reversed(rows))
         data: Json = {"text": "".join(lines), "note": f"{len(rows):,} of {total:,} hits. {warning}".strip()}

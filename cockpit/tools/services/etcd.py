@@ -13,6 +13,7 @@ from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Etcd
+from cockpit.threads import in_thread
 from cockpit.tools.services.common import Limit, capped
 
 Json = dict[str, Any]
@@ -60,11 +61,13 @@ async def etcd_get(call: Call[Etcd], args: GetArgs) -> Result:
     found = await etcd.ask(call.target.api, "/v3/kv/range", _Range, request)
     if not found.kvs and not args.prefix:
         raise CockpitError("not_found", f"There is no key {args.key!r}. For those that begin with it, set prefix=true.")
-    rows = []
-    for pair in found.kvs:
+
+    def row(pair: _Pair) -> Json:
         name, value = readable(pair.key), shortened(readable(pair.value), call.output_limit // 2, redactor)
-        row = {"key": name, "revision": int(pair.mod_revision)}
-        rows.append(row if args.keys_only else row | {"value": unless_secret(name, value)})
+        shown = {} if args.keys_only else {"value": unless_secret(name, value)}
+        return {"key": name, "revision": int(pair.mod_revision)} | shown
+
+    rows = await in_thread(lambda: list(map(row, found.kvs)))
     advice = f"There are {int(found.count):,} keys. Give a longer prefix, or raise limit."
     return capped({"keys": rows}, found.more, advice) if args.prefix else rows[0]
 

@@ -19,7 +19,7 @@ from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, to
 from cockpit.config.connections import HEADER_NAME, HEADER_VALUE
 from cockpit.errors import AnswerLost, CockpitError
 from cockpit.records import Risk
-from cockpit.scope.urls import Url, allows, require_allowed
+from cockpit.scope.urls import Url, names, require_allowed
 from cockpit.targets.web import Web, WebArgs
 
 _READING_SHARE = 0.9  # of the time limit; what an endless body has given by then is the result
@@ -71,7 +71,7 @@ def _check(web: Web, args: ReadArgs) -> None:
     _headers(args)
 
 
-_SCOPE = [ScopeCheck(("allowed_urls",), _check, lambda other, web, args: allows(other, Url.parse(args.url)))]
+_SCOPE = [ScopeCheck(("allowed_urls",), _check, lambda other, web, args: names(other, Url.parse(args.url)))]
 
 
 def _text(reply: Reply) -> str:

@@ -78,7 +78,7 @@ async def _preview_acknowledge(account: PagerDuty, args: AcknowledgeArgs) -> Pre
         command=account.api.curl("PUT", f"/incidents/{incident.id}", _ACKNOWLEDGE),
         identity=incident.id,
         basis=incident.status,
-        name=str(incident.incident_number),
+        name=name,
         facts={label: text for label, text in facts.items() if text},
         warnings=["It is acknowledged already."] * (incident.status == "acknowledged"),
         pinned=incident.id,

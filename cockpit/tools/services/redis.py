@@ -10,8 +10,10 @@ from cockpit.catalogue.arguments import described
 from cockpit.catalogue.tool import Call, Output, Result, tool
 from cockpit.errors import CockpitError
 from cockpit.records import Risk
+from cockpit.redaction import Redactor
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Redis
+from cockpit.threads import in_thread
 from cockpit.tools.services.common import Limit, capped
 
 _BATCH = 1000
@@ -40,22 +42,27 @@ async def _scanned(scan: Callable[..., Awaitable[tuple[int, Any]]], key: str, mo
     return list(dict.fromkeys(found))[:most]
 
 
-async def _items(client: Any, kind: str, key: str, most: int, text: Callable[[bytes], str]) -> Any:
+async def _items(client: Any, kind: str, key: str, most: int) -> Any:
     match kind:
         case "list":
-            return list(map(text, await client.lrange(key, 0, most - 1)))
+            return await client.lrange(key, 0, most - 1)
         case "set":
-            return sorted(map(text, await _scanned(client.sscan, key, most)))
+            return sorted(await _scanned(client.sscan, key, most))
         case "hash":
-            return {text(name): text(value) for name, value in await _scanned(client.hscan, key, most)}
+            return dict(await _scanned(client.hscan, key, most))
         case "zset":
             scored = await client.zrange(key, 0, most - 1, withscores=True)
-            return [
-                {"member": text(name), "score": score if math.isfinite(score) else str(score)} for name, score in scored
-            ]
+            return [{"member": name, "score": score if math.isfinite(score) else str(score)} for name, score in scored]
         case _:
-            entries = await client.xrevrange(key, count=most)
-            return [{"id": text(at), "fields": {text(k): text(v) for k, v in each.items()}} for at, each in entries]
+            return [{"id": at, "fields": fields} for at, fields in await client.xrevrange(key, count=most)]
+
+
+def _as_text(value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {_as_text(name, redactor): _as_text(each, redactor) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_as_text(each, redactor) for each in value]
+    return shortened(readable(value), _LONGEST_ITEM, redactor) if isinstance(value, bytes) else value
 
 
 @tool(
@@ -70,10 +77,6 @@ async def _items(client: Any, kind: str, key: str, most: int, text: Callable[[by
 async def redis_get(call: Call[Redis], args: GetArgs) -> Result:
     """Read a key of any type, with its length and its time to live."""
     redactor = call.target.environment.backends.redactor
-
-    def text(data: bytes) -> str:
-        return shortened(readable(data), _LONGEST_ITEM, redactor)
-
     async with connected(call.target.link) as client:
         if (kind := readable(await client.type(args.key))) == "none":
             raise CockpitError("not_found", f"There is no key {args.key!r}. Look for it with redis_keys_scan.")
@@ -82,13 +85,15 @@ async def redis_get(call: Call[Redis], args: GetArgs) -> Result:
         if kind not in _LENGTHS:
             if kind != "ReJSON-RL":
                 return data | {"note": "It belongs to a module whose values Cockpit cannot read."}
-            return data | {"value": unless_secret(args.key, text(await client.execute_command("JSON.GET", args.key)))}
+            document = await client.execute_command("JSON.GET", args.key)
+            return data | {"value": unless_secret(args.key, _as_text(document, redactor))}
         length = await client.execute_command(_LENGTHS[kind], args.key)
         if kind == "string":
             cut = length > (room := 2 * call.output_limit)
             value = readable(await client.getrange(args.key, 0, room - 1), cut=cut, length=length)
         else:
-            cut, value = length > args.limit, await _items(client, kind, args.key, args.limit, text)
+            items = await _items(client, kind, args.key, args.limit)
+            cut, value = length > args.limit, await in_thread(_as_text, items, redactor)
     advice = f"It is {length:,} bytes long." if kind == "string" else f"It has {length:,} items. Raise limit for more."
     return capped(data | {"length": length, "value": unless_secret(args.key, value)}, cut, advice)
 

@@ -18,6 +18,7 @@ from cockpit.tools.services.common import From, Until, changes_within
 
 _PAGE = 200
 _MOST_PEOPLE = 30
+_NAMING_SECONDS = 5
 _MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
 
 Thread = Annotated[
@@ -57,7 +58,9 @@ async def _names(api: Api, ids: list[str]) -> dict[str, str]:
             found = (await slack.read(api, "users.info", {"user": user})).get("user", {})
             names[user] = found.get("profile", {}).get("display_name") or found.get("name") or user
 
-    await asyncio.gather(*map(look_up, list(dict.fromkeys(ids))[:_MOST_PEOPLE]))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_NAMING_SECONDS):
+            await asyncio.gather(*map(look_up, list(dict.fromkeys(ids))[:_MOST_PEOPLE]))
     return names
 
 

@@ -22,7 +22,7 @@ SELECT n.nspname AS schema, c.relname AS name,
   CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized' WHEN 'f' THEN 'foreign' ELSE 'table' END AS type,
   CASE WHEN c.reltuples >= 0 THEN c.reltuples::bigint END AS about_rows,
   (c.relpages + COALESCE((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0))
-    * current_setting('block_size')::bigint AS about_bytes,
+    * current_setting('block_size')::bigint AS size_bytes,
   has_table_privilege(c.oid, 'SELECT') AS readable
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')

@@ -110,13 +110,14 @@ async def test_a_rule_that_fires_shows_in_the_view_and_is_silenced_from_its_row(
 
 async def test_the_view_spans_connections_and_names_one_that_is_down(start, alertmanager):
     alertmanager.fire("DiskFull")
+    alertmanager.fire("Watchdog", severity="none")
     rig = await start(
         alertmanager.config(name="eu") + alertmanager.config(name="us", url=f"http://127.0.0.1:{servers.free_port()}")
     )
     async with watching(rig, "alerts") as view:
         await view.becomes("partial")
         assert view.last.message.startswith("us: Cannot reach")
-        assert view.named("DiskFull").args["connection"] == "eu"
+        assert (view.named("DiskFull").args["connection"], view.named("Watchdog").health) == ("eu", "ok")
 
 
 async def test_alerts_come_worst_first_and_can_be_narrowed(start, alertmanager):
@@ -143,7 +144,7 @@ async def test_a_silence_lists_what_it_mutes_and_it_and_its_expiry_undo_each_oth
     made = await rig.operator.approve(waiting)
     (silence,) = alertmanager.silences()
     assert (silence["id"], silence["createdBy"]) == (made.result["silence"], "agent helper (cockpit)")
-    assert epoch(silence["endsAt"]) - time.time() == pytest.approx(7200, abs=60)
+    assert [epoch(silence[key]) - time.time() for key in ("startsAt", "endsAt")] == pytest.approx([0, 7200], abs=60)
     assert len((await rig.agent.result("alertmanager_alert_list", state="firing"))["alerts"]) == 1
     assert (await rig.agent.result("alertmanager_silence_list"))["silences"][0]["id"] == silence["id"]
 

@@ -47,7 +47,9 @@ async def test_a_body_may_filter_and_aggregate(rig):
 
 
 async def test_failed_shards_make_it_partial(rig):
-    record = await rig.agent.call("elasticsearch_search", index="logs-1,other", query="code:not")
+    record = await rig.agent.call(
+        "elasticsearch_search", index="logs-1,other", body={"query": {"match": {"code": "not"}}}
+    )
     assert record.status == "partial" and len(record.result["hits"]) == 1
     assert record.result["warning"].startswith("1 of 2 shards failed: failed to create query")
 

@@ -261,7 +261,7 @@ async def test_tables_and_columns_are_listed_while_one_is_locked(postgres, conne
         migration.execute("LOCK TABLE orders")
         (table,) = (await rig.agent.call("psql_tables")).result["tables"]
         columns = (await rig.agent.call("psql_tables", table="orders")).result["columns"]
-    assert (table["name"], table["about_rows"], table["about_bytes"], table["readable"]) == ("orders", 2, 8192, True)
+    assert (table["name"], table["about_rows"], table["size_bytes"], table["readable"]) == ("orders", 2, 8192, True)
     assert [(each["column"], each["leads_an_index"]) for each in columns][:2] == [("id", True), ("note", False)]
     assert (await rig.agent.call("psql_tables", table="x'; --")).error.code == "not_found"
 
