@@ -3,16 +3,19 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 
 import click
 
 from cockpit import wire
 from cockpit.cli.common import home, home_option, json_option, say, say_json, service_options, with_service
-from cockpit.config.model import Workspace
+from cockpit.config.model import Config, Workspace
 from cockpit.errors import CockpitError
 from cockpit.text import counted
 
+# Left out of a config, each would switch off what works without one.
+_GRANTS = ("hosts", "aws_profiles", "azure_subscriptions", "gcp_projects", "openstack_clouds")
 _TEMPLATE = """\
 # Cockpit follows edits to this file. Check it with `cockpit check`, and its connections with `cockpit doctor`.
 theme = "night"
@@ -22,7 +25,7 @@ theme = "night"
 # read_only = true                 # every change is refused
 {containers}
 {contexts}
-# allowed_namespaces = ["shop"]
+{accounts}# allowed_namespaces = ["shop"]
 # allowed_paths = ["/var/log"]     # file tools refuse everything until this is set
 # denied_paths = ["*.pem"]
 
@@ -39,7 +42,11 @@ def _found() -> dict[str, str]:
     from cockpit.backends.environment import Backends, Environment
     from cockpit.backends.kube.kubeconfig import kubeconfig_paths, read_kubeconfig
     from cockpit.config.variables import followed_variables
+    from cockpit.gate.config_check import shipped_catalogue
     from cockpit.scope.names import literal_pattern
+
+    def granting(key: str, names: Iterable[str]) -> str:
+        return f"{key} = {json.dumps(list(map(literal_pattern, dict.fromkeys(names))), ensure_ascii=False)}"
 
     environment = Environment(Backends(home()), followed_variables())
     found = {"containers": '# docker_host = "unix:///run/docker.sock"', "contexts": '# kube_contexts = ["prod-*"]'}
@@ -49,7 +56,14 @@ def _found() -> dict[str, str]:
         if endpoint.certificates is None:  # otherwise the Docker context, which holds them, must stay in charge
             found["containers"] = f"{key} = {json.dumps(value, ensure_ascii=False)}"
     if contexts := read_kubeconfig(kubeconfig_paths(None, environment), environment.backends).contexts:
-        found["contexts"] = f"kube_contexts = {json.dumps(list(map(literal_pattern, contexts)), ensure_ascii=False)}"
+        found["contexts"] = granting("kube_contexts", contexts)
+    granted: dict[str, list[str]] = {key: [] for key in _GRANTS}
+    for kind in dict.fromkeys(tool.target for tool in shipped_catalogue()):
+        if kind.scope_keys and kind.scope_keys[0] in granted:
+            with suppress(CockpitError):
+                targets = kind.each(Config().workspaces["default"], environment)
+                granted[kind.scope_keys[0]] += [each.explicit[kind.arguments[0]] for each in targets]
+    found["accounts"] = "".join(f"{granting(key, names)}\n" for key, names in granted.items() if names)
     return found
 
 
@@ -66,7 +80,8 @@ def init() -> None:
         raise CockpitError("usage", f"{path} exists already. Edit it, or move it aside first.") from None
     except OSError as error:
         raise CockpitError("bad_config", f"Cannot write {path}: {error.strerror}.") from None
-    say("\n".join([f"Wrote {path}", *(f"  {line}" for line in found.values() if not line.startswith("#"))]))
+    lines = [line for text in found.values() for line in text.splitlines() if not line.startswith("#")]
+    say("\n".join([f"Wrote {path}", *(f"  {line}" for line in lines)]))
     say("Next: `cockpit doctor` tests each connection.")
 
 
