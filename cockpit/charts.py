@@ -1,7 +1,6 @@
 """Series over time as text. Each is drawn by itself, so that no colour is needed to tell them apart."""
 
 import math
-import statistics
 import textwrap
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -142,13 +141,13 @@ def _level(value: float | None, low: float, high: float, levels: int) -> int:
 def _step(series: _Series, span: _Span) -> float:
     moments = [moment for moment, _ in series.points]
     gaps = [later - earlier for earlier, later in pairwise(moments)]
-    return statistics.median_low(gaps) if gaps else (span.end - span.start) / 100
+    return _median(gaps) if gaps else (span.end - span.start) / 100
 
 
 def _resampled(series: _Series, span: _Span, columns: int) -> list[float | None]:
     """A value for each column. Where several fall in one, the most unusual stays, so no spike or dip is lost."""
     per_second = (columns - 1) / ((span.end - span.start) or 1)
-    usual, step = statistics.median_low(series.values), _step(series, span)
+    usual, step = _median(series.values), _step(series, span)
     cells: list[float | None] = [None] * columns
     following = [moment for moment, _ in series.points[1:]] + [math.inf]
     for (moment, value), then in zip(series.points, following, strict=True):
@@ -170,6 +169,10 @@ def _time_axis(span: _Span, columns: int) -> tuple[str, str]:
         if (at := min(max(0, column - len(label) // 2), columns - len(label))) > len(times) or not times:
             times = times.ljust(at) + label
     return "".join(rule), times
+
+
+def _median(values: list[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 2]
 
 
 def _finite(series: dict[str, Any]) -> list[tuple[float, float]]:

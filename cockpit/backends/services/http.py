@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
@@ -62,6 +61,8 @@ class Reply:
         after, spent = self.headers.get("retry-after"), self.headers.get("x-ratelimit-remaining") == "0"
         if self.status != 429 and not (self.status in (403, 503) and (after or spent)):
             return None
+        from email.utils import parsedate_to_datetime  # slow to import, and seldom needed
+
         with suppress(ValueError, OverflowError):
             if after:
                 seconds = int(after) if after.isdigit() else parsedate_to_datetime(after).timestamp() - time.time()

@@ -4,7 +4,6 @@ import asyncio
 import re
 import shlex
 from collections.abc import Awaitable, Callable
-from email.message import Message
 from typing import Annotated, Any
 
 import msgspec
@@ -75,6 +74,8 @@ _SCOPE = [ScopeCheck(("allowed_urls",), _check, lambda other, web, args: names(o
 
 
 def _text(reply: Reply) -> str:
+    from email.message import Message  # httpx has loaded it by now
+
     declared = Message()
     declared["content-type"] = reply.headers.get("content-type", "")
     if (charset := declared.get_content_charset("utf-8")) not in ("utf-8", "utf8"):

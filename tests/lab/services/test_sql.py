@@ -199,6 +199,15 @@ async def test_only_the_role_keeps_the_servers_files_and_doctor_says_so(database
     assert await tried(await connect(database)) == (False, "ok", False)
 
 
+async def test_the_manuals_role_runs_no_program_and_writes_no_file(database, connect):
+    made = database.folder / "made"
+    exporting = (
+        f"COPY orders TO PROGRAM 'touch {made}'" if database.kind == "postgres" else f"SELECT 1 INTO OUTFILE '{made}'"
+    )
+    error = (await (await connect(database)).query(exporting)).error
+    assert re.search("denied|must be superuser", error.text) and not made.exists()
+
+
 async def test_doctor_names_a_role_that_can_write_or_run_programs(postgres, connect):
     postgres.sql(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_execute_server_program")
     postgres.sql("GRANT INSERT ON orders TO app")
