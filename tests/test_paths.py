@@ -120,4 +120,4 @@ def test_a_symlink_swapped_in_after_the_check_leads_nowhere(files, tmp_path):
     place = scope(files).check(f"{files}/folder/file")
     (files / "folder").symlink_to(tmp_path / "outside")
     with pytest.raises(CockpitError):
-        host_files.read_lines(place, 0, 10, 1000)
+        host_files.read(place, 1000, skip_lines=0, from_end=False)

@@ -35,6 +35,14 @@ class Catalogue:
             if self._tools.setdefault(tool.name, tool) is not tool:
                 raise ValueError(f"two tools are named {tool.name}")
 
+    def joined(self, added: Iterable[Tool]) -> "Catalogue":
+        """With those too, each in the place of any of its name."""
+        return Catalogue((self._tools | {tool.name: tool for tool in added}).values())
+
+    def become(self, other: "Catalogue") -> None:
+        """In one step, since threads may be reading it."""
+        self._tools = other._tools
+
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
 

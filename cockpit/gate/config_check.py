@@ -9,19 +9,28 @@ from cockpit.config.home import Home
 from cockpit.config.load import load_config
 from cockpit.config.model import Agent, Config
 from cockpit.config.toml_file import Mistake, in_file
-from cockpit.errors import suggestion
+from cockpit.errors import CockpitError, suggestion
+from cockpit.gate.own_tools import own_tools, packaged_tools, starter_tools
 from cockpit.gate.policy import ALWAYS_OFFERED
 from cockpit.inventory.personal import check_personal
+from cockpit.targets.fan_out import fanned
 
 _NEVER_DENIED = (*ALWAYS_OFFERED, "cockpit_wait", "cockpit_withdraw")
 
 
 @cache
 def shipped_catalogue() -> Catalogue:
-    return Catalogue(declared_in(tools, Tool))
+    return Catalogue(map(fanned, [*declared_in(tools, Tool), *starter_tools()]))
 
 
 def load_checked(home: Home, catalogue: Catalogue) -> Config:
+    """With the user's own tools, which must be sound too."""
+    for problem in packaged_tools()[1]:
+        raise CockpitError("bad_config", problem)
+    return load_against(home, catalogue.joined(own_tools(home, catalogue)))
+
+
+def load_against(home: Home, catalogue: Catalogue) -> Config:
     config = load_config(home)
     try:
         for workspace in config.workspaces.values():

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from cockpit.backends.hosts.processes import Process, Sampler
+from cockpit.backends.hosts.processes import Process
+from cockpit.backends.hosts.vitals import Sampler
 from cockpit.inventory.feed import Feed, Part
 from cockpit.inventory.view import View
 from cockpit.records import Action, Column, Health, Row
@@ -15,7 +16,7 @@ _HEALTH: dict[str, Health] = {"zombie": "done", "stopped": "busy", "disk-sleep":
 
 
 async def _processes(host: Host, feed: Feed) -> None:
-    redactor, sampler = host.environment.backends.redactor, Sampler()
+    redactor, sampler = host.environment.backends.redactor, Sampler(host.vitals)
 
     def row(each: Process) -> Row:
         command = each.command(redactor.arguments(each.argv))[:500]
@@ -28,11 +29,14 @@ async def _processes(host: Host, feed: Feed) -> None:
             {"pid": each.pid},
         )
 
+    def rows(found: list[Process]) -> list[Row]:
+        return list(map(row, found))
+
     async def poll(part: Part) -> None:
-        await in_thread(sampler.sample)
+        await sampler.sample()
         await asyncio.sleep(_FIRST_SAMPLE_SECONDS)
         while True:
-            part.replace(await in_thread(lambda: list(map(row, sampler.sample()))))
+            part.replace(await in_thread(rows, await sampler.sample()))
             await asyncio.sleep(_POLL_SECONDS)
 
     feed.columns = [
@@ -59,6 +63,8 @@ PROCESSES = View(
     actions=(
         Action("ctrl+d", "terminate", "linux_process_kill"),
         Action("ctrl+k", "kill", "linux_process_kill", args={"signal": "KILL"}),
+        Action("f", "open files", "lsof", "show"),
+        Action("t", "trace", "strace", "form"),
         Action("o", "host overview", "linux_host_overview", "show", on_row=False),
     ),
 )

@@ -5,10 +5,10 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from cockpit.config.model import Workspace
 from cockpit.errors import Refusal
@@ -20,8 +20,9 @@ _CREDENTIALS = (
     *("secrets/kubernetes.io", ".docker", ".dockercfg", "containers/auth.json"),
     *(".aws", ".azure", ".config/gcloud", ".config/openstack", "/etc/openstack", "clouds.yaml", ".boto"),
     *(".netrc", ".git-credentials", ".vault-token", ".pgpass", ".gnupg", "/etc/shadow*", "/etc/gshadow*"),
-    *(".env", ".env.*", "*.tfstate", "*.tfstate.*", ".terraformrc", ".terraform.d"),
+    *(".env", ".env.*", "*.tfstate", "*.tfstate.*", "*.tfout", ".terraformrc", ".terraform.d"),
     *("/proc/*/environ", "/proc/*/mem", "/proc/kcore"),
+    *(".config/cockpit", ".local/state/cockpit"),  # another host's, or another account's
 )
 _NEVER_WRITTEN = (
     *(".git", ".gitconfig", ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout"),
@@ -41,17 +42,69 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return os.path.join(self.root, *self.parts)
 
+    def below(self, *parts: str) -> "Place":
+        return Place(self.root, self.parts + parts)
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(str(self))
+
+
+class Disk(Protocol):
+    """Where symlinks lead, on the host whose paths are checked."""
+
+    def real(self, path: str) -> str: ...
+
+    def is_link(self, path: str) -> bool: ...
+
+    def is_folder(self, path: str) -> bool: ...
+
+
+class OwnDisk:
+    def real(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(path)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
+
+
+class SeenDisk:
+    """What another host has said of its paths. It notes each question, so that all can be put in one go."""
+
+    def __init__(self, reals: Mapping[str, str] | None = None, links: Collection[str] = ()) -> None:
+        self.asked: dict[str, None] = {}
+        self._reals = reals or {}
+        self._links = links
+
+    def real(self, path: str) -> str:
+        self.asked[path] = None
+        return self._reals.get(path, path)
+
+    def is_link(self, path: str) -> bool:
+        self.asked[path] = None
+        return path in self._links
+
+    def is_folder(self, path: str) -> bool:
+        return False
+
 
 class PathScope:
-    def __init__(self, workspace: Workspace, private: Iterable[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, private: Iterable[str], *, key: str = "allowed_paths", disk: Disk | None = None
+    ) -> None:
         """`private` are Cockpit's own folders and the credential files that this user has named."""
         self._workspace = workspace
-        roots = [PurePosixPath(_tidy(root)) for root in workspace.allowed_paths or ()]
+        self._key = key
+        self._disk = disk = disk or OwnDisk()
+        roots = [PurePosixPath(_tidy(root)) for root in getattr(workspace, key) or ()]
         # Deepest first: a root may itself be a symlink that lies below another root.
-        self._roots = {root: os.path.realpath(root) for root in sorted(roots, key=lambda r: -len(r.parts))}
-        self._denied = [(each, _matcher(_real_too(each))) for each in workspace.denied_paths or ()]
-        self._secret = _matcher((*_CREDENTIALS, *_literally(private)))
-        self._never_written = _matcher((*_NEVER_WRITTEN, *_literally(_OWN_CODE)))
+        self._roots = {root: disk.real(str(root)) for root in sorted(roots, key=lambda r: -len(r.parts))}
+        self._denied = [(each, _matcher(_real_too(each, disk))) for each in workspace.denied_paths or ()]
+        self._secret = _matcher((*_CREDENTIALS, *_literally(private, disk)))
+        self._never_written = _matcher((*_NEVER_WRITTEN, *_literally(_OWN_CODE, disk)))
 
     def check(self, path: str, *, write: bool = False) -> Place:
         if not path.startswith("/") or ".." in path.split("/"):
@@ -59,19 +112,19 @@ class PathScope:
         spelled = PurePosixPath(_tidy(path))
         root = self._root_of(spelled)
         if root is None:
-            folder = spelled if os.path.isdir(spelled) else spelled.parent
-            raise out_of_scope(self._workspace, "allowed_paths", path, entry=str(folder))
+            whole = self._key != "allowed_paths" or self._disk.is_folder(str(spelled))
+            raise out_of_scope(self._workspace, self._key, path, entry=str(spelled if whole else spelled.parent))
         if why := self.denial(path, write=write):
             raise Refusal("denied_path", f"{path!r} is denied: {why}.")
         inside = Place(self._roots[root], spelled.relative_to(root).parts)
-        walked = Path(inside.root)
+        walked = root
         for part in inside.parts:
             walked /= part
-            if os.path.islink(walked):
+            if self._disk.is_link(str(walked)):
                 raise Refusal(
                     "symlink",
                     f"{str(walked)!r} is a symlink, and none is followed below {root}. "
-                    "Name the real path instead; it must lie in allowed_paths too.",
+                    f"Name the real path instead; it must lie in {self._key} too.",
                 )
         return inside
 
@@ -92,7 +145,7 @@ class PathScope:
 
     def overlaps(self, path: str) -> bool:
         """Whether a root holds this path, or lies below it."""
-        real = PurePosixPath(os.path.realpath(path))
+        real = PurePosixPath(self._disk.real(path))
         roots = map(PurePosixPath, self._roots.values())
         return any(real.is_relative_to(root) or root.is_relative_to(real) for root in roots)
 
@@ -109,17 +162,17 @@ def _tidy(path: str) -> str:
     return "/" + "/".join(part for part in path.split("/") if part not in ("", "."))
 
 
-def _literally(paths: Iterable[str]) -> list[str]:
-    return [glob.escape(form) for path in paths for form in {path, os.path.realpath(path)}]
+def _literally(paths: Iterable[str], disk: Disk) -> list[str]:
+    return [glob.escape(form) for path in paths for form in sorted({path, disk.real(path)})]
 
 
-def _real_too(pattern: str) -> tuple[str, ...]:
+def _real_too(pattern: str, disk: Disk) -> tuple[str, ...]:
     """A pattern written through a symlinked folder also hides what the link leads to."""
     if not pattern.startswith("/"):
         return (pattern,)
     parts = _tidy(pattern).split("/")
     plain = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
-    real = glob.escape(os.path.realpath("/".join(parts[:plain]) or "/"))
+    real = glob.escape(disk.real("/".join(parts[:plain]) or "/"))
     return (_tidy(pattern), "/".join([real.rstrip("/"), *parts[plain:]]))
 
 

@@ -1,8 +1,10 @@
-"""Following edits to the config. A broken one leaves the last good config in force."""
+"""Following edits to the config and to the user's tools. A broken one leaves the last good in force."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -10,7 +12,8 @@ from cockpit.catalogue.registry import Catalogue
 from cockpit.config.home import Home
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError
-from cockpit.gate.config_check import load_checked
+from cockpit.gate.config_check import load_against
+from cockpit.gate.own_tools import own_tools, packaged_tools, tool_files
 from cockpit.threads import in_thread
 
 Stamp = tuple[int, ...] | None
@@ -26,7 +29,9 @@ class LiveConfig:
         self._home = home
         self._catalogue = catalogue
         self._on_change = on_change
-        self._seen: Stamp = ()
+        self._shipped = Catalogue(catalogue)
+        self._seen: tuple[Stamp, dict[str, Stamp]] | None = None
+        self._tools_seen: dict[str, Stamp] | None = None
         self._from_file = False
         self._loading = asyncio.Lock()
 
@@ -39,32 +44,57 @@ class LiveConfig:
 
     async def refresh(self) -> None:
         async with self._loading:
-            if (stamp := await in_thread(self._stamp)) == self._seen:
+            if (stamps := await in_thread(self._stamps)) == self._seen:
                 return
-            before = (self.good, self.problem)
+            stamp, tool_stamps = stamps
+            before = (self.good, self.problem, self.generation)
+            catalogue, problems = await in_thread(self._with_own_tools, tool_stamps)
             try:
-                config = await in_thread(self._load, stamp)
+                config = await in_thread(self._load, stamp, catalogue or self._catalogue)
             except CockpitError as error:
-                self.problem = error.text + (" The last good config stays in force." if self.good else "")
+                problems.append(error.text + (" The last good config stays in force." if self.good else ""))
             else:
-                self.generation += config != self.good
-                self.good, self.problem = config, None
+                self.generation += config != self.good or catalogue is not None
+                self.good = config
                 self._from_file = bool(stamp and stamp[-1])
-            self._seen = stamp
-        if (self.good, self.problem) != before:
-            told = {"problem": self.problem} if self.problem else {"config": msgspec.to_builtins(self.good)}
+                if catalogue is not None:  # only now, since the config may name them
+                    self._catalogue.become(catalogue)
+                    self._tools_seen = tool_stamps
+            self._seen, self.problem = stamps, " ".join(problems) or None
+        if (self.good, self.problem, self.generation) != before:
+            told: dict[str, Any] = {"problem": self.problem} if self.problem else {}
+            if self.generation != before[2] or not self.problem:
+                told |= {"config": msgspec.to_builtins(self.good)} | self._own_names()
             await self._on_change(told)
 
-    def _stamp(self) -> Stamp:
-        with suppress(OSError):
-            found = self._home.config_file.stat()
-            return found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size
-        return None
+    def _own_names(self) -> dict[str, Any]:
+        names = [tool.name for tool in self._catalogue if self._shipped.get(tool.name) is not tool]
+        return {"own_tools": names} if names else {}
 
-    def _load(self, stamp: Stamp) -> Config:
+    def _stamps(self) -> tuple[Stamp, dict[str, Stamp]]:
+        return _stamp(self._home.config_file), {path.name: _stamp(path) for path in tool_files(self._home)}
+
+    def _with_own_tools(self, stamps: dict[str, Stamp]) -> tuple[Catalogue | None, list[str]]:
+        """None where those in force are to stay."""
+        problems = list(packaged_tools()[1])
+        if stamps == self._tools_seen:
+            return None, problems
+        try:
+            return self._shipped.joined(own_tools(self._home, self._shipped)), problems
+        except CockpitError as error:
+            return None, [*problems, f"{error.text} The last good tools stay in force."]
+
+    def _load(self, stamp: Stamp, catalogue: Catalogue) -> Config:
         # Editors remove or empty a file as they save it, and no config at all is the laxest one.
         if self._from_file and not (stamp and stamp[-1]):
             raise CockpitError(
                 "bad_config", f"{self._home.config_file} is gone or empty. To go without one, run `cockpit stop`."
             )
-        return load_checked(self._home, self._catalogue)
+        return load_against(self._home, catalogue)
+
+
+def _stamp(path: Path) -> Stamp:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size
+    return None

@@ -1,21 +1,28 @@
 """A container runtime on a host, and the checks on its containers and images."""
 
 import os
+from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, Self
 
 from cockpit.backends.containers.apple import NO_RESTART, AppleEngine
 from cockpit.backends.containers.docker_engine import DockerEngine
 from cockpit.backends.containers.endpoint import Endpoint, find_endpoint
 from cockpit.backends.containers.engine import Engine
+from cockpit.backends.containers.over_ssh import Bridge
 from cockpit.backends.containers.podman import usual_socket
 from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.local import LOCAL
+from cockpit.backends.hosts.machine import Machine
+from cockpit.backends.hosts.remote import RemoteMachine
 from cockpit.backends.transport import authority
-from cockpit.catalogue.target import Target
 from cockpit.catalogue.tool import ScopeCheck
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError
 from cockpit.scope.names import matches, matches_spelling, out_of_scope
-from cockpit.targets.host import HostArgs, require_host
+from cockpit.targets.host_names import every_host
+from cockpit.targets.on_hosts import OnHosts
+from cockpit.threads import in_thread
 
 
 def _endpoint(workspace: Workspace, environment: Environment) -> Endpoint:
@@ -29,55 +36,79 @@ def _address(endpoint: Endpoint, environment: Environment) -> str:
     return os.path.realpath(url.removeprefix("unix://")) if url.startswith("unix://") else authority(url)
 
 
-class Runtime(Target):
+def _asks_for_containers(workspace: Workspace) -> bool:
+    own_keys = (workspace.docker_host, workspace.allowed_containers, workspace.allowed_images)
+    return workspace.runtime != "auto" or own_keys != (None,) * 3
+
+
+class Runtime(OnHosts):
     title = "containers"
-    arguments = ("host",)
     scope_keys = ("hosts", "runtime", "docker_host")
 
     def __init__(self, workspace: Workspace, environment: Environment, host: str) -> None:
-        super().__init__(workspace, environment)
+        super().__init__(workspace, environment, host)
         self.host = host
-        self._endpoint = _endpoint(workspace, environment)
-        self.current = self._is_engine_of(Workspace())
-        self.engine: Engine = environment.backends.connection(self._endpoint, self._new_engine)
+        if host == LOCAL:
+            self._endpoint = _endpoint(workspace, environment)
+            self.current = self._is_engine_of(Workspace())
+        else:  # only a socket's path can mean something on another host
+            url = workspace.docker_host if (workspace.docker_host or "").startswith("unix:") else None
+            self._endpoint = Endpoint("podman" if workspace.runtime == "podman" else "docker", url)
 
-    def _new_engine(self) -> Engine:
-        if self._endpoint.runtime == "container":
-            return AppleEngine(str(self._endpoint.program), self.environment)
-        return DockerEngine(self._endpoint, self.environment)
+    @cached_property
+    def engine(self) -> Engine:
+        return self.environment.backends.connection(self.own_key, self._new_engine(self.machine))
 
-    @classmethod
-    def resolve(cls, workspace: Workspace, environment: Environment, args: HostArgs) -> Self:
-        target = cls(workspace, environment, require_host(workspace, args.host))
-        target.engine.adopt(environment)
-        return target
+    def _new_engine(self, machine: Machine) -> Callable[[], Engine]:
+        endpoint, environment = self._endpoint, self.environment
+        if isinstance(machine, RemoteMachine):
+            bridge = Bridge(machine, self.workspace.runtime, endpoint.url and endpoint.url.removeprefix("unix://"))
+            return lambda: DockerEngine(endpoint, environment, bridge)
+        if endpoint.runtime == "container":
+            return lambda: AppleEngine(str(endpoint.program), environment)
+        return lambda: DockerEngine(endpoint, environment)
+
+    def pin(self) -> None:
+        self.engine.adopt(self.environment)
 
     @classmethod
     def each(cls, workspace: Workspace, environment: Environment) -> list[Self]:
-        return [cls(workspace, environment, require_host(workspace, None))]
+        """Most hosts run no engine, so others count only where the workspace is plainly about theirs."""
+        names = every_host(workspace, environment)
+        others = [cls(workspace, environment, name) for name in names if name != LOCAL]
+        try:
+            here = [cls(workspace, environment, LOCAL)] if LOCAL in names else []
+        except CockpitError:
+            if not others or (workspace.hosts == ("*",) and not _asks_for_containers(workspace)):
+                raise
+            here = []
+        return here + others if _asks_for_containers(workspace) else here or others
 
     @property
-    def key(self) -> tuple[str, Endpoint]:
-        return self.host, self._endpoint
+    def own_key(self) -> Hashable:
+        if self.route is None:
+            return self.host, self._endpoint
+        return self.route, self._endpoint, self.workspace.runtime, self.workspace.sudo
 
     @property
     def place(self) -> str:
         url = self._endpoint.url or "unix:"
-        return f"on {self.engine.runtime} at {self.host if url.startswith('unix:') else url}"
+        return f"on {self._runtime} at {self.host if url.startswith('unix:') else url}"
 
     @property
-    def explicit(self) -> dict[str, str]:
-        return {"host": self.host}
+    def _runtime(self) -> str:
+        """What the engine has said it is, without blocking to find it."""
+        return (self.engine if self.host == LOCAL or "engine" in vars(self) else self._endpoint).runtime
 
     @property
     def details(self) -> dict[str, str]:
-        return {"runtime": self.engine.runtime} | ({"endpoint": self._endpoint.url} if self._endpoint.url else {})
+        own = {"endpoint": self._endpoint.url} if self._endpoint.url else {}
+        return {"runtime": self._runtime} | own | super().details
 
-    def named_by(self, other: Workspace) -> bool:
-        own_keys = (other.docker_host, other.allowed_containers, other.allowed_images)
-        if not matches(other.hosts or (), self.host) and other.runtime == "auto" and own_keys == (None,) * 3:
-            return False
-        return self._is_engine_of(other)
+    def itself_named_by(self, other: Workspace) -> bool:
+        if self.host != LOCAL:
+            return matches(other.hosts or (), self.host)
+        return (matches(other.hosts or (), LOCAL) or _asks_for_containers(other)) and self._is_engine_of(other)
 
     def _is_engine_of(self, other: Workspace) -> bool:
         try:
@@ -88,10 +119,16 @@ class Runtime(Target):
             return False
 
     def cannot(self, tool: str) -> str | None:
-        return NO_RESTART if (tool, self.engine.runtime) == ("container_restart", "container") else None
+        return NO_RESTART if (tool, self._runtime) == ("container_restart", "container") else None
 
     async def probe(self) -> str:
-        return await self.engine.version()
+        await in_thread(self.pin)
+        try:
+            return await self.engine.version()
+        except CockpitError as error:
+            if self.host != LOCAL and error.code == "unavailable" and not _asks_for_containers(self.workspace):
+                return "no engine runs there"
+            raise
 
 
 def spelled_within(key: str, argument: str) -> ScopeCheck:

@@ -38,6 +38,7 @@ class LogsArgs(OneContainer, frozen=True, kw_only=True):
     tail: Tail = 200
     since: Since | None = None
     follow: Follow = False
+    timestamps: Annotated[bool, described("Begin each line with its time.")] = False
     timeout: Timeout = 30
 
 
@@ -55,7 +56,7 @@ class RemoveArgs(ChangeArgs, frozen=True, kw_only=True):
     force: Annotated[bool, described("Kill it first if it runs.")] = False
 
 
-async def _find(runtime: Runtime, name: str) -> ContainerDetail:
+async def find_container(runtime: Runtime, name: str) -> ContainerDetail:
     try:
         found = await runtime.engine.inspect(name)
     except CockpitError as error:
@@ -68,8 +69,8 @@ async def _find(runtime: Runtime, name: str) -> ContainerDetail:
     return found
 
 
-async def _preview(runtime: Runtime, args: OneContainer, verb: str, *words: str) -> Preview:
-    found = await _find(runtime, args.container)
+async def preview_container(runtime: Runtime, args: OneContainer, verb: str, *words: str) -> Preview:
+    found = await find_container(runtime, args.container)
     up = f" for {age(time.time() - found.started)}" if found.started else ""
     facts = {"State": found.state + up, "Image": found.image, "Id": found.id[:12]}
     if project := found.labels.get("com.docker.compose.project"):
@@ -90,7 +91,7 @@ async def _preview(runtime: Runtime, args: OneContainer, verb: str, *words: str)
 
 
 async def _reference(call: Call[Runtime], args: OneContainer) -> str:
-    found: ContainerDetail = call.pinned or await _find(call.target, args.container)
+    found: ContainerDetail = call.pinned or await find_container(call.target, args.container)
     return found.reference
 
 
@@ -130,7 +131,7 @@ async def container_ps(call: Call[Runtime], args: ListArgs) -> Result:
 )
 async def container_inspect(call: Call[Runtime], args: OneContainer) -> Result:
     """Show all that the runtime knows of a container. Values that look secret are masked."""
-    return (await _find(call.target, args.container)).native
+    return (await find_container(call.target, args.container)).native
 
 
 @tool(
@@ -144,8 +145,8 @@ async def container_inspect(call: Call[Runtime], args: OneContainer) -> Result:
 async def container_logs(call: Call[Runtime], args: LogsArgs) -> Result:
     """Read the end of a container's log, or follow it."""
     since = moment("since", args.since)
-    found = await _find(call.target, args.container)
-    source = call.target.engine.logs(found, tail=args.tail, since=since, follow=args.follow)
+    found = await find_container(call.target, args.container)
+    source = call.target.engine.logs(found, tail=args.tail, since=since, follow=args.follow, timestamps=args.timestamps)
     return await call.lines(source, follow=args.follow)
 
 
@@ -162,14 +163,14 @@ async def container_stats(call: Call[Runtime], args: OneContainer) -> Result:
 
     A CPU figure of 100 is one whole core. Memory leaves out cache that can be reclaimed.
     """
-    found = await _find(call.target, args.container)
+    found = await find_container(call.target, args.container)
     if found.state not in ("running", "paused"):
         raise CockpitError("not_running", f"{found.name} is {found.state}, so it uses nothing. See container_logs.")
     return {"container": found.name} | msgspec.structs.asdict(await call.target.engine.usage(found))
 
 
 async def _preview_start(runtime: Runtime, args: ChangeArgs) -> Preview:
-    preview = await _preview(runtime, args, "Start", "start")
+    preview = await preview_container(runtime, args, "Start", "start")
     if preview.pinned.state == "running":
         preview.warnings.append("It is running already, so nothing will change.")
     return preview
@@ -192,7 +193,7 @@ async def container_start(call: Call[Runtime], args: ChangeArgs) -> Result:
 
 
 async def _preview_stop(runtime: Runtime, args: StopArgs) -> Preview:
-    preview = await _preview(runtime, args, "Stop", "stop", *_grace(args))
+    preview = await preview_container(runtime, args, "Stop", "stop", *_grace(args))
     if preview.pinned.removed_on_exit:
         preview.warnings.append("It was started with --rm: stopping it also removes it for good.")
         preview.risk = Risk.IRREVERSIBLE
@@ -216,7 +217,7 @@ async def container_stop(call: Call[Runtime], args: StopArgs) -> Result:
 
 
 async def _preview_restart(runtime: Runtime, args: StopArgs) -> Preview:
-    preview = await _preview(runtime, args, "Restart", "restart", *_grace(args))
+    preview = await preview_container(runtime, args, "Restart", "restart", *_grace(args))
     if preview.pinned.removed_on_exit and runtime.engine.runtime == "podman":
         raise CockpitError(
             "would_fail",
@@ -242,7 +243,7 @@ async def container_restart(call: Call[Runtime], args: StopArgs) -> Result:
 
 
 async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:
-    preview = await _preview(runtime, args, "Remove", "rm", *["--force"] * args.force)
+    preview = await preview_container(runtime, args, "Remove", "rm", *["--force"] * args.force)
     found: ContainerDetail = preview.pinned
     preview.basis = found.state  # approving the removal of a stopped one is no leave to kill a running one
     if found.state == "running":

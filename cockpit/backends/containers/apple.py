@@ -58,9 +58,9 @@ class AppleEngine(Engine):
         )
 
     def logs(
-        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool
+        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool, timestamps: bool = False
     ) -> AsyncGenerator[list[str], None]:
-        if since is not None:
+        if since is not None or timestamps:
             raise Refusal("invalid_arguments", "Apple's container logs carry no times. Use tail, not since.")
         words = ["logs", "-n", str(tail), *["--follow"] * follow, container.reference]
         return lines_of(output_of([self._program, *words], self._variables))

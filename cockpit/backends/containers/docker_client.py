@@ -4,6 +4,8 @@ import socket
 import subprocess
 import tempfile
 import urllib.parse
+import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,17 @@ from cockpit.backends.environment import Environment
 from cockpit.errors import CockpitError
 
 _ANSWER_SECONDS = 20
+_KEPT_OPEN = 3  # each may take one of a host's few ssh sessions
+
+Dial = Callable[[], socket.socket]
 
 
-def open_client(endpoint: Endpoint, url: str, environment: Environment) -> Any:
-    over_ssh = url.startswith("ssh:")
+def open_client(endpoint: Endpoint, url: str, environment: Environment, dial: Dial | None = None) -> Any:
+    """With `dial`, that gives each connection, whatever the address."""
+    ssh = _OwnSsh(url, environment.for_programs()) if url.startswith("ssh:") and not dial else None
+    dial = ssh.dial if ssh else dial
     client: Any = docker.APIClient(
-        "unix:///over-ssh" if over_ssh else url,
+        "unix:///over-ssh" if dial else url,
         version=docker.constants.MINIMUM_DOCKER_API_VERSION,
         timeout=_ANSWER_SECONDS,
         tls=_tls(endpoint),
@@ -32,9 +39,8 @@ def open_client(endpoint: Endpoint, url: str, environment: Environment) -> Any:
     if client.base_url.startswith(("http://", "https://")):
         proxy = environment.proxy_for(client.base_url)
         client.proxies = {"all": proxy} if proxy else {}
-    ssh = _SshAdapter(url, environment.for_programs()) if over_ssh else None
-    if ssh:
-        client.mount("http+docker://", ssh)
+    if dial:
+        client.mount("http+docker://", _Dialled(dial))
     try:  # not version="auto", which would ask before all of the above is in place
         client._version = client.version(api_version=False)["ApiVersion"]
     except OSError:
@@ -63,45 +69,53 @@ def _tls(endpoint: Endpoint) -> docker.TLSConfig | bool:
     )
 
 
-class _SshAdapter(unixconn.UnixHTTPAdapter):
-    """Reaches an engine as the `docker` command does, through the user's own `ssh`.
+class _OwnSsh:
+    """Reaches an `ssh://` engine as the `docker` command does, through the user's own `ssh`.
 
     The library's own ssh transport needs paramiko, and cannot interrupt a stream.
     """
 
     def __init__(self, url: str, variables: dict[str, str]) -> None:
-        super().__init__("http+unix:///over-ssh", _ANSWER_SECONDS)
         remote = urllib.parse.urlsplit(url)
-        command = ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]
-        command += ["-l", remote.username] if remote.username else []
-        command += ["-p", str(remote.port)] if remote.port else []
-        command += ["--", remote.hostname or "", "docker", "system", "dial-stdio"]
+        self._command = ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]
+        self._command += ["-l", remote.username] if remote.username else []
+        self._command += ["-p", str(remote.port)] if remote.port else []
+        self._command += ["--", remote.hostname or "", "docker", "system", "dial-stdio"]
+        self._variables = variables
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115 - closed when the client goes
+        weakref.finalize(self, self._complaints.close)
 
-        self._complaints = complaints = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the adapter
-
-        class Connection(unixconn.UnixHTTPConnection):
-            def connect(self) -> None:
-                ours, theirs = socket.socketpair()
-                with theirs:  # ssh ends by itself when our end closes
-                    self.ssh = subprocess.Popen(
-                        command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=complaints, env=variables
-                    )
-                ours.settimeout(_ANSWER_SECONDS)
-                self.sock = ours
-
-        class Pool(unixconn.UnixHTTPConnectionPool):
-            def _new_conn(self) -> Any:
-                return Connection(self.base_url, self.socket_path, _ANSWER_SECONDS)
-
-        self._pool = Pool("http+docker://localhost", self.socket_path, _ANSWER_SECONDS)
-
-    def get_connection(self, url: Any, proxies: Any = None) -> Any:
-        return self._pool
+    def dial(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs:  # ssh ends by itself when our end closes
+            ends = theirs.fileno()
+            ssh = subprocess.Popen(self._command, stdin=ends, stdout=ends, stderr=self._complaints, env=self._variables)
+        self._started = [ssh, *(each for each in self._started if each.poll() is None)]
+        return ours
 
     def complaint(self) -> str:
         self._complaints.seek(0)
         return self._complaints.read(2000).decode(errors="replace").strip()
 
+
+class _Dialled(unixconn.UnixHTTPAdapter):
+    def __init__(self, dial: Dial) -> None:
+        super().__init__("http+unix:///over-ssh", _ANSWER_SECONDS)
+
+        class Connection(unixconn.UnixHTTPConnection):
+            def connect(self) -> None:
+                (opened := dial()).settimeout(_ANSWER_SECONDS)
+                self.sock = opened
+
+        class Pool(unixconn.UnixHTTPConnectionPool):
+            def _new_conn(self) -> Any:
+                return Connection(self.base_url, self.socket_path, _ANSWER_SECONDS)
+
+        self._pool = Pool("http+docker://localhost", self.socket_path, _ANSWER_SECONDS, _KEPT_OPEN)
+
+    def get_connection(self, url: Any, proxies: Any = None) -> Any:
+        return self._pool
+
     def close(self) -> None:
         self._pool.close()
-        self._complaints.close()

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from cockpit.backends.containers import docker_fields as fields
 from cockpit.backends.containers.endpoint import DEFAULT_DOCKER_HOST, Endpoint
 from cockpit.backends.containers.engine import Container, ContainerDetail, Engine, Image, Usage
+from cockpit.backends.containers.over_ssh import Bridge
 from cockpit.backends.containers.podman import PodmanApi
 from cockpit.backends.environment import Environment
 from cockpit.backends.transport import chunks, connection_failure, lines_of
@@ -24,8 +25,9 @@ _ERROR_CODES = {401: "forbidden", 403: "forbidden", 404: "not_found", 409: "conf
 
 
 class DockerEngine(Engine):
-    def __init__(self, endpoint: Endpoint, environment: Environment) -> None:
+    def __init__(self, endpoint: Endpoint, environment: Environment, bridge: Bridge | None = None) -> None:
         self.runtime = endpoint.runtime
+        self._bridge = bridge
         self._endpoint = endpoint
         self._environment = environment
         self._podman = PodmanApi(endpoint.program, environment) if endpoint.program and not endpoint.url else None
@@ -38,26 +40,30 @@ class DockerEngine(Engine):
         if over_ssh and environment.variables != self._environment.variables:
             self._client = None
         self._environment = environment
+        if self._bridge:
+            self._bridge.machine.environment = environment
 
     async def version(self) -> str:
-        await self._ask(lambda client: client.ping())
+        await self.ask(lambda client: client.ping())
         return f"{self.runtime} {self._version}"
 
     def command(self, *words: str) -> str:
         url = self._endpoint.url
         where = [] if url in (None, DEFAULT_DOCKER_HOST) else ["--url" if self.runtime == "podman" else "-H", url]
-        return shlex.join(map(str, [self.runtime, *where, *words]))
+        line = shlex.join(map(str, [self.runtime, *where, *words]))
+        return shlex.join(["ssh", self._bridge.machine.name, line]) if self._bridge else line
 
     async def containers(self) -> list[Container]:
-        return await self._ask(lambda client: list(map(fields.container, client.containers(all=True))))
+        return await self.ask(lambda client: list(map(fields.container, client.containers(all=True))))
 
     async def inspect(self, container: str) -> ContainerDetail:
-        return fields.detail(await self._ask(lambda client: client.inspect_container(container)))
+        return fields.detail(await self.ask(lambda client: client.inspect_container(container)))
 
     def logs(
-        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool
+        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool, timestamps: bool = False
     ) -> AsyncGenerator[list[str], None]:
         query = {"stdout": 1, "stderr": 1, "tail": tail, "follow": int(follow), "since": since and int(since)}
+        query["timestamps"] = int(timestamps)
         read = iter if container.tty else fields.unframed
         return lines_of(self._stream(f"/containers/{container.id}/logs", query, read))
 
@@ -66,10 +72,10 @@ class DockerEngine(Engine):
             return dict(client.stats(container.id, stream=False))
 
         if self.runtime == "podman":  # its sample comes at once, with no earlier one in it
-            before = await self._ask(one_sample)
+            before = await self.ask(one_sample)
             await asyncio.sleep(1)
-            return fields.usage(before, await self._ask(one_sample))
-        sample = await self._ask(one_sample)
+            return fields.usage(before, await self.ask(one_sample))
+        sample = await self.ask(one_sample)
         return fields.usage({"read": sample["preread"], "cpu_stats": sample["precpu_stats"]}, sample)
 
     async def start(self, reference: str) -> None:
@@ -85,10 +91,10 @@ class DockerEngine(Engine):
         await self._change("DELETE", f"/containers/{reference}", {"force": int(force)})
 
     async def images(self) -> list[Image]:
-        return await self._ask(lambda client: list(map(fields.image, client.images())))
+        return await self.ask(lambda client: list(map(fields.image, client.images())))
 
     async def inspect_image(self, image: str) -> Image:
-        return fields.image(await self._ask(lambda client: client.inspect_image(image)))
+        return fields.image(await self.ask(lambda client: client.inspect_image(image)))
 
     async def pull(self, image: str) -> AsyncGenerator[str, None]:
         def steps() -> Iterator[fields.Json]:
@@ -99,6 +105,7 @@ class DockerEngine(Engine):
                 yield from client.pull(image, stream=True, decode=True)
 
         layers: dict[str, int] = {}
+        self._note_loop()
         async with aclosing(batches(lambda: Stream(steps(), lambda: None))) as progress:
             async for batch in progress:
                 for step in batch:
@@ -111,7 +118,7 @@ class DockerEngine(Engine):
                     yield f"{batch[-1].get('status', 'Pulling')}{received}"
 
     async def remove_image(self, image: str, *, force: bool) -> Any:
-        return await self._ask(
+        return await self.ask(
             lambda client: _request(client, "DELETE", f"/images/{image}", {"force": int(force)}).json()
         )
 
@@ -124,16 +131,21 @@ class DockerEngine(Engine):
         if self._podman is not None:
             self._podman.close()
 
-    async def _ask(self, question: Callable[[Any], T]) -> T:
+    async def ask(self, question: Callable[[Any], T]) -> T:
         def ask() -> T:
             with self._translated():
                 return question(self._connected())
 
+        self._note_loop()
         return await in_thread(ask)
+
+    def _note_loop(self) -> None:
+        if self._bridge:
+            self._bridge.loop = asyncio.get_running_loop()
 
     async def _change(self, method: str, path: str, query: dict[str, Any]) -> None:
         """A change waits as long as the container's own stop timeout; the gate holds the deadline."""
-        await self._ask(lambda client: _request(client, method, path, query).close())
+        await self.ask(lambda client: _request(client, method, path, query).close())
 
     def _stream(
         self, path: str, query: dict[str, Any], read: Callable[[Iterable[bytes]], Iterable[bytes]]
@@ -147,6 +159,7 @@ class DockerEngine(Engine):
                 response = _request(self._connected(), "GET", path, query).raw
             return Stream(body(response), response.shutdown)
 
+        self._note_loop()
         return batches(open_stream)
 
     def _connected(self) -> Any:
@@ -155,7 +168,9 @@ class DockerEngine(Engine):
         with self._connecting:
             if self._client is None or (self._podman and self._podman.ended):
                 url = self._podman.url() if self._podman else self._endpoint.url
-                client = open_client(self._endpoint, str(url), self._environment)
+                client = open_client(
+                    self._endpoint, str(url), self._environment, self._bridge.dial if self._bridge else None
+                )
                 about = client.version()
                 names = " ".join(part.get("Name", "") for part in about.get("Components") or [])
                 self.runtime = "podman" if "Podman" in names else "docker"
@@ -167,7 +182,8 @@ class DockerEngine(Engine):
         import docker
         import urllib3
 
-        place = f"{self.runtime} at {self._endpoint.url or 'this host'}"
+        where = self._bridge.machine.name if self._bridge else self._endpoint.url or "this host"
+        place = f"{self.runtime} at {where}"
         try:
             yield
         except docker.errors.APIError as error:

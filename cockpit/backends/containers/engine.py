@@ -79,7 +79,7 @@ class Engine(ABC):
 
     @abstractmethod
     def logs(
-        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool
+        self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool, timestamps: bool = False
     ) -> AsyncGenerator[list[str], None]: ...
 
     @abstractmethod

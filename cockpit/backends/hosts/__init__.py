@@ -1,1 +1,1 @@
-"""The machine that the service runs on."""
+"""Hosts: the machine that the service runs on, and any other over ssh."""

@@ -2,12 +2,13 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from cockpit.threads import in_thread
 
 _MOUNT_SECONDS = 3  # a dead network mount never answers
-_ALWAYS_FULL = {"squashfs", "iso9660", "erofs", "devfs", "devtmpfs", "autofs"}
+ALWAYS_FULL = {"squashfs", "iso9660", "erofs", "devfs", "devtmpfs", "autofs"}
 
 
 async def disks() -> list[dict[str, Any]]:
@@ -17,27 +18,39 @@ async def disks() -> list[dict[str, Any]]:
         import psutil
 
         found = {mount.mountpoint: mount for mount in psutil.disk_partitions(all=True)}
-        return [mount for mount in found.values() if mount.fstype not in _ALWAYS_FULL]
+        return [mount for mount in found.values() if mount.fstype not in ALWAYS_FULL]
 
-    measured = await asyncio.gather(*map(_measure, await in_thread(mounts)))
-    return sorted(filter(None, measured), key=lambda disk: -disk.get("percent", 101))
+    return fullest_first(await asyncio.gather(*map(_measure, await in_thread(mounts))))
+
+
+def fullest_first(found: Iterable[dict[str, Any] | None]) -> list[dict[str, Any]]:
+    return sorted(filter(None, found), key=lambda disk: -disk.get("percent", 101))
 
 
 async def _measure(mount: Any) -> dict[str, Any] | None:
-    named = {"mount": mount.mountpoint, "type": mount.fstype}
     try:
         found = await asyncio.wait_for(in_thread(os.statvfs, mount.mountpoint), _MOUNT_SECONDS)
     except TimeoutError:
-        return named | {"problem": "does not answer"}
+        return {"mount": mount.mountpoint, "type": mount.fstype, "problem": "does not answer"}
     except OSError:
         return None
-    used = found.f_blocks - found.f_bfree
-    if not used + found.f_bavail:  # proc, cgroup and the like
+    counts = (found.f_blocks, found.f_bfree, found.f_bavail, found.f_files, found.f_ffree)
+    return measured(mount.mountpoint, mount.fstype, mount.opts, found.f_frsize, *counts)
+
+
+def measured(mount: str, kind: str, options: str, *figures: int) -> dict[str, Any] | None:
+    """From statvfs's figures: the block size, then all, free and available blocks, then all and free inodes."""
+    block, blocks, free, available, inodes, free_inodes = figures
+    used = blocks - free
+    if not used + available:  # proc, cgroup and the like
         return None
-    return named | {
-        "size_bytes": found.f_blocks * found.f_frsize,
-        "used_bytes": used * found.f_frsize,
-        "free_bytes": found.f_bavail * found.f_frsize,
-        "percent": round(100 * used / (used + found.f_bavail), 1),
-        "inodes_percent": round(100 - 100 * found.f_ffree / found.f_files, 1) if found.f_files else None,
+    return {
+        "mount": mount,
+        "type": kind,
+        "size_bytes": blocks * block,
+        "used_bytes": used * block,
+        "free_bytes": available * block,
+        "percent": round(100 * used / (used + available), 1),
+        "inodes_percent": round(100 - 100 * free_inodes / inodes, 1) if inodes else None,
+        "read_only": "ro" in options.split(","),
     }

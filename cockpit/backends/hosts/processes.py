@@ -28,6 +28,7 @@ class Process(Struct):
     cpu_seconds: float
     memory_bytes: int
     cpu_percent: float = 0.0
+    start_ticks: int = 0  # as /proc gives it, where that was read
 
     @property
     def identity(self) -> str:
@@ -37,26 +38,14 @@ class Process(Struct):
         return " ".join(masked_argv) if len(masked_argv) == 1 else shlex.join(masked_argv) or f"[{self.name}]"
 
 
-class Sampler:
-    """Lists processes, with the CPU that each used since the last time."""
+def listed(only: int | None = None) -> list[Process]:
+    import psutil
 
-    def __init__(self) -> None:
-        self._taken = time.monotonic()
-        self._spent: dict[str, float] = {}
-
-    def sample(self, only: int | None = None) -> list[Process]:
-        import psutil
-
-        found = []
-        for pid in psutil.pids() if only is None else [only]:
-            with suppress(psutil.NoSuchProcess):
-                found.append(_process(psutil.Process(pid).as_dict(_FIELDS)))
-        now = time.monotonic()
-        for each in found:
-            spent = each.cpu_seconds - self._spent.get(each.identity, each.cpu_seconds)
-            each.cpu_percent = round(100 * spent / (now - self._taken), 1)
-        self._taken, self._spent = now, {each.identity: each.cpu_seconds for each in found}
-        return found
+    found = []
+    for pid in psutil.pids() if only is None else [only]:
+        with suppress(psutil.NoSuchProcess):
+            found.append(_process(psutil.Process(pid).as_dict(_FIELDS)))
+    return found
 
 
 def _process(info: dict[str, Any]) -> Process:
@@ -75,9 +64,13 @@ def _process(info: dict[str, Any]) -> Process:
 
 
 def process(pid: int) -> Process:
-    for found in Sampler().sample(pid):
+    for found in listed(pid):
         return found
-    raise CockpitError("not_found", f"There is no process {pid}. Find it again with linux_process_list.")
+    raise no_such_process(pid)
+
+
+def no_such_process(pid: int) -> CockpitError:
+    return CockpitError("not_found", f"There is no process {pid}. Find it again with linux_process_list.")
 
 
 def relations(pid: int) -> tuple[list[str], list[str]]:
@@ -91,9 +84,9 @@ def relations(pid: int) -> tuple[list[str], list[str]]:
     return children, list(dict.fromkeys(files))
 
 
-def is_cockpit(found: Process) -> bool:
+def is_cockpit(found: Process, *, local: bool) -> bool:
     """The service, a screen or an MCP bridge, under any of their thread ids."""
-    if found.pid == os.getpid() or Path(f"/proc/self/task/{found.pid}").exists():
+    if local and (found.pid == os.getpid() or Path(f"/proc/self/task/{found.pid}").exists()):
         return True
     program, *rest = found.argv or [""]
     if os.path.basename(program).lower().startswith("python"):

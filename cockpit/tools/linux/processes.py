@@ -6,9 +6,10 @@ from operator import attrgetter
 from typing import Annotated, Literal
 
 from cockpit.backends.hosts import processes
+from cockpit.backends.hosts.vitals import Sampler
 from cockpit.catalogue.arguments import Offset, described
 from cockpit.catalogue.tool import Call, Preview, Result, rows_from, tool
-from cockpit.errors import Refusal
+from cockpit.errors import Offer, Refusal
 from cockpit.records import Risk
 from cockpit.targets.host import Host, HostArgs
 from cockpit.text import age, size, some, timestamp
@@ -50,12 +51,13 @@ def _command(host: Host, found: processes.Process) -> str:
 )
 async def linux_process_list(call: Call[Host], args: ListArgs) -> Result:
     """List processes with their CPU and memory use, busiest first."""
-    sampler = processes.Sampler()
-    await in_thread(sampler.sample, args.pid)
+    sampler = Sampler(call.target.vitals)
+    await sampler.sample(args.pid)
     await asyncio.sleep(_SAMPLE_SECONDS)
+    sampled = await sampler.sample(args.pid)
 
     def rows() -> list[dict[str, object]]:
-        found = sorted(sampler.sample(args.pid), key=attrgetter(_ORDERS[args.sort]), reverse=args.sort != "pid")
+        found = sorted(sampled, key=attrgetter(_ORDERS[args.sort]), reverse=args.sort != "pid")
         # Matching sees the masked command, or it could be used to guess a secret letter by letter.
         commands = ((each, _command(call.target, each)) for each in found)
         return [
@@ -69,30 +71,35 @@ async def linux_process_list(call: Call[Host], args: ListArgs) -> Result:
     return rows_from(args.offset, "processes", await in_thread(rows), narrow_with="match")
 
 
-def _killable(pid: int) -> processes.Process:
-    found = processes.process(pid)
-    if pid == 1 or processes.is_cockpit(found):
+async def touchable(host: Host, pid: int) -> processes.Process:
+    found = await host.vitals.process(pid)
+    if pid == 1 or await in_thread(processes.is_cockpit, found, local=host.machine.local):
         what = "the host's init" if pid == 1 else "Cockpit itself (end it with `cockpit stop`)"
-        raise Refusal("denied_process", f"Process {pid} is {what}, which no tool signals.")
+        raise Refusal("denied_process", f"Process {pid} is {what}, which no tool signals or traces.")
     return found
 
 
-async def _preview_kill(host: Host, args: KillArgs) -> Preview:
-    found = await in_thread(_killable, args.pid)
-    children, files = await in_thread(processes.relations, args.pid)
-    facts = {
+def process_facts(host: Host, found: processes.Process) -> dict[str, str]:
+    return {
         "Command": _command(host, found),
         "Owner": f"{found.user}, using {size(found.memory_bytes)}",
         "Started": f"{timestamp(found.started)}, {age(time.time() - found.started)} ago",
     }
+
+
+async def _preview_kill(host: Host, args: KillArgs) -> Preview:
+    found = await touchable(host, args.pid)
+    children, files = await host.vitals.relations(args.pid)
+    resume = Offer(label="let it run again", tool="linux_process_kill", args={"pid": args.pid, "signal": "CONT"})
     return Preview(
         summary=f"Send {args.signal} to {found.name} (pid {args.pid}).",
-        command=f"kill -{args.signal} {args.pid}",
+        command=host.command("kill", f"-{args.signal}", args.pid, privileged=True),
         identity=found.identity,
         name=found.name,
-        facts=facts | ({"Writing to": some(files, 3)} if files else {}),
+        facts=process_facts(host, found) | ({"Writing to": some(files, 3)} if files else {}),
         warnings=[f"Its children are not signalled: {some(children, 5)}."] if children else [],
-        pinned=found.identity,
+        inverse=resume if args.signal == "STOP" and found.state != "stopped" else None,
+        pinned=found,
     )
 
 
@@ -108,7 +115,7 @@ async def _preview_kill(host: Host, args: KillArgs) -> Preview:
 )
 async def linux_process_kill(call: Call[Host], args: KillArgs) -> Result:
     """Signal a process: the very one that was previewed, never a later one with its pid."""
-    await in_thread(_killable, args.pid)
+    found = call.pinned or await touchable(call.target, args.pid)
     patience = _EXIT_SECONDS if args.signal in ("TERM", "KILL", "INT", "QUIT") else 0.1
-    ended = await in_thread(processes.send_signal, args.pid, call.pinned, args.signal, patience=patience)
+    ended = await call.target.vitals.signal(found, args.signal, patience=patience)
     return {"pid": args.pid, "signal": args.signal, "state": "ended" if ended else "still there"}

@@ -1,0 +1,231 @@
+"""This host's files, as the service's own account. No symlink that is swapped in meanwhile is followed."""
+
+import grp
+import hashlib
+import os
+import pwd
+import shutil
+import tarfile
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, BinaryIO, TypeVar
+
+import re2
+
+from cockpit.backends.hosts import archives, files
+from cockpit.backends.hosts.file_access import Entry, Files, Match, Parts, is_binary
+from cockpit.errors import CockpitError
+from cockpit.scope.paths import Place
+from cockpit.threads import Stream, batches, in_thread
+
+T = TypeVar("T")
+_BLOCK = 1 << 20
+
+
+@lru_cache(maxsize=256)
+def _name(look_up: Callable[[int], Any], number: int) -> str:
+    with suppress(KeyError):
+        return str(look_up(number)[0])
+    return str(number)
+
+
+def _entry(found: os.stat_result) -> Entry:
+    return Entry(
+        *(found.st_dev, found.st_ino, found.st_mode, found.st_size, found.st_blocks * 512, found.st_nlink),
+        *(found.st_uid, found.st_gid, _name(pwd.getpwuid, found.st_uid), _name(grp.getgrgid, found.st_gid)),
+        *(found.st_mtime, f"{found.st_mtime_ns} {found.st_ctime_ns}"),
+    )
+
+
+def _off_loop(items: Iterable[T]) -> AsyncGenerator[list[T], None]:
+    """Unlike a plain job in a thread, this stops when its reader does."""
+    return batches(lambda: Stream(items, lambda: None))
+
+
+def _blocks(place: Place) -> Iterator[bytes]:
+    with files.regular_file(place) as file:
+        yield from iter(partial(file.read, _BLOCK), b"")
+
+
+class LocalFiles(Files):
+    async def status(self, place: Place) -> Entry | None:
+        return await in_thread(lambda: _entry(found) if (found := files.status(place)) else None)
+
+    async def statuses(self, top: Place, below: Sequence[Parts]) -> dict[Parts, Entry]:
+        def each() -> Iterator[tuple[Parts, Entry]]:
+            for parts in below:
+                with suppress(CockpitError):
+                    if found := files.status(top.below(*parts)):
+                        yield parts, _entry(found)
+
+        return await in_thread(lambda: dict(each()))
+
+    def walk(
+        self, place: Place, enter: Callable[[Parts], bool], unreadable: list[str], depth: int | None = None
+    ) -> AsyncGenerator[list[tuple[Parts, Entry]], None]:
+        def each() -> Iterator[tuple[Parts, Entry]]:
+            top = files.status(place)
+            folders: list[Parts] = [()]
+            while folders:
+                below = folders.pop()
+                try:
+                    listed = files.entries(place.below(*below))
+                except CockpitError:
+                    if not below:
+                        raise
+                    unreadable.append(str(place.below(*below)))
+                    continue
+                for name, found in listed:
+                    if enter(parts := (*below, name)):
+                        yield parts, (entry := _entry(found))
+                        if entry.kind == "folder" and top and entry.device == top.st_dev and len(parts) != depth:
+                            folders.append(parts)
+
+        return _off_loop(each())
+
+    async def read(self, place: Place, most: int, *, skip_lines: int = 0, from_end: bool = False) -> bytes:
+        return await in_thread(files.read, place, most, skip_lines=skip_lines, from_end=from_end)
+
+    async def fetch(self, place: Place, into: BinaryIO) -> None:
+        async for _ in _off_loop(map(into.write, _blocks(place))):
+            pass
+
+    async def digest(self, place: Place, algorithm: str) -> str:
+        digest = hashlib.new(algorithm, usedforsecurity=False)
+        async for _ in _off_loop(map(digest.update, _blocks(place))):
+            pass
+        return digest.hexdigest()
+
+    async def search(
+        self, top: Place, below: Sequence[Parts], pattern: str, *, ignore_case: bool
+    ) -> AsyncGenerator[list[Match], None]:
+        wanted = re2.compile(f"(?m{'i' * ignore_case}){pattern}".encode())
+
+        def blocks() -> Iterator[list[Match]]:
+            for parts in below:
+                with suppress(CockpitError), files.regular_file(top.below(*parts)) as file:
+                    before = 0
+                    while (block := file.read(_BLOCK) + file.readline(_BLOCK)) and not is_binary(block):
+                        block = block.replace(b"\r\n", b"\n")
+                        lines = block.removesuffix(b"\n").split(b"\n") if wanted.search(block) else []
+                        numbered = enumerate(lines, before + 1)
+                        yield [
+                            Match(parts, n, one.decode(errors="replace")) for n, one in numbered if wanted.search(one)
+                        ]
+                        before += block.count(b"\n")
+
+        pending = blocks()
+        while (found := await in_thread(next, pending, None)) is not None:
+            yield found
+
+    async def write(self, place: Place, data: bytes, *, like: Entry | None, mode: int = 0o666) -> None:
+        def write() -> None:
+            with files.replacing(place, like.mode & 0o777 if like else mode, exactly=like is not None) as file:
+                file.write(data)
+                if like:
+                    files.keep_owner(file, like.uid, like.gid)
+
+        await in_thread(write)
+
+    async def append(self, place: Place, data: bytes) -> None:
+        await in_thread(files.append, place, data)
+
+    async def move(self, source: Place, destination: Place) -> str | None:
+        return await in_thread(files.move, source, destination)
+
+    async def copy(self, source: Place, destination: Place, below: Sequence[Parts], *, like: Entry | None) -> None:
+        def each() -> Iterator[None]:
+            for parts in [(), *below]:
+                for member in _as_member(source, parts):
+                    _put(destination, member._replace(modified=time.time()), like)
+                yield
+
+        async for _ in _off_loop(each()):
+            pass
+
+    async def chmod(self, place: Place, mode: int) -> None:
+        def chmod() -> None:
+            with files.folder_of(place) as (folder, name):
+                os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
+
+        await in_thread(chmod)
+
+    async def chown(self, place: Place, owner: str) -> None:
+        def number(look_up: Callable[[str], Any], name: str) -> int:
+            try:
+                return -1 if not name else int(name) if name.isdigit() else int(look_up(name)[2])
+            except KeyError:
+                raise CockpitError("not_found", f"There is no user or group {name} here.") from None
+
+        def chown() -> None:
+            user, _, group = owner.partition(":")
+            with files.folder_of(place) as (folder, name):
+                ids = number(pwd.getpwnam, user), number(grp.getgrnam, group)
+                os.chown(name, *ids, dir_fd=folder, follow_symlinks=False)
+
+        await in_thread(chown)
+
+    async def pack(self, source: Place, below: Sequence[Parts], destination: Place, compression: str) -> None:
+        types = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
+        mode: Any = f"w|{compression}"
+
+        def each() -> Iterator[None]:
+            with files.replacing(destination, 0o600) as file, tarfile.open(fileobj=file, mode=mode) as archive:
+                for parts in [(), *below]:
+                    for member in _as_member(source, parts):
+                        info = tarfile.TarInfo("/".join([source.name, *parts]))
+                        info.type, info.size, info.linkname = types[member.kind], member.size, member.link
+                        info.mode, info.mtime = member.mode, int(member.modified)
+                        archive.addfile(info, member.content)
+                    yield
+
+        async for _ in _off_loop(each()):
+            pass
+
+    async def unpack(self, archive: BinaryIO, destination: Place) -> None:
+        def each() -> Iterator[None]:
+            for member in archives.members(archive):
+                for end in range(len(member.parts)):
+                    _put(destination, archives.Member(member.parts[:end], "folder", 0, 0o777, 0, "", None))
+                _put(destination, member)
+                yield
+
+        async for _ in _off_loop(each()):
+            pass
+
+
+def _as_member(top: Place, parts: Parts) -> Iterator[archives.Member]:
+    """One, with its file open; or none, if it has gone."""
+    place = top.below(*parts)
+    if found := files.status(place):
+        member = archives.Member(parts, _entry(found).kind, 0, found.st_mode & 0o777, found.st_mtime, "", None)
+        if member.kind == "folder":
+            yield member
+        elif member.kind == "symlink":
+            with files.folder_of(place) as (folder, name):
+                yield member._replace(link=os.readlink(name, dir_fd=folder))
+        else:
+            with files.regular_file(place) as file:
+                yield member._replace(size=found.st_size, content=file)
+
+
+def _put(top: Place, member: archives.Member, like: Entry | None = None) -> None:
+    place = top.below(*member.parts)
+    if member.content is not None:
+        with files.replacing(place, like.mode & 0o777 if like else member.mode, exactly=like is not None) as file:
+            if like:
+                files.keep_owner(file, like.uid, like.gid)
+            shutil.copyfileobj(member.content, file)
+            file.flush()
+            os.utime(file.fileno(), (member.modified, member.modified))
+        return
+    with files.folder_of(place) as (folder, name):
+        if member.kind == "folder":
+            with suppress(FileExistsError):
+                os.mkdir(name, member.mode | 0o700, dir_fd=folder)
+        else:
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+            os.symlink(member.link, name, dir_fd=folder)

@@ -1,0 +1,129 @@
+"""A Linux host's processes, vital signs and disks, read from /proc through its own programs."""
+
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+from cockpit.backends.hosts.disks import ALWAYS_FULL, fullest_first, measured
+from cockpit.backends.hosts.machine import Machine, script
+from cockpit.backends.hosts.processes import Process, no_such_process
+from cockpit.errors import CockpitError
+from cockpit.threads import in_thread
+
+# With -z each record is a file's name and its text up to a zero, so no process can forge another's.
+_READ = '[ -r /proc/stat ] || { echo "it has no /proc" >&2; exit 1; }; cd /proc; grep -sazH ""'
+_PROCESSES = rf"""{_READ} stat $1/stat $1/cmdline
+printf 'units:%s %s\0owners:' "$(getconf CLK_TCK || echo 100)" "$(getconf PAGESIZE || echo 4096)"
+stat -c '%n %u %U' $1; exit 0"""
+_OVERVIEW = rf"""{_READ} stat uptime loadavg meminfo
+set -- [0-9]*; printf 'count:%s\0system:%s\0hostname:%s' $# "$(uname -srm)" "$(uname -n)" """
+_RELATIONS = r"""cd "/proc/$1" || exit 0
+for child in $(cat task/*/children); do printf 'c%s (%s)\0' "$(cat "/proc/$child/comm")" "$child"; done
+find fd -type l -perm -200 -lname '/*' ! -lname '/dev/*' -printf 'f%l\0'; exit 0"""
+_SIGNAL = """fields() { s=$(cat "/proc/$1/stat" 2>/dev/null) && set -- ${s##*) } && [ "$1" != Z ] && echo "${20}"; }
+[ "$(fields "$1")" = "$2" ] || { echo changed; exit; }
+kill "-$3" "$1" || exit
+n=$4; while [ "$(fields "$1")" = "$2" ]; do [ $((n -= 1)) -gt 0 ] || exit 0; sleep 0.05; done; echo ended"""
+_MEASURE = """n=0; for mount; do
+  { timeout -s KILL 3 stat -f -c "$n %S %b %f %a %c %d" -- "$mount" || echo "$n $?"; } 2>/dev/null &
+  n=$((n + 1))
+done; wait"""
+_NO_DISK = {"proc", "sysfs", "cgroup", "cgroup2", "devpts", "nsfs", "mqueue", "debugfs", "tracefs", "bpf", "securityfs"}
+_STATES = {"R": "running", "S": "sleeping", "D": "disk-sleep", "T": "stopped", "t": "tracing-stop", "Z": "zombie"}
+_STATES |= {"I": "idle", "X": "dead"}
+
+
+def _by_file(printed: bytes) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for record in os.fsdecode(printed).split("\0"):
+        name, _, text = record.partition(":")
+        found.setdefault(name, []).append(text)
+    return found
+
+
+def _figure(name: str, text: str) -> int:
+    return int(found[1]) if (found := re.search(rf"^{name}:? +(\d+)", text, re.MULTILINE)) else 0
+
+
+class ProcFs:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+
+    async def processes(self, only: int | None = None) -> list[Process]:
+        return await in_thread(_processes, await self._machine.output(script(_PROCESSES, only or "[0-9]*")))
+
+    async def relations(self, pid: int) -> tuple[list[str], list[str]]:
+        records = os.fsdecode((await self._machine.run(script(_RELATIONS, pid), privileged=True)).stdout).split("\0")
+        children, files = ([each[1:] for each in dict.fromkeys(records) if each[:1] == kind] for kind in "cf")
+        return children, files
+
+    async def signal(self, found: Process, name: str, *, patience: float) -> bool:
+        argv = script(_SIGNAL, found.pid, found.start_ticks, name, int(patience * 20))
+        said = (await self._machine.text(argv, privileged=True)).strip()
+        if said == "changed":
+            raise CockpitError("changed_since_preview", f"Process {found.pid} has changed since preview: it ended.")
+        return said == "ended"
+
+    async def process(self, pid: int) -> Process:
+        for found in await self.processes(pid):
+            return found
+        raise no_such_process(pid)
+
+    async def overview(self) -> dict[str, Any]:
+        read = {name: texts[0] for name, texts in _by_file(await self._machine.output(script(_OVERVIEW))).items()}
+        total, available, swap, swap_free = (
+            1024 * _figure(name, read["meminfo"]) for name in ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
+        )
+        percent = round(100 - 100 * available / total, 1)
+        return {
+            "hostname": read["hostname"],
+            "system": read["system"],
+            "uptime_seconds": int(float(read["uptime"].split()[0])),
+            "cpus": len(re.findall(r"^cpu\d", read["stat"], re.MULTILINE)),
+            "load": dict(zip(("1m", "5m", "15m"), map(float, read["loadavg"].split()[:3]), strict=True)),
+            "memory": {"total_bytes": total, "available_bytes": available, "percent": percent},
+            "swap": {"total_bytes": swap, "used_bytes": swap - swap_free},
+            "processes": int(read["count"]),
+        }
+
+    async def disks(self) -> list[dict[str, Any]]:
+        table = os.fsdecode(await self._machine.output(["cat", "/proc/mounts"]))
+        listed = (line.split(" ") for line in table.split("\n") if line)
+        by_mount = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each[1]): each for each in listed}
+        mounts = [(mount, each) for mount, each in by_mount.items() if each[2] not in ALWAYS_FULL | _NO_DISK]
+        disks: list[dict[str, Any] | None] = []
+        for line in sorted((await self._machine.text(script(_MEASURE, *(each for each, _ in mounts)))).splitlines()):
+            number, *figures = map(int, line.split())
+            mount, (_, _, kind, options, *_) = mounts[number]
+            if len(figures) > 1:
+                disks.append(measured(mount, kind, options, *figures))
+            elif figures[0] in (124, 137):
+                disks.append({"mount": mount, "type": kind, "problem": "does not answer"})
+        return fullest_first(disks)
+
+
+def _processes(printed: bytes) -> list[Process]:
+    read, found = _by_file(printed), []
+    ticks, page = map(int, read["units"][0].split())
+    booted = _figure("btime", read["stat"][0])
+    for line in read["owners"][0].splitlines():
+        pid, uid, user = line.split(" ", 2)
+        with suppress(KeyError, IndexError, ValueError):  # it ended meanwhile
+            name, _, rest = read[f"{pid}/stat"][0].partition("(")[2].rpartition(") ")
+            fields = rest.split()
+            found.append(
+                Process(
+                    pid=int(pid),
+                    parent=int(fields[1]),
+                    name=name,
+                    user=user.replace("UNKNOWN", uid),
+                    state=_STATES.get(fields[0], fields[0]),
+                    argv=read.get(f"{pid}/cmdline", []),
+                    started=booted + int(fields[19]) / ticks,
+                    cpu_seconds=(int(fields[11]) + int(fields[12])) / ticks,
+                    memory_bytes=int(fields[21]) * page,
+                    start_ticks=int(fields[19]),
+                )
+            )
+    return found

@@ -1,0 +1,147 @@
+"""Processes on a host that is reached over ssh."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.machine import CHUNK, Channel, Machine, Pty, Reader
+from cockpit.backends.hosts.ssh_config import Route
+from cockpit.backends.hosts.ssh_pool import Link
+from cockpit.errors import CockpitError
+
+_SESSION_WAIT_SECONDS = 15
+
+
+def command_line(argv: Sequence[str]) -> str:
+    """Quoted alike for sh, bash, zsh and fish, which reads a backslash inside quotes too."""
+    return " ".join("'" + re.sub(r"['\\]", r"'\\\g<0>'", word) + "'" for word in argv)
+
+
+class _Output:
+    """A session's output, which just ends if the connection is cut. Waiting for the status then says so."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def read(self, n: int = -1) -> bytes:
+        import asyncssh
+
+        with suppress(asyncssh.Error, OSError):
+            return bytes(await self._stream.read(n))
+        return b""
+
+    async def readuntil(self, separator: bytes) -> bytes:
+        import asyncssh
+
+        with suppress(asyncssh.Error, OSError):
+            return bytes(await self._stream.readuntil(separator))
+        raise asyncio.IncompleteReadError(b"", None)
+
+
+class _Session:
+    def __init__(self, machine: Machine, process: Any, release: Callable[[], None] | None) -> None:
+        self.stdout: Reader = _Output(process.stdout)
+        self.stderr: Reader = _Output(process.stderr)
+        self._machine = machine
+        self._process = process
+        self._release = release
+
+    async def write(self, data: bytes) -> None:
+        import asyncssh
+
+        try:
+            self._process.stdin.write(data)
+            await self._process.stdin.drain()
+        except asyncssh.Error as error:
+            raise BrokenPipeError from error
+
+    def close_input(self) -> None:
+        with suppress(OSError):
+            self._process.stdin.write_eof()
+
+    async def wait(self) -> int:
+        await self._process.wait_closed()
+        if self._process.returncode is None:
+            raise self._machine.lost()
+        return int(self._process.returncode)
+
+    def close(self) -> None:
+        self._process.close()
+        if self._release:
+            self._release()
+            self._release = None
+
+    async def read(self) -> bytes:
+        return await self.stdout.read(CHUNK)
+
+    def resize(self, columns: int, rows: int) -> None:
+        with suppress(OSError):
+            self._process.change_terminal_size(columns, rows)
+
+    async def hang_up(self) -> int | None:
+        try:
+            return await asyncio.wait_for(self.wait(), 2) if self._process.stdout.at_eof() else None
+        except TimeoutError:
+            return None
+        finally:
+            self.close()
+
+
+class RemoteMachine(Machine):
+    def __init__(self, route: Route, workspace: str, environment: Environment, *, sudo: bool) -> None:
+        super().__init__(route.alias, workspace, sudo=sudo)
+        self.link = Link.of(route, environment)
+        self.environment = environment
+
+    async def connection(self) -> Any:
+        return await self.link.connection(self.environment)
+
+    async def open(self, argv: Sequence[str], *, urgent: bool = False) -> Channel:
+        return await self._session(os.fsencode(f"exec {command_line(argv)}"), urgent=urgent)
+
+    async def open_terminal(self, kind: str, columns: int, rows: int) -> Pty:
+        return await self._session(None, term_type=kind, term_size=(columns, rows))
+
+    async def _session(self, command: bytes | None, *, urgent: bool = False, **options: Any) -> _Session:
+        await self.connection()
+        release = None
+        if not urgent:
+            try:
+                async with asyncio.timeout(_SESSION_WAIT_SECONDS):
+                    await self.link.sessions.acquire()
+            except TimeoutError:
+                raise self._crowded() from None
+            release = self.link.sessions.release
+        try:
+            return _Session(self, await self._process(command, options), release)
+        except BaseException:
+            if release:
+                release()
+            raise
+
+    async def _process(self, command: bytes | None, options: dict[str, Any]) -> Any:
+        import asyncssh
+
+        give_up = time.monotonic() + _SESSION_WAIT_SECONDS
+        while time.monotonic() < give_up:
+            try:
+                return await (await self.connection()).create_process(command, encoding=None, **options)
+            except asyncssh.ChannelOpenError as error:
+                if error.code == asyncssh.OPEN_REQUEST_PTY_FAILED:
+                    raise CockpitError("forbidden", f"{self.name} gives this account no terminal.") from None
+                if error.code == asyncssh.OPEN_REQUEST_SESSION_FAILED:
+                    raise self.lost() from None
+            except (asyncssh.Error, OSError):
+                raise self.lost() from None
+            await asyncio.sleep(0.05)  # no session was opened, so nothing has run
+        raise self._crowded()
+
+    def _crowded(self) -> CockpitError:
+        return CockpitError(
+            "unavailable", f"All ssh sessions to {self.name} are in use. Close a followed log, a shell or a job there."
+        )

@@ -1,0 +1,199 @@
+"""A host's files through its own programs (GNU's or BusyBox's): over ssh, or under sudo."""
+
+import os
+import re
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from contextlib import aclosing
+from typing import BinaryIO
+
+from cockpit.backends.hosts import archives
+from cockpit.backends.hosts.file_access import Entry, Files, Match, Parts, passing_name
+from cockpit.backends.hosts.machine import Machine, script
+from cockpit.backends.programs import ProgramFailed
+from cockpit.backends.transport import lines_of
+from cockpit.errors import CockpitError
+from cockpit.scope.paths import Place, SeenDisk
+from cockpit.threads import in_thread
+
+# No name holds a slash, nor a path two in a row, so "//" can part records whatever the names are.
+_FORMAT = "//%d|%i|%f|%s|%b|%B|%h|%u|%g|%U|%G|%Y|%y %z|%n"
+_SURVEY = """for p; do
+  if [ -L "$p" ]; then printf L; else printf -; fi
+  readlink -m -- "$p" 2>/dev/null || readlink -f -- "$p" 2>/dev/null || printf '%s\\n' "$p"
+  printf '\\0'
+done"""
+_STATUS = """if [ -e "$2" ] || [ -L "$2" ]; then exec stat -c "$1" -- "$2"; fi
+stat -c '' -- "$3/." >/dev/null"""
+_WALK = """cd -- "$2" && ls -f . >/dev/null || exit
+find . -xdev -mindepth 1 $3 -exec stat -c "$1" -- {} + 2>/dev/null
+find . -xdev -mindepth 1 $3 -type d ! -readable -prune -exec stat -c '//unreadable|%n' -- {} + 2>/dev/null
+exit 0"""
+# It works on a passing name, so that a failure or a cut connection leaves the destination whole.
+_ATOMIC = "set -e; to=$1 new=$2; shift 2; trap 'rm -rf -- \"$new\"' EXIT; trap exit HUP TERM PIPE; {}\n" + (
+    'mv -fT -- "$new" "$to"'
+)
+_WRITE = _ATOMIC.format("""if [ -n "$2" ]; then umask "$2"; (set -C; : >"$new"); else cp -p -- "$to" "$new"; fi
+cat >"$new"; [ "$(wc -c <"$new")" -eq "$1" ]; sync -- "$new" 2>/dev/null || :""")
+_COPY = _ATOMIC.format("""if [ -f "$1" ]; then [ ! -f "$to" ] || cp -p -- "$to" "$new"; cp -P -- "$1" "$new"
+else mkdir -- "$new"
+  { tar -C "$1" -cf - --no-recursion --null -T - || kill $$; } |
+    tar -C "$new" -xf - --no-same-owner --no-same-permissions
+fi""")
+# GNU tar exits with 1 when a log grows as it is read.
+_PACK = _ATOMIC.format("""umask 077
+tar -C "$1" -c $2 -f "$new" --no-recursion --null -T - || { [ $? = 1 ] && tar --version | grep -q GNU; }""")
+_UNPACK = 'mkdir -p -- "$1" && exec tar -C "$1" -xf - --no-same-owner --no-same-permissions'
+_SEARCH = """cd -- "$1" || exit; shift
+said=$(grep "$@" </dev/null 2>&1); [ $? -lt 2 ] || { echo "$said" >&2; exit 2; }
+xargs -0 -r grep -HnIs "$@" --; exit 0"""
+_COMPRESSORS = {"": "", "gz": "-z", "bz2": "-j", "xz": "-J"}
+
+
+def _records(printed: bytes) -> Iterable[tuple[str, Entry | None]]:
+    for record in os.fsdecode(b"\n" + printed.removesuffix(b"\n")).split("\n//")[1:]:
+        if record.startswith("unreadable|"):
+            yield record.partition("|")[2], None
+            continue
+        device, inode, mode, size, blocks, block, links, uid, gid, owner, group, modified, version, name = record.split(
+            "|", 13
+        )
+        numbers = (int(device), int(inode), int(mode, 16), int(size), int(blocks) * int(block), int(links))
+        owner, group = owner.replace("UNKNOWN", uid), group.replace("UNKNOWN", gid)
+        yield name, Entry(*numbers, int(uid), int(gid), owner, group, float(modified), version)
+
+
+def _listed(below: Iterable[Parts]) -> bytes:
+    return b"".join(os.fsencode("/".join([".", *parts])) + b"\0" for parts in below)
+
+
+def _parts(name: str) -> Parts:
+    return tuple(name.split("/")[1:])
+
+
+class ShellFiles(Files):
+    def __init__(self, machine: Machine, *, privileged: bool = True) -> None:
+        self._machine = machine
+        self._privileged = privileged
+
+    async def survey(self, paths: Sequence[str]) -> SeenDisk:
+        """Where each path really leads, and which are symlinks."""
+        printed = await self._machine.output(script(_SURVEY, *paths), privileged=self._privileged)
+        answers = dict(zip(paths, os.fsdecode(printed).split("\n\0"), strict=False))
+        links = {path for path, answer in answers.items() if answer[0] == "L"}
+        return SeenDisk({path: answer[1:] for path, answer in answers.items()}, links)
+
+    async def status(self, place: Place) -> Entry | None:
+        printed = await self._do(place, script(_STATUS, _FORMAT, place, os.path.dirname(str(place))))
+        return next((entry for _, entry in _records(printed)), None)
+
+    async def statuses(self, top: Place, below: Sequence[Parts]) -> dict[Parts, Entry]:
+        argv = script('cd -- "$2" && xargs -0 -r stat -c "$1" --; exit 0', _FORMAT, top)
+        printed = await self._do(top, argv, _listed(below))
+        return await in_thread(lambda: {_parts(name): entry for name, entry in _records(printed) if entry})
+
+    async def walk(
+        self, place: Place, enter: Callable[[Parts], bool], unreadable: list[str], depth: int | None = None
+    ) -> AsyncGenerator[list[tuple[Parts, Entry]], None]:
+        def accepted(printed: bytes) -> list[tuple[Parts, Entry]]:
+            found = [(_parts(name), entry) for name, entry in _records(printed) if enter(_parts(name))]
+            unreadable.extend(str(place.below(*parts)) for parts, entry in found if not entry and len(parts) != depth)
+            return [(parts, entry) for parts, entry in found if entry]
+
+        unfinished = b""
+        argv = script(_WALK, _FORMAT, place, f"-maxdepth {depth}" if depth else "")
+        async with aclosing(self._stream(place, argv)) as chunks:
+            async for chunk in chunks:
+                unfinished += b"".join(chunk)
+                # A folder's name may end in a line break, but the slash after that is a single one.
+                if (end := unfinished.rfind(b"\n//") + 1) > 0:
+                    whole, unfinished = unfinished[:end], unfinished[end:]
+                    yield await in_thread(accepted, whole)
+        yield accepted(unfinished)
+
+    async def read(self, place: Place, most: int, *, skip_lines: int = 0, from_end: bool = False) -> bytes:
+        if from_end:
+            return await self._do(place, ["tail", "-c", str(most), "--", str(place)])
+        return await self._do(place, script('exec <"$1"; tail -n "+$2" | head -c "$3"', place, skip_lines + 1, most))
+
+    async def fetch(self, place: Place, into: BinaryIO) -> None:
+        async with aclosing(self._stream(place, ["cat", "--", str(place)])) as chunks:
+            async for chunk in chunks:
+                await in_thread(into.writelines, chunk)
+
+    async def digest(self, place: Place, algorithm: str) -> str:
+        return (await self._do(place, [f"{algorithm}sum", "--", str(place)])).split()[0].decode().lstrip("\\")
+
+    async def search(
+        self, top: Place, below: Sequence[Parts], pattern: str, *, ignore_case: bool
+    ) -> AsyncGenerator[list[Match], None]:
+        # grep's answer can be told apart only for names that stay on one line.
+        names = {os.fsencode("/".join([".", *parts])).decode(errors="replace"): parts for parts in below}
+        plain = [parts for name, parts in names.items() if "\n" not in name]
+        dialect = "-P" if "\\" in pattern or "(?" in pattern else "-E"  # BusyBox has only the second
+        crlf_too = re.sub(r"(?<!\\)\$(?=$|[|)])", "\r?$", pattern)
+        argv = script(_SEARCH, top, dialect, *["-i"] * ignore_case, "-e", crlf_too)
+        async with aclosing(lines_of(self._stream(top, argv, _listed(plain)))) as batches:
+            async for lines in batches:
+                yield [match for line in lines if (match := _match(line, names))]
+
+    async def write(self, place: Place, data: bytes, *, like: Entry | None, mode: int = 0o666) -> None:
+        umask = "" if like else "077" if mode == 0o600 else "022"
+        await self._atomically(_WRITE, place, [len(data), umask], data)
+
+    async def append(self, place: Place, data: bytes) -> None:
+        await self._do(place, script('cat >>"$1"', place), data)
+
+    async def move(self, source: Place, destination: Place) -> str | None:
+        await self._do(source, ["mv", "-fT", "--", str(source), str(destination)])
+        return None
+
+    async def copy(self, source: Place, destination: Place, below: Sequence[Parts], *, like: Entry | None) -> None:
+        await self._atomically(_COPY, destination, [source], _listed([(), *below]))
+
+    async def chmod(self, place: Place, mode: int) -> None:
+        await self._do(place, ["chmod", f"{mode:05o}", "--", str(place)])  # five digits clear a folder's setgid too
+
+    async def chown(self, place: Place, owner: str) -> None:
+        await self._do(place, ["chown", "-h", "--", owner, str(place)])
+
+    async def pack(self, source: Place, below: Sequence[Parts], destination: Place, compression: str) -> None:
+        names = b"".join(os.fsencode("/".join([source.name, *parts])) + b"\0" for parts in [(), *below])
+        await self._atomically(_PACK, destination, [os.path.dirname(str(source)), _COMPRESSORS[compression]], names)
+
+    async def unpack(self, archive: BinaryIO, destination: Place) -> None:
+        async def blocks() -> AsyncIterable[bytes]:
+            pending = archives.repacked(archive)
+            while (block := await in_thread(next, pending, None)) is not None:
+                yield block
+
+        await self._do(destination, script(_UNPACK, destination), blocks())
+
+    async def _atomically(self, text: str, place: Place, arguments: list[object], stdin: bytes) -> None:
+        passing = os.path.join(os.path.dirname(str(place)), passing_name())
+        await self._do(place, script(text, place, passing, *arguments), stdin)
+
+    async def _do(self, place: Place, argv: list[str], stdin: bytes | AsyncIterable[bytes] = b"") -> bytes:
+        try:
+            return await self._machine.output(argv, stdin=stdin, privileged=self._privileged)
+        except ProgramFailed as error:
+            raise _explained(place, error) from None
+
+    async def _stream(self, place: Place, argv: list[str], stdin: bytes = b"") -> AsyncGenerator[list[bytes], None]:
+        try:
+            async with aclosing(self._machine.stream(argv, stdin=stdin, privileged=self._privileged)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except ProgramFailed as error:
+            raise _explained(place, error) from None
+
+
+def _match(line: str, names: dict[str, Parts]) -> Match | None:
+    for found in re.finditer(r":(?=(\d+):)", line[:5000]):
+        if parts := names.get(line[: found.start()]):
+            return Match(parts, int(found[1]), line[found.end(1) + 1 :])
+    return None
+
+
+def _explained(place: Place, error: ProgramFailed) -> CockpitError:
+    code = "not_found" if "No such file" in error.complaint else "file_error"
+    return CockpitError(code, f"{place}: {error.complaint.rstrip('.')}.")

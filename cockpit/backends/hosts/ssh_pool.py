@@ -1,0 +1,90 @@
+"""One ssh connection for each host, made on first use and again whenever it has dropped."""
+
+import asyncio
+import importlib
+import time
+from contextlib import suppress
+from typing import Any
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.ssh_config import Route
+from cockpit.errors import CockpitError
+from cockpit.threads import in_thread
+
+_SESSIONS = 9  # sshd allows 10 on a connection, and one is kept for ending the others
+
+
+class Keyring:
+    """What operators have unlocked and accepted. It lasts as long as the service."""
+
+    def __init__(self) -> None:
+        self.unlocked: dict[str, Any] = {}
+        self.accepted: dict[str, list[Any]] = {}  # for a config whose known hosts go to /dev/null
+
+    @classmethod
+    def of(cls, environment: Environment) -> "Keyring":
+        return environment.backends.connection("ssh keyring", cls)
+
+    def close(self) -> None:
+        self.unlocked.clear()
+
+
+class Link:
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        self.sessions = asyncio.Semaphore(_SESSIONS)
+        self.failed_last = False
+        self._connection: Any = None
+        self._attempt: asyncio.Task[Any] | None = None
+        self._began = 0.0
+
+    @classmethod
+    def of(cls, route: Route, environment: Environment) -> "Link":
+        return environment.backends.connection(route, lambda: cls(route))
+
+    @property
+    def connecting_for(self) -> float | None:
+        return time.monotonic() - self._began if self._attempt and not self._attempt.done() else None
+
+    async def connection(self, environment: Environment) -> Any:
+        if self._connection is not None and not self._connection.is_closed():
+            return self._connection
+        if self._attempt is None or self._attempt.done():
+            self._began, self._attempt = time.monotonic(), asyncio.create_task(self._connect(environment))
+            self._attempt.add_done_callback(lambda task: task.cancelled() or task.exception())
+        # Callers share the attempt, and it goes on if they give up.
+        return await asyncio.shield(self._attempt)
+
+    async def _connect(self, environment: Environment) -> Any:
+        login = await in_thread(importlib.import_module, "cockpit.backends.hosts.ssh_login")
+        keyring, route = Keyring.of(environment), self.route
+        try:
+            tunnel = route.via and await self._jump(route.via, environment)
+            self._began = time.monotonic()
+            accepted = keyring.accepted.get(route.known_as, [])
+            self._connection = await login.log_in(route, tunnel, environment, keyring.unlocked, accepted)
+        except CockpitError:
+            self.failed_last = True
+            raise
+        self.failed_last = False
+        return self._connection
+
+    async def _jump(self, via: Route, environment: Environment) -> Any:
+        try:
+            return await Link.of(via, environment).connection(environment)
+        except CockpitError as error:
+            # A copy, since every host behind the jump is given the same error.
+            named = type(error).__new__(type(error))
+            vars(named).update(vars(error), text=f"{error.text} It is on the way to {self.route.alias}.")
+            raise named from None
+
+    def close(self) -> None:
+        if self._attempt is not None:
+            with suppress(RuntimeError):  # the loop has closed
+                self._attempt.get_loop().call_soon_threadsafe(self._drop)
+
+    def _drop(self) -> None:
+        if self._attempt is not None:
+            self._attempt.cancel()
+        if self._connection is not None:
+            self._connection.abort()

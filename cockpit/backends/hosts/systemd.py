@@ -1,0 +1,91 @@
+"""Units, as systemctl shows them."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cockpit.backends.hosts.machine import Machine
+from cockpit.backends.programs import ProgramFailed
+from cockpit.errors import CockpitError
+
+_SUFFIXES = ("service", "socket", "timer", "target", "mount", "automount", "path", "swap", "slice", "scope", "device")
+_SETTLE_SECONDS = 3
+_PROPERTIES = (
+    *("Id", "Description", "LoadState", "ActiveState", "SubState", "UnitFileState", "Result", "MainPID", "CanReload"),
+    *("ExecMainCode", "ExecMainStatus", "NRestarts", "StateChangeTimestamp", "MemoryCurrent", "FragmentPath"),
+    *("RequiredBy", "BoundBy", "ConsistsOf", "TriggeredBy", "Type"),
+)
+
+
+class Unit(NamedTuple):
+    unit: str
+    load: str
+    active: str
+    sub: str
+    description: str
+
+
+def full_name(unit: str) -> str:
+    return unit if "." in unit and unit.rpartition(".")[2] in _SUFFIXES else f"{unit}.service"
+
+
+async def _systemctl(machine: Machine, *words: str) -> str:
+    try:
+        return await machine.text(["systemctl", "--no-pager", *words])
+    except ProgramFailed as error:
+        if "not been booted" in error.complaint:
+            raise CockpitError("unavailable", f"{machine.name} does not run systemd.") from None
+        raise
+
+
+async def units(machine: Machine, *filters: str) -> list[Unit]:
+    printed = await _systemctl(machine, "list-units", "--all", "--plain", "--no-legend", "--full", *filters)
+    return [Unit(*[*line.split(None, 4), ""][:5]) for line in printed.splitlines() if len(line.split()) >= 4]
+
+
+async def failed_units(machine: Machine) -> list[str] | None:
+    """None where systemd cannot be asked."""
+    try:
+        return [each.unit for each in await units(machine, "--state=failed")]
+    except CockpitError as error:
+        if error.code not in ("unavailable", "program_failed", "forbidden"):
+            raise
+        return None
+
+
+async def properties(machine: Machine, names: Sequence[str]) -> list[dict[str, str]]:
+    if not names:
+        return []
+    printed = await _systemctl(machine, "show", f"--property={','.join(_PROPERTIES)}", "--", *names)
+    blocks = (dict(line.partition("=")[::2] for line in block.split("\n")) for block in printed.strip().split("\n\n"))
+    return [dict.fromkeys(_PROPERTIES, "") | block for block in blocks]
+
+
+async def loaded(machine: Machine, name: str) -> dict[str, str]:
+    (found,) = await properties(machine, [name])
+    if found["LoadState"] == "not-found" and found["ActiveState"] == "inactive":
+        raise CockpitError(
+            "not_found",
+            f"There is no unit {name} on {machine.name}. See which there are with linux_systemctl_list_units.",
+        )
+    return found
+
+
+async def settled(machine: Machine, name: str) -> str:
+    """A simple service counts as started before it has run a line, so it is watched for a moment."""
+    seen: list[dict[str, str]] = []
+    for _ in range(_SETTLE_SECONDS + 1):
+        await asyncio.sleep(bool(seen))
+        seen += await properties(machine, [name])
+        if seen[-1]["ActiveState"] in ("failed", "inactive") or seen[-1]["SubState"] == "auto-restart":
+            return f"{seen[-1]['ActiveState']}: {why_failed(seen[-1]) or 'it has ended'}"
+    if seen[-1]["NRestarts"] != seen[0]["NRestarts"]:
+        return f"{seen[-1]['ActiveState']}, but it has crashed and been restarted since"
+    return f"{seen[-1]['ActiveState']} ({seen[-1]['SubState']}) after {_SETTLE_SECONDS} s"
+
+
+def why_failed(unit: dict[str, str]) -> str:
+    status = unit["ExecMainStatus"]
+    reasons = {"exit-code": f"exit status {status}", "signal": f"killed by signal {status}", "success": ""}
+    reasons |= {"oom-kill": "out of memory", "start-limit-hit": "restarted too often", "timeout": "timed out"}
+    return reasons.get(unit["Result"], unit["Result"])

@@ -1,0 +1,109 @@
+"""Which hosts a workspace has, and which of them a call's `host` means. These may read local files."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated
+
+from msgspec.structs import replace
+
+from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.local import LOCAL
+from cockpit.backends.hosts.ssh_config import Route, SshConfig
+from cockpit.catalogue.arguments import Args, described, invalid
+from cockpit.config.model import Workspace
+from cockpit.errors import CockpitError, Refusal, suggestion
+from cockpit.scope.names import is_literal, matches, out_of_scope, require_within
+from cockpit.text import some
+
+_NAME = re.compile(r"\w[\w.:+-]*")  # it may reach a ProxyCommand, and `user@` would change the account
+
+HostName = Annotated[
+    str,
+    described("`local` (where Cockpit runs), an ssh alias, or several: `web-*`, `web-1,db-1`.", choices="host"),
+]
+
+
+class HostArgs(Args, frozen=True, kw_only=True):
+    host: HostName | None = None
+
+
+def is_pattern(host: str) -> bool:
+    return "," in host or not is_literal(host)
+
+
+def granted(workspace: Workspace) -> tuple[str, ...]:
+    return (LOCAL,) if workspace.hosts is None else workspace.hosts
+
+
+def in_scope(workspace: Workspace, environment: Environment) -> list[str]:
+    patterns = granted(workspace)
+    aliases = [] if patterns == (LOCAL,) else SshConfig.of(workspace.ssh_config, environment).aliases
+    known = dict.fromkeys([LOCAL, *aliases, *filter(is_literal, patterns)])
+    return [name for name in known if matches(patterns, name)]
+
+
+def every_host(workspace: Workspace, environment: Environment) -> list[str]:
+    if names := in_scope(workspace, environment):
+        return names
+    raise Refusal(
+        "out_of_scope",
+        f"hosts of workspace {workspace.name} matches neither `local` nor an alias in the ssh config. "
+        f'An operator sets, say, hosts = ["local"] under [workspaces.{workspace.name}].',
+    )
+
+
+def default_host(workspace: Workspace, environment: Environment) -> str:
+    if matches(granted(workspace), LOCAL):
+        return LOCAL
+    if len(names := in_scope(workspace, environment)) > 1:
+        raise Refusal("ambiguous", f"Say which host of workspace {workspace.name}: {some(names, 20)}.")
+    if not names:
+        raise out_of_scope(workspace, "hosts", LOCAL)
+    return names[0]
+
+
+def require_host(workspace: Workspace, environment: Environment, host: str) -> str:
+    patterns = granted(workspace)
+    require_within(replace(workspace, hosts=patterns), "hosts", host)
+    if host == LOCAL or host in patterns:
+        return host
+    if not _NAME.fullmatch(host):
+        raise invalid(f"host must be a name of letters, digits and . _ - but is {host!r}.")
+    config = SshConfig.of(workspace.ssh_config, environment)
+    # A bare `*` means the user's own hosts, not every machine there is.
+    if not matches([*(each for each in patterns if each != "*"), *config.patterns], host):
+        cure = suggestion(host, in_scope(workspace, environment)) or " An operator adds it there, or to hosts."
+        raise Refusal("out_of_scope", f"There is no host {host!r} in the ssh config.{cure}")
+    return host
+
+
+def matching(workspace: Workspace, environment: Environment, pattern: str) -> list[str]:
+    known, names = in_scope(workspace, environment), []
+    for part in map(str.strip, pattern.split(",")):
+        if is_literal(part):
+            names.append(require_host(workspace, environment, part))
+        elif found := [name for name in known if matches([part], name)]:
+            names += sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name))
+        else:
+            raise Refusal(
+                "out_of_scope",
+                f"{part!r} matches no host of workspace {workspace.name}, which has {some(known) or 'none'}.",
+            )
+    return list(dict.fromkeys(names))
+
+
+def routes(workspace: Workspace, environment: Environment, names: list[str]) -> dict[str, Route]:
+    config, remote = SshConfig.of(workspace.ssh_config, environment), [name for name in names if name != LOCAL]
+    with ThreadPoolExecutor(4) as pool:
+        return dict(zip(remote, pool.map(lambda name: config.route(name, environment), remote), strict=True))
+
+
+def reaches(workspace: Workspace, environment: Environment, route: Route | None) -> bool:
+    """Whether a workspace names the same machine, under any alias and account."""
+    if route is None or workspace.hosts is None:
+        return False
+    with suppress(CockpitError):
+        theirs = routes(workspace, environment, in_scope(workspace, environment)).values()
+        return any(each.address == route.address for each in theirs)
+    return False

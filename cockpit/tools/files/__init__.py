@@ -1,0 +1,1 @@
+"""Reading and editing text files, in the manner that coding agents know."""

@@ -1,0 +1,1 @@
+"""Running any command. Off unless a workspace sets `shell = true`."""

@@ -1,0 +1,71 @@
+"""An operator's own shell on a host."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from cockpit.catalogue.terminal import Size
+from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.records import Risk
+from cockpit.targets.host import Host
+from cockpit.targets.needs import needs
+from cockpit.tools.shell.commands import SWITCH
+from cockpit.tools.ssh import OneHost
+
+_STEERING = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[()].|.)|[\r\x07]")
+
+
+async def _preview(host: Host, args: OneHost) -> Preview:
+    account = (await host.run(["id", "-un"])).strip()
+    return Preview(
+        summary=f"Open a shell on {host.name} as {account}.",
+        command=host.command(),
+        identity=host.name,
+        warnings=["No scope applies inside it. The end of what it prints is logged, masked."],
+    )
+
+
+@needs(key="shell")
+@tool(
+    "shell",
+    Risk.DESTRUCTIVE,
+    noun="host",
+    subject="host",
+    scope=[SWITCH],
+    preview=_preview,
+    interactive=True,
+    examples=[{"host": "web-1"}],
+    keywords="ssh login terminal interactive bash",
+)
+async def host_shell(call: Call[Host], args: OneHost) -> Result:
+    """Open a login shell on a host. What it prints is logged; what it does not echo, such as a password, is not."""
+    terminal, room = await call.terminal(), 4 * call.output_limit
+    shell = await call.target.machine.open_terminal(terminal.kind, *terminal.size)
+    printed, total = bytearray(), 0
+
+    async def type_in() -> None:
+        with suppress(ConnectionError):
+            while (typed := await terminal.read()) is not None:
+                if isinstance(typed, Size):
+                    shell.resize(*typed)
+                else:
+                    await shell.write(typed)
+
+    async def show() -> None:
+        nonlocal total
+        while chunk := await shell.read():
+            total += len(chunk)
+            printed.extend(chunk)
+            del printed[:-room]
+            await terminal.write(chunk)
+
+    both = [asyncio.create_task(type_in()), asyncio.create_task(show())]
+    try:
+        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in both:
+            task.cancel()
+        await asyncio.wait(both)
+        status = await shell.hang_up()
+    data = {"exit_code": status, "transcript": _STEERING.sub("", printed.decode(errors="replace"))}
+    return Output(data, lambda _: "Only the end of a shell's output is kept.", keep_end=True, cut=total > room)

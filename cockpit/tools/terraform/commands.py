@@ -1,0 +1,223 @@
+"""Plan, then apply just what was planned."""
+
+import hashlib
+import json
+import time
+from typing import Annotated, Any
+
+from cockpit.backends.hosts.machine import Done
+from cockpit.backends.programs import ProgramFailed
+from cockpit.catalogue.arguments import Offset, Timeout, described, name_of
+from cockpit.catalogue.tool import Call, Output, Preview, Result, rows_from, tool
+from cockpit.errors import CockpitError, Offer, Refusal
+from cockpit.records import Risk
+from cockpit.redaction import MASK
+from cockpit.targets.host import Host, HostArgs, path_in_scope
+from cockpit.targets.needs import needs
+from cockpit.text import age, some
+from cockpit.threads import in_thread
+from cockpit.tools.shell.commands import run_to_end
+from cockpit.tools.terraform.project import PLAN_FILE, Project, SavedPlan
+
+_SCOPE = [path_in_scope("directory", key="workspace_dirs")]
+_EXAMPLES = [{"directory": "/srv/infra/prod"}]
+_APPLY = ("apply", "-auto-approve", "-input=false", "-no-color")
+_LARGEST_PLAN = 30 << 20
+_ACTIONS = {"create": "add", "update": "change", "delete": "destroy"}
+
+
+class InProject(HostArgs, frozen=True, kw_only=True):
+    directory: Annotated[str, described("An absolute path within workspace_dirs, where `init` has been run.")]
+
+
+class PlanArgs(InProject, frozen=True, kw_only=True):
+    destroy: Annotated[bool, described("Plan to destroy everything.")] = False
+    timeout: Timeout = 600
+
+
+class ApplyArgs(InProject, frozen=True, kw_only=True):
+    timeout: Timeout = 3600
+
+
+class OutputArgs(InProject, frozen=True, kw_only=True):
+    name: Annotated[str, name_of("Only this output.")] | None = None
+    timeout: Timeout = 120
+
+
+class StateArgs(InProject, frozen=True, kw_only=True):
+    offset: Offset = 0
+    timeout: Timeout = 120
+
+
+def _planning(args: PlanArgs) -> list[str]:
+    return ["plan", "-input=false", "-no-color", *["-destroy"] * args.destroy]
+
+
+def _json(printed: bytes) -> Any:
+    """Warnings about the user's own settings may come first."""
+    return json.loads(printed[printed.find(b"\n{") + 1 :] if not printed.startswith(b"{") else printed)
+
+
+def _tally(changes: dict[str, list[str]]) -> str:
+    return ", ".join(f"{len(addresses)} to {verb}" for verb, addresses in changes.items())
+
+
+async def _preview_plan(host: Host, args: PlanArgs) -> Preview:
+    project = await Project.at(host, args.directory)
+    return Preview(
+        summary=f"Plan {'to destroy ' * args.destroy}{project.place}, and write {PLAN_FILE} there.",
+        command=project.command(*_planning(args), f"-out={PLAN_FILE}"),
+        identity=str(project.place),
+        basis=await project.sources(),
+        name=project.place.name,
+        facts={"Workspace": await project.selected()},
+        warnings=["Planning runs the configuration's providers and data sources, and locks its state."],
+    )
+
+
+@needs("terraform", key="workspace_dirs")
+@tool(
+    "iac",
+    Risk.WRITE,
+    noun="directory",
+    subject="directory",
+    scope=_SCOPE,
+    preview=_preview_plan,
+    examples=_EXAMPLES,
+    keywords="opentofu tofu infrastructure drift what would change",
+)
+async def terraform_plan(call: Call[Host], args: PlanArgs) -> Result:
+    """Make a plan and show it. It is written to plan.tfout there, and a private copy is kept for terraform_apply."""
+    project, files = await Project.at(call.target, args.directory), call.target.own_files
+    await in_thread(project.forget)  # if this plan fails, an older one is no longer the latest
+    sources = await project.sources()
+    async with project.scratch() as scratch:
+        await _run(call, project, *_planning(args), f"-out={scratch}")
+        shown = (await project.output("show", "-no-color", str(scratch))).decode(errors="replace").strip("\n")
+        planned = await in_thread(_json, await project.output("show", "-json", str(scratch)))
+        data = await files.read(scratch, _LARGEST_PLAN)
+    if len(data) == _LARGEST_PLAN:
+        raise CockpitError("too_large", "The plan is too large to keep. Split the configuration.")
+    resources = planned.get("resource_changes") or []
+    changes = {
+        verb: [each["address"] for each in resources if action in each["change"]["actions"]]
+        for action, verb in _ACTIONS.items()
+    }
+    await files.write(project.place.below(PLAN_FILE), data, like=None, mode=0o600)
+    plan = SavedPlan(
+        project.program, time.time(), call.caller.name, sources, await project.state(), shown, changes, data
+    )
+    await in_thread(project.keep, plan)
+    call.offer(Offer(label="apply this plan", tool="terraform_apply", args={"directory": args.directory}))
+    counts = {verb: len(addresses) for verb, addresses in changes.items()}
+    return Output({"text": shown} | counts, lambda _: "terraform_apply's preview shows more of it.", keep_end=True)
+
+
+async def _run(call: Call[Host], project: Project, *words: str) -> str:
+    status, out, errors = await run_to_end(call, [project.program, *words], project.how)
+    if status:
+        mask = call.target.environment.backends.redactor.text
+        said = [mask(str(errors)).strip()[-2500:], mask(str(out)).strip()[-1000:] * (words[0] == "apply")]
+        raise call.target.machine.failure(
+            project.program, Done(status, b"", "\n\nUntil then:\n".join(filter(None, said)))
+        )
+    return str(out)
+
+
+async def _current_plan(project: Project, directory: str) -> SavedPlan:
+    again = [Offer(label="plan it", tool="terraform_plan", args={"directory": directory})]
+    if (plan := await in_thread(project.saved)) is None:
+        raise Refusal("no_plan", f"There is no plan for {project.place}. Make one with terraform_plan.", again)
+    if plan.program != project.program:
+        why = f"it was made with {plan.program}"
+    elif plan.sources != await project.sources():
+        why = "the configuration has changed since"
+    elif plan.state != await project.state():
+        why = "the state has changed since"
+    else:
+        return plan
+    raise Refusal("stale_plan", f"The plan is stale: {why}. Make another with terraform_plan.", again)
+
+
+async def _preview_apply(host: Host, args: ApplyArgs) -> Preview:
+    project = await Project.at(host, args.directory)
+    plan = await _current_plan(project, args.directory)
+    destroyed = plan.changes["destroy"]
+    return Preview(
+        summary=f"Apply the plan for {project.place}: {_tally(plan.changes)}.",
+        command=project.command(*_APPLY, PLAN_FILE),
+        identity=str(project.place),
+        basis=hashlib.sha256(plan.data).hexdigest(),
+        name=project.place.name,
+        facts={"Planned": f"{age(time.time() - plan.made)} ago by {plan.by}"},
+        warnings=[f"It destroys {some(destroyed)}."] if destroyed else [],
+        diff=plan.shown,
+        risk=Risk.IRREVERSIBLE if destroyed else None,
+        pinned=plan,
+    )
+
+
+@needs("terraform", key="workspace_dirs")
+@tool(
+    "iac",
+    Risk.DESTRUCTIVE,
+    noun="directory",
+    subject="directory",
+    scope=_SCOPE,
+    preview=_preview_apply,
+    examples=_EXAMPLES,
+    keywords="opentofu tofu infrastructure deploy",
+)
+async def terraform_apply(call: Call[Host], args: ApplyArgs) -> Result:
+    """Apply the directory's latest terraform_plan, and nothing else. It is irreversible if the plan destroys."""
+    if call.pinned is None:
+        raise CockpitError("unconfirmed", "The plan could not be shown, so it was not applied.")
+    project = await Project.at(call.target, args.directory)
+    async with project.scratch() as scratch:
+        await call.target.own_files.write(scratch, call.pinned.data, like=None, mode=0o600)
+        await in_thread(project.forget)  # however this ends, the plan is spent
+        printed = await _run(call, project, *_APPLY, str(scratch))
+    return Output({"text": printed}, lambda _: "See terraform_state_list.", keep_end=True)
+
+
+@needs("terraform", key="workspace_dirs")
+@tool(
+    "iac",
+    Risk.READ,
+    noun="directory",
+    subject="directory",
+    scope=_SCOPE,
+    examples=_EXAMPLES,
+    keywords="opentofu tofu values endpoints",
+)
+async def terraform_output(call: Call[Host], args: OutputArgs) -> Result:
+    """Show a configuration's outputs. Sensitive ones are masked."""
+    project = await Project.at(call.target, args.directory)
+    found = await in_thread(_json, await project.output("output", "-no-color", "-json"))
+    if args.name is not None and args.name not in found:
+        raise CockpitError("not_found", f"There is no output {args.name}. There are: {some(list(found)) or 'none'}.")
+    values = {name: MASK if each.get("sensitive") else each.get("value") for name, each in found.items()}
+    return {"outputs": {name: value for name, value in values.items() if args.name in (None, name)}}
+
+
+@needs("terraform", key="workspace_dirs")
+@tool(
+    "iac",
+    Risk.READ,
+    noun="directory",
+    subject="directory",
+    scope=_SCOPE,
+    examples=_EXAMPLES,
+    keywords="opentofu tofu resources managed",
+)
+async def terraform_state_list(call: Call[Host], args: StateArgs) -> Result:
+    """List the addresses of the resources in a configuration's state."""
+    project = await Project.at(call.target, args.directory)
+    try:
+        printed = (await project.output("state", "list", "-no-color")).decode(errors="replace")
+    except ProgramFailed as error:
+        if "No state file was found" not in error.complaint:
+            raise
+        printed = ""
+    addresses = [line for line in printed.splitlines() if "." in line and " " not in line.partition("[")[0]]
+    return rows_from(args.offset, "resources", addresses)

@@ -1,0 +1,114 @@
+"""One configuration on a host, and the private copy of its latest plan."""
+
+import hashlib
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from cockpit.backends.hosts.file_access import Parts
+from cockpit.backends.hosts.machine import How
+from cockpit.errors import CockpitError
+from cockpit.scope.paths import Place
+from cockpit.targets.host import Host
+from cockpit.threads import in_thread
+
+PLAN_FILE = "plan.tfout"
+_SOURCES = (".tf", ".tf.json", ".tofu", ".tofu.json", ".tfvars", ".tfvars.json", ".terraform.lock.hcl")
+_GRACE_SECONDS = 30  # to finish the resource in hand, save the state and give up the lock
+
+
+class SavedPlan(msgspec.Struct):
+    program: str
+    made: float
+    by: str
+    sources: str
+    state: str
+    shown: str
+    changes: dict[str, list[str]]
+    data: bytes
+
+
+@dataclass
+class Project:
+    host: Host
+    place: Place
+
+    @classmethod
+    async def at(cls, host: Host, directory: str) -> "Project":
+        place, _ = await host.locate(directory, key="workspace_dirs", privileged=False)
+        await host.own_files.folder(place)
+        return cls(host, place)
+
+    @property
+    def program(self) -> str:
+        return self.host.workspace.terraform_program
+
+    @property
+    def how(self) -> How:
+        return How(cwd=str(self.place), grace=_GRACE_SECONDS)
+
+    async def output(self, *words: str) -> bytes:
+        return await self.host.machine.output([self.program, *words], **self.how)
+
+    def command(self, *words: str) -> str:
+        return self.host.command(self.program, f"-chdir={self.place}", *words)
+
+    async def sources(self) -> str:
+        """Differs once a file of the configuration has changed, or another Terraform workspace is selected."""
+
+        def enter(parts: Parts) -> bool:
+            return not any(each.startswith(".") for each in parts[:-1])
+
+        walk = self.host.own_files.walk(self.place, enter, [])
+        found = sorted(
+            [(parts, each.state) async for batch in walk for parts, each in batch if parts[-1].endswith(_SOURCES)]
+        )
+        return hashlib.sha256(repr((found, await self.selected())).encode()).hexdigest()
+
+    async def selected(self) -> str:
+        return (await self.output("workspace", "show")).decode(errors="replace").strip().rpartition("\n")[2]
+
+    async def state(self) -> str:
+        """Which state it is, and which version of that. No provider runs."""
+        printed = await self.output("state", "pull")
+        state = await in_thread(json.loads, printed[max(0, printed.find(b"{")) :]) if b"{" in printed else {}
+        return f"{state['lineage']} {state['serial']}" if state.get("serial") else "none"
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Place]:
+        """A place for a plan, in a folder that only this account can enter."""
+        folder = (await self.host.run(["mktemp", "-d"])).removesuffix("\n")
+        try:
+            yield Place(folder, (PLAN_FILE,))
+        finally:
+            with suppress(CockpitError):
+                await self.host.run(["rm", "-rf", "--", folder])
+
+    @property
+    def _copy(self) -> Path:
+        where = (self.host.route.endpoint if self.host.route else self.host.name, str(self.place))
+        return (
+            self.host.environment.backends.home.state_dir / "plans" / hashlib.sha256(repr(where).encode()).hexdigest()
+        )
+
+    def keep(self, plan: SavedPlan) -> None:
+        try:
+            self._copy.parent.mkdir(mode=0o700, exist_ok=True)
+            (passing := self._copy.with_suffix(".new")).write_bytes(msgspec.json.encode(plan))
+            passing.replace(self._copy)
+        except OSError as error:
+            raise CockpitError(
+                "file_error", f"Cannot keep the plan in {self._copy.parent}: {error.strerror}."
+            ) from None
+
+    def saved(self) -> SavedPlan | None:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._copy.read_bytes(), type=SavedPlan)
+        return None
+
+    def forget(self) -> None:
+        self._copy.unlink(missing_ok=True)
