@@ -1,7 +1,17 @@
-"""Where a cloud's APIs are, for sovereign clouds and tests."""
+"""Where a cloud's APIs are, for sovereign clouds and tests. OpenStack's are in clouds.yaml."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
+SecureUrl = Annotated[str, Meta(pattern=r"^https://[^\s/?#@]+(/[^\s?#]*)?$")]
 
 
 class Endpoints(Struct, frozen=True, kw_only=True):
-    aws: str | None = None
+    aws: Url | None = None  # this and gcp may hold {service}; this one also {region}
+    azure: SecureUrl | None = None
+    azure_login: SecureUrl | None = None
+    gcp: Url | None = None
+    gcp_login: Url | None = None
+    ca_file: Annotated[str, Meta(pattern=r"^(/|~/)")] | None = None

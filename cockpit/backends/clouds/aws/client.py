@@ -1,0 +1,192 @@
+"""One AWS profile's session, and its clients for each service and region."""
+
+import os
+import shlex
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+from cockpit.backends.clouds.aws.profiles import Profile
+from cockpit.backends.clouds.client import CONNECT_SECONDS, READ_SECONDS, Client, every_page
+from cockpit.backends.clouds.logins import Json
+from cockpit.errors import CockpitError
+
+T = TypeVar("T")
+
+_LOGGED_OUT = (
+    *("AuthFailure", "ExpiredToken", "ExpiredTokenException", "RequestExpired", "InvalidClientTokenId"),
+    *("UnrecognizedClientException", "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken"),
+    *("InvalidSignatureException", "InvalidGrantException"),
+)
+_LOGIN_STEPS = ("AssumeRole", "AssumeRoleWithWebIdentity", "GetRoleCredentials", "CreateToken")
+_THROTTLED = ("Throttl", "RequestLimitExceeded", "TooManyRequests", "SlowDown")
+_importing = threading.Lock()
+
+
+@cache
+def _loader() -> Any:
+    """Shared by all profiles: EC2's model alone takes a third of a second and tens of megabytes."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
+
+
+class _Session:
+    def __init__(self, boto: Any) -> None:
+        self.boto = boto
+        self.caller: Json | None = None
+        self._clients: dict[tuple[str, str], Any] = {}
+        self._lock = threading.Lock()
+
+    def client(self, service: str, region: str) -> Any:
+        with self._lock:  # a session is not thread-safe, though its clients are
+            if (service, region) not in self._clients:
+                self._clients[service, region] = self.boto.client(service, region)
+            return self._clients[service, region]
+
+
+class AwsClient(Client[Profile]):
+    provider = "AWS"
+
+    @property
+    def title(self) -> str:
+        return f"AWS profile {self.login.name}"
+
+    @property
+    def login_cure(self) -> str:
+        name = shlex.quote(self.login.sso_profile or self.login.name)
+        if self.login.secrets:
+            return "Export fresh AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, then open Cockpit again."
+        if self.login.sso_profile:
+            return f"Run `aws sso login --profile {name}`."
+        if self.login.needs_mfa:
+            return f"Run `aws sts get-caller-identity --profile {name}` and give it your code."
+        if self.login.role:
+            return f"Check its source credentials and the role's trust: `aws sts get-caller-identity --profile {name}`."
+        return f"Run `aws configure --profile {name}`; on an instance with a role, set instance_credentials to true."
+
+    def endpoint(self, service: str, region: str) -> str | None:
+        url = self.endpoints.aws or self.login.endpoint
+        return url and url.replace("{service}", service).replace("{region}", region)
+
+    def _open(self) -> _Session:
+        with _importing:
+            import boto3
+            import botocore.session
+            from botocore.utils import JSONFileCache
+
+        profile = self.login
+        if profile.asks_metadata and not self.instance_credentials:
+            raise CockpitError(
+                "unavailable",
+                f"{self.title} takes its credentials from the metadata service. To allow that, an operator sets "
+                "instance_credentials to true in the workspace.",
+            )
+        # The service's own variables are its starter's, and need not be this caller's.
+        core = botocore.session.Session({"profile": (None, None, None, None)})
+        core.register_component("data_loader", _loader())
+        settings = {"config_file": profile.files[0], "credentials_file": profile.files[1], "defaults_mode": "legacy"}
+        for name, value in (settings | {"profile": profile.name if profile.in_files else None}).items():
+            core.set_config_variable(name, value)
+        core.create_client = self._confined(core.create_client)  # botocore makes its STS and SSO clients with it too
+        providers = core.get_component("credential_provider")
+        for name in ("env", *["iam-role", "container-role"] * (not self.instance_credentials)):
+            providers.remove(name)
+        if profile.needs_mfa:
+            roles = providers.get_provider("assume-role")
+            roles.cache, roles._prompter = JSONFileCache(os.path.expanduser("~/.aws/cli/cache")), self._ask_for_code
+        if profile.secrets:
+            core.set_credentials(*(each or None for each in profile.secrets))
+        return _Session(boto3.Session(botocore_session=core))
+
+    def _ask_for_code(self, prompt: str) -> NoReturn:
+        raise self.logged_out("It needs an MFA code, which the service cannot ask for")
+
+    def _confined(self, create: Callable[..., Any]) -> Callable[..., Any]:
+        from botocore.config import Config
+
+        def create_client(service_name: str, region_name: str | None = None, **options: Any) -> Any:
+            region = region_name or self.login.region or self.login.usual_regions[0]
+            url = self.endpoint(service_name, region)
+            ours = Config(
+                retries={"total_max_attempts": 1, "mode": "standard"},
+                connect_timeout=CONNECT_SECONDS,
+                read_timeout=READ_SECONDS,
+                proxies=self.proxies(url or f"https://{service_name}.{region}.amazonaws.com"),
+                ignore_configured_endpoint_urls="AWS_ENDPOINT_URL" in os.environ,
+            )
+            config = options["config"].merge(ours) if options.get("config") else ours
+            return create(
+                service_name, region, **options | {"endpoint_url": url, "config": config, "verify": self.ca_file}
+            )
+
+        return create_client
+
+    def _explain(self, error: Exception) -> CockpitError | None:
+        from botocore import exceptions
+
+        if isinstance(error, exceptions.ClientError):
+            return self._refusal(error.response, error.operation_name)
+        if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError | exceptions.IncompleteReadError):
+            return self.unanswered(error)
+        if isinstance(error, exceptions.ParamValidationError):
+            return CockpitError("invalid_arguments", " ".join(str(error).split()))
+        if isinstance(error, exceptions.ConfigParseError):
+            return CockpitError(
+                "unavailable",
+                f"AWS's own parser cannot read {error.kwargs['path']}. It takes no byte order mark, and under a key "
+                "only indented key = value lines. Save it as plain UTF-8.",
+            )
+        if isinstance(error, exceptions.BotoCoreError):
+            words = ("Credential", "Token", "SSO", "Login", "Profile", "Config", "MFA")
+            is_login = any(word in kind.__name__ for kind in type(error).__mro__ for word in words)
+            return self.logged_out(error) if is_login else CockpitError("rejected", f"{self.title}: {error}")
+        return None
+
+    def _refusal(self, response: Json, operation: str) -> CockpitError:
+        kind, status = response["Error"].get("Code") or "", response["ResponseMetadata"].get("HTTPStatusCode", 400)
+        said = (response["Error"].get("Message") or "No reason was given").partition("Encoded authorization")[0]
+        code = None
+        if any(word in kind for word in _THROTTLED):
+            code = "throttled"
+        elif kind in _LOGGED_OUT or (operation in _LOGIN_STEPS and status < 500):
+            code = "unauthorized"
+        elif kind.startswith(("AccessDenied", "UnauthorizedOperation", "OptInRequired")):
+            code = "forbidden"
+        elif "NotFound" in kind or kind.startswith("NoSuch") or kind == "InvalidInstanceID.Malformed":
+            code = "not_found"
+        return self.refused(status, f"{said.rstrip(' .')} ({kind} from {operation})", code=code)
+
+
+class Region(NamedTuple):
+    """A profile's way into one region."""
+
+    client: AwsClient
+    name: str
+
+    async def using(self, service: str, job: Callable[[Any], T]) -> T:
+        def work(session: _Session) -> T:
+            client = session.client(service, self.name)
+            if credentials := session.boto.get_credentials():
+                self.client.learn(filter(None, credentials.get_frozen_credentials()[1:3]))
+            return job(client)
+
+        return await self.client.run(work)
+
+    async def call(self, service: str, operation: str, **parameters: Any) -> Json:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        return await self.using(service, lambda client: dict(getattr(client, operation)(**given)))
+
+    async def all(self, service: str, operation: str, key: str, token: str = "NextToken", **more: Any) -> list[Any]:
+        async def fetch(after: str | None) -> tuple[list[Any], str | None]:
+            page = await self.call(service, operation, **more, **{token: after})
+            return page.get(key, []), page.get(token)
+
+        return await every_page(fetch)
+
+    async def account(self) -> Json:
+        """STS's word on who this is, which stands until the next login."""
+        session: _Session = await self.client.run(lambda session: session)
+        session.caller = session.caller or await self.call("sts", "get_caller_identity")
+        return session.caller

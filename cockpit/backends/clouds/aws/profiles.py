@@ -1,0 +1,97 @@
+"""The profiles in the AWS CLI's files, and the regions that they can mean."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from cockpit.backends.clouds.logins import Json, Login, as_ini, read
+from cockpit.backends.environment import Environment
+from cockpit.errors import Refusal
+
+# Every region added since is off until an account opts in, so this list does not grow.
+_ALWAYS_ON = (
+    *("us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1"),
+    *("eu-west-1", "eu-west-2", "eu-west-3", "eu-central-1", "eu-north-1"),
+    *("ap-south-1", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-southeast-1", "ap-southeast-2"),
+)
+_PARTITIONS = {"us-gov-": ("us-gov-west-1", "us-gov-east-1"), "cn-": ("cn-north-1", "cn-northwest-1")}
+_PROFILE_SECTION = re.compile(r"""(default)|profile\s+["']?(.+?)["']?\s*""")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile(Login):
+    in_files: bool
+    region: str | None
+    endpoint: str | None
+    account_id: str | None  # where the file tells
+    role: str | None
+    sso_profile: str | None  # itself, or the one that it assumes its role from
+    needs_mfa: bool
+    asks_metadata: bool
+
+    @property
+    def account(self) -> object:
+        return self.account_id or self.name
+
+    @property
+    def usual_regions(self) -> tuple[str, ...]:
+        return next(
+            (each for prefix, each in _PARTITIONS.items() if (self.region or "").startswith(prefix)), _ALWAYS_ON
+        )
+
+
+def _chain(name: str, sections: dict[str, Json]) -> dict[str, Json]:
+    """A profile, and those whose credentials it builds on."""
+    chain: dict[str, Json] = {}
+    while name in sections and name not in chain:
+        chain[name] = sections[name]
+        name = chain[name].get("source_profile", "")
+    return chain
+
+
+def find(environment: Environment, *, instance_credentials: bool) -> list[Profile]:
+    variables = environment.variables
+    config = variables.get("AWS_CONFIG_FILE") or os.path.expanduser("~/.aws/config")
+    credentials = variables.get("AWS_SHARED_CREDENTIALS_FILE") or os.path.expanduser("~/.aws/credentials")
+    environment.backends.keep_private([config, credentials])
+    headed = ((_PROFILE_SECTION.fullmatch(header), keys) for header, keys in read(config, as_ini).items())
+    sections = {found[1] or found[2]: keys for found, keys in headed if found}
+    for name, keys in read(credentials, as_ini).items():
+        sections[name] = sections.get(name, {}) | keys
+    environment.backends.redactor.learn(
+        keys.get(key, "") for keys in sections.values() for key in ("aws_secret_access_key", "aws_session_token")
+    )
+    exported = tuple(
+        variables.get(f"AWS_{each}", "") for each in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
+    )
+    has_exported = all(exported[:2])
+
+    def profile(name: str) -> Profile:
+        secrets = exported if has_exported and name == "default" else ()
+        own, chain = sections.get(name, {}), {} if secrets else _chain(name, sections)
+        settings = chain.get(name, {})
+        in_arn = re.search(r"::(\d{12}):", settings.get("role_arn", ""))
+        return Profile(
+            name=name,
+            current=name == variables.get("AWS_PROFILE", "default"),
+            files=(config, credentials),
+            secrets=secrets,
+            in_files=name in sections,
+            region=variables.get("AWS_REGION") or variables.get("AWS_DEFAULT_REGION") or own.get("region") or None,
+            endpoint=variables.get("AWS_ENDPOINT_URL") or own.get("endpoint_url"),
+            account_id=in_arn[1] if in_arn else settings.get("sso_account_id") or settings.get("aws_account_id"),
+            role=settings.get("role_arn") or settings.get("sso_role_name"),
+            sso_profile=next(
+                (each for each, keys in chain.items() if {"sso_session", "sso_start_url"} & {*keys}), None
+            ),
+            needs_mfa=any("mfa_serial" in keys for keys in chain.values()),
+            asks_metadata=any(keys.get("credential_source", "Environment") != "Environment" for keys in chain.values()),
+        )
+
+    if names := dict.fromkeys([*sections, *["default"] * (has_exported or instance_credentials)]):
+        return list(map(profile, names))
+    raise Refusal(
+        "unavailable",
+        f"Found no AWS profile in {config} or {credentials}. Run `aws configure sso` or `aws configure`; "
+        "on an instance with a role, set instance_credentials to true.",
+    )

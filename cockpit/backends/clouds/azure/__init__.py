@@ -1,0 +1,1 @@
+"""Azure, through the compute client and its pipeline."""

@@ -1,0 +1,175 @@
+"""One Azure subscription's compute client, whose pipeline serves the other services too."""
+
+import json
+import subprocess
+import threading
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from cockpit.backends.clouds.azure.subscriptions import Subscription
+from cockpit.backends.clouds.client import CONNECT_SECONDS, READ_SECONDS, Client, every_page
+from cockpit.backends.clouds.logins import Json
+from cockpit.backends.transport import authority
+from cockpit.errors import CockpitError
+
+_CLOUDS = {
+    "AzureCloud": ("https://management.azure.com", "https://login.microsoftonline.com"),
+    "AzureUSGovernment": ("https://management.usgovcloudapi.net", "https://login.microsoftonline.us"),
+    "AzureChinaCloud": ("https://management.chinacloudapi.cn", "https://login.chinacloudapi.cn"),
+}
+_CLI_SECONDS = 20
+_importing = threading.Lock()
+
+
+class _CliCredential:
+    """azure-identity's own runs `az` with the service's variables, where the caller's PATH and config must hold."""
+
+    def __init__(self, client: "AzureClient") -> None:
+        self._client = client
+
+    def get_token(self, scope: str, **_: Any) -> Any:
+        from azure.core.credentials import AccessToken
+
+        client, environment = self._client, self._client.environment
+        if not (program := environment.which("az")):
+            raise CockpitError("unavailable", f"{client.title} logs in through `az`, which is not on PATH. Install it.")
+        words = ["account", "get-access-token", "--output", "json", "--subscription", client.login.name]
+        try:
+            done = subprocess.run(
+                [program, *words, "--resource", scope.removesuffix("/.default")],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=environment.for_programs() | {"AZURE_CORE_NO_COLOR": "true"},
+                timeout=_CLI_SECONDS,
+            )
+            if done.returncode:
+                raise client.logged_out(done.stderr.decode(errors="replace").removeprefix("ERROR: "))
+            token = json.loads(done.stdout)
+            expiry = token.get("expires_on") or datetime.fromisoformat(token["expiresOn"]).timestamp()
+            return AccessToken(token["accessToken"], int(expiry))
+        except subprocess.TimeoutExpired:
+            raise client.logged_out(f"`az` gave no answer within {_CLI_SECONDS} s") from None
+        except (OSError, ValueError, KeyError) as error:
+            raise client.logged_out(f"`az` gave no usable answer ({type(error).__name__})") from None
+
+
+class AzureClient(Client[Subscription]):
+    provider = "Azure"
+
+    @property
+    def title(self) -> str:
+        return f"Azure subscription {self.login.alias or self.login.name}"
+
+    @property
+    def login_cure(self) -> str:
+        if self.login.way == "cli":
+            return f"Run `az login --tenant {self.login.tenant}`."
+        if self.login.way == "principal":
+            return f"Check AZURE_TENANT_ID, AZURE_CLIENT_ID and {self.login.proof}, then open Cockpit again."
+        return "Give this machine a managed identity, or run `az login`."
+
+    @property
+    def url(self) -> str:
+        return (self.endpoints.azure or _CLOUDS.get(self.login.cloud, ("",))[0]).rstrip("/")
+
+    def _open(self) -> Any:
+        with _importing:
+            from azure.core.pipeline import policies
+            from azure.mgmt.compute import ComputeManagementClient
+
+        if not self.url:
+            raise CockpitError("unavailable", f"{self.title} is in {self.login.cloud}. Set endpoints.azure to its URL.")
+        bearer = policies.BearerTokenCredentialPolicy(self._credential(), f"{self.url}/.default")
+        bearer.on_challenge = lambda request, response: False
+        # The usual pipeline retries, and on a conflict registers a provider and sends the request again.
+        pipeline = [
+            policies.RequestIdPolicy(),
+            policies.HeadersPolicy(),
+            policies.UserAgentPolicy(sdk_moniker="cockpit"),
+            policies.ProxyPolicy(self.proxies(self.url)),
+            policies.ContentDecodePolicy(),
+            bearer,
+            policies.CustomHookPolicy(raw_request_hook=self._check_request),
+        ]
+        return ComputeManagementClient(
+            bearer._credential, self.login.name, self.url, policies=pipeline, use_env_settings=False, **self._transport
+        )
+
+    @property
+    def _transport(self) -> Json:
+        return {"connection_timeout": CONNECT_SECONDS, "read_timeout": READ_SECONDS, "connection_verify": self.trusted}
+
+    def _credential(self) -> Any:
+        login = self.login
+        if login.way == "cli":
+            return _CliCredential(self)
+        with _importing:
+            from azure import identity
+
+        if login.way == "identity":
+            return identity.ManagedIdentityCredential(client_id=login.user or None)
+        url = self.endpoints.azure_login or dict(_CLOUDS.values()).get(self.url, _CLOUDS["AzureCloud"][1])
+        options = self._transport | {"authority": url, "proxies": self.proxies(url), "disable_instance_discovery": True}
+        options |= {"tenant_id": login.tenant, "client_id": login.user, "retry_total": 0, "use_env_settings": False}
+        proof = self.environment.variables[login.proof]
+        try:
+            if login.secrets:
+                return identity.ClientSecretCredential(client_secret=proof, **options)
+            if "CERTIFICATE" in login.proof:
+                return identity.CertificateCredential(certificate_path=proof, **options)
+            return identity.WorkloadIdentityCredential(token_file_path=proof, **options)
+        except (OSError, ValueError) as error:
+            raise self.logged_out(error) from None
+
+    def _check_request(self, request: Any) -> None:
+        """Answers hold links to follow, and the token goes to no other host than its own."""
+        sent = request.http_request
+        self.learn([sent.headers["Authorization"].removeprefix("Bearer ")])
+        if not f"{authority(sent.url)}/".startswith(f"{authority(self.url)}/"):
+            raise CockpitError("bad_answer", f"Azure pointed away from {self.url}, and was not followed.")
+
+    def _explain(self, error: Exception) -> CockpitError | None:
+        from azure.core import exceptions
+
+        if isinstance(error, exceptions.ClientAuthenticationError) and error.status_code != 401:
+            return self.logged_out(error.message)
+        if isinstance(error, exceptions.DecodeError | json.JSONDecodeError):
+            return self.refused(502, "Its answer is not JSON")
+        if isinstance(error, exceptions.HttpResponseError) and error.status_code:
+            said = error.error
+            return self.refused(error.status_code, reason(vars(said)) if said else error.reason)
+        return self.unanswered(error.inner_exception or error) if isinstance(error, exceptions.AzureError) else None
+
+    async def request(self, url: str) -> Any:
+        def send(compute: Any) -> Any:
+            from azure.core.rest import HttpRequest
+
+            response = compute.send_request(HttpRequest("GET", url))
+            response.raise_for_status()
+            return response
+
+        return await self.run(send)
+
+    async def get(self, path: str, version: str, **query: str) -> Json:
+        return dict(
+            (await self.request(f"{path}?{urlencode({'api-version': version} | query, quote_via=quote)}")).json()
+        )
+
+    async def all(self, path: str, version: str) -> list[Json]:
+        """`path` lies below the subscription."""
+
+        async def fetch(link: str | None) -> tuple[list[Json], str | None]:
+            first = f"/subscriptions/{self.login.name}/{path}?api-version={version}"
+            page = (await self.request(link or first)).json()
+            return page.get("value", []), page.get("nextLink")
+
+        return await every_page(fetch)
+
+
+def reason(error: Json) -> str:
+    return f"{(error.get('message') or 'No reason was given').rstrip(' .')} ({error.get('code')})"
+
+
+def group_of(resource_id: str) -> str:
+    return resource_id.split("/")[4]

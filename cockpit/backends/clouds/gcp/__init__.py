@@ -1,0 +1,1 @@
+"""Google Cloud, through the compute clients and their authorised session."""
