@@ -1,0 +1,131 @@
+"""Each cloud's machines, and all of them in one table."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+from cockpit.backends.clouds.aws import ec2
+from cockpit.backends.clouds.azure import machines
+from cockpit.backends.clouds.gcp import compute
+from cockpit.backends.clouds.logins import Json
+from cockpit.backends.clouds.openstack import lists
+from cockpit.catalogue.target import Target
+from cockpit.inventory.clouds.table import table
+from cockpit.inventory.view import Gathering, View
+from cockpit.records import Action, Column, Row
+from cockpit.targets.azure import Azure
+
+_FIELDS = "name state zone type addresses created id"
+_POLL_SECONDS = 15
+# One word for one state: to Google `terminated` is stopped, and to AWS it is deleted.
+_GOOGLE_STATES = {"terminated": "stopped"}
+_NOVA_STATES = {"active": "running", "shutoff": "stopped"}
+
+
+async def _in_common_words(listing: Awaitable[list[Json]], words: dict[str, str]) -> list[Json]:
+    found = await listing
+    for each in (each for each in found if "state" in each):
+        state, _, task = each["state"].lower().partition(" ")
+        each["state"] = task.strip("()") or words.get(state, state)
+    return found
+
+
+def _azure_aim(azure: Azure, found: Json) -> dict[str, Any]:
+    path = f"resourceGroups/{found['resource_group']}/providers/Microsoft.Compute/virtualMachines/{found['name']}"
+    which = {"name": found["name"], "resource_group": found["resource_group"]}
+    return which | {"resource_id": f"/subscriptions/{azure.login.name}/{path}"}
+
+
+_EC2_CPU = {"metric_namespace": "AWS/EC2", "metric": "CPUUtilization"}
+EC2 = table(
+    "ec2-instances",
+    101,
+    "aws_ec2_describe_instances",
+    lambda aws, args: ec2.instances(aws.region),
+    _FIELDS,
+    aliases=("ec2",),
+    key="id",
+    aim=lambda aws, found: {"instance_id": found["id"], "instance_ids": [found["id"]]},
+    seconds=_POLL_SECONDS,
+    actions=(
+        Action("r", "reboot", "aws_ec2_reboot_instances"),
+        Action("x", "stop", "aws_ec2_stop_instances"),
+        Action("u", "start", "aws_ec2_start_instances"),
+        Action("t", "CPU", "aws_cloudwatch_get_metric_stats", "show", _EC2_CPU),
+    ),
+)
+AZURE = table(
+    "azure-vms",
+    102,
+    "az_vm_list",
+    lambda azure, args: machines.instances(azure.client),
+    "name state zone type addresses created resource_group",
+    aliases=("azvm",),
+    key="id",
+    aim=_azure_aim,
+    seconds=2 * _POLL_SECONDS,  # a listing takes four requests, and Azure's allowance is small
+    actions=(
+        Action("d", "details", "az_vm_power_state", "show"),
+        Action("r", "reboot", "az_vm_restart"),
+        Action("x", "stop", "az_vm_stop"),
+        Action("u", "start", "az_vm_start"),
+        Action("t", "CPU", "az_monitor_metrics_list", "show", {"metric": "Percentage CPU"}),
+        Action("X", "deallocate", "az_vm_stop", args={"deallocate": True}),
+    ),
+)
+GCE = table(
+    "gce-instances",
+    103,
+    "gcloud_compute_instances_list",
+    lambda gcp, args: _in_common_words(compute.instances(gcp.client), _GOOGLE_STATES),
+    _FIELDS,
+    aliases=("gce",),
+    key="id",
+    aim=lambda gcp, found: {"name": found["name"], "zone": found["zone"], "instance_id": found["id"]},
+    seconds=_POLL_SECONDS,
+    actions=(
+        Action("l", "logs", "gcloud_logging_read", "follow"),
+        Action("r", "reboot", "gcloud_compute_instances_reset"),
+        Action("x", "stop", "gcloud_compute_instances_stop"),
+        Action("u", "start", "gcloud_compute_instances_start"),
+    ),
+)
+NOVA = table(
+    "openstack-servers",
+    104,
+    "openstack_server_list",
+    lambda cloud, args: _in_common_words(lists.servers(cloud.client), _NOVA_STATES),
+    _FIELDS,
+    aliases=("nova",),
+    key="id",
+    aim=lambda cloud, found: {"server": found["id"]},
+    seconds=_POLL_SECONDS,
+    actions=(
+        Action("d", "details", "openstack_server_show", "show"),
+        Action("r", "reboot", "openstack_server_reboot"),
+        Action("x", "stop", "openstack_server_stop"),
+        Action("u", "start", "openstack_server_start"),
+        Action("z", "resize", "openstack_server_resize", "form"),
+        Action("ctrl+d", "delete", "openstack_server_delete"),
+    ),
+)
+
+
+def _placed(view: View, target: Target, columns: list[Column], row: Row) -> Row:
+    name, state, zone, kind, addresses, age, _, account = row.cells
+    return Row(
+        row.key, row.name, [name, state, target.title, account, zone, kind, addresses, age], row.health, row.args
+    )
+
+
+INSTANCES = Gathering(
+    name="instances",
+    aliases=("instance", "vms", "vm", "clouds"),
+    order=100,
+    members=[each.name for each in (EC2, AZURE, GCE, NOVA)],
+    columns=(
+        *(Column("NAME"), Column("STATE"), Column("CLOUD"), Column("ACCOUNT", priority=1, widest=20)),
+        *(Column("ZONE", priority=2), Column("TYPE", priority=4), Column("ADDRESSES", priority=3, widest=32)),
+        Column("AGE", "age", priority=1),
+    ),
+    reshape=_placed,
+)

@@ -1,0 +1,96 @@
+"""A polled view of a cloud's flat rows, over every account and region in scope."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from cockpit.backends.clouds.logins import Json
+from cockpit.errors import CockpitError
+from cockpit.inventory.feed import Feed
+from cockpit.inventory.view import View
+from cockpit.records import Action, Cell, Column, Health, Row
+from cockpit.targets.cloud import Cloud
+from cockpit.text import epoch
+
+_POLL_SECONDS = 30
+_NUMBERS = ("cpus", "nodes", "subnets", "days_kept")
+_HEALTH: dict[Health, tuple[str, ...]] = {
+    "bad": ("error", "fail", "degraded", "unavailable", "killed", "incompatible", "full", "inaccessible", "unknown"),
+    "busy": ("ing", "progress", "build", "reboot", "resize", "queued", "maintenance", "requested", "shutting"),
+    "done": ("stopped", "terminated", "deallocated", "suspended", "shelved", "paused", "disabled", "down"),
+}
+
+
+def _health(state: str) -> Health:
+    state = state.lower().replace("running", "")
+    return next((health for health, words in _HEALTH.items() if any(word in state for word in words)), "ok")
+
+
+def column(field: str, priority: int) -> Column:
+    if field == "created":
+        return Column("AGE", "age", min(priority, 1))
+    if field.endswith("_bytes"):
+        return Column(field.removesuffix("_bytes").upper(), "bytes", priority)
+    name = "GROUP" if field == "resource_group" else field.upper().replace("_", "-")
+    return Column(name, "number" if field in _NUMBERS else "text", priority, widest=60 if priority else 1000)
+
+
+def _cell(field: str, value: Any) -> Cell:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return epoch(value) if field == "created" and value else value
+
+
+def table(
+    name: str,
+    order: int,
+    tool: str,
+    fetch: Callable[[Any, Any], Awaitable[list[Json]]],
+    fields: str,
+    *,
+    aliases: Sequence[str] = (),
+    aim: Callable[[Any, Json], dict[str, Any]] = lambda cloud, found: {},
+    key: str = "name resource_group location id",
+    actions: Sequence[Action] = (),
+    seconds: float = _POLL_SECONDS,
+    spread: bool = True,
+) -> View:
+    """`fetch` takes the target and the tool's arguments. On a narrow screen the last of `fields` go first.
+
+    The `key` fields make up a row's identity, which for what can be changed must be that of its previews.
+    """
+    shown = fields.split()
+
+    async def source(cloud: Cloud[Any], feed: Feed) -> None:
+        account = Column(cloud.arguments[0].upper(), priority=3, widest=24)
+        feed.columns = [*(column(field, max(0, index - 1)) for index, field in enumerate(shown)), account]
+        part = feed.part(None)
+
+        def row(found: Json) -> Row:
+            identity = " ".join(str(found[field]) for field in key.split() if field in found)
+            cells = [*(_cell(field, found.get(field)) for field in shown), cloud.account]
+            return Row(identity, found["name"], cells, _health(found.get("state") or ""), aim(cloud, found))
+
+        async def rows() -> list[Row]:
+            if part.failure and part.failure.code in ("forbidden", "incomplete"):
+                await asyncio.sleep(seconds)  # it will not mend in a moment, and each refusal lands in an audit log
+            found = await fetch(cloud, feed.args)
+            made = [row(each) for each in found if "not_listed" not in each]
+            if missing := [each["not_listed"] for each in found if "not_listed" in each]:
+                part.replace(made)
+                raise CockpitError("incomplete", " ".join(missing))
+            return made
+
+        await part.poll(rows, seconds)
+
+    return View(
+        name=name,
+        aliases=aliases,
+        order=order,
+        listed=False,
+        tool=tool,
+        source=source,
+        polled=True,
+        spread=spread,
+        actions=actions,
+    )

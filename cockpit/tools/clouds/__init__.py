@@ -1,0 +1,1 @@
+"""The tools of AWS, Azure, Google Cloud and OpenStack."""

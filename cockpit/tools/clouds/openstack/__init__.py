@@ -1,0 +1,1 @@
+"""OpenStack's tools, a file to a service."""

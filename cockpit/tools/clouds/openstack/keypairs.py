@@ -1,0 +1,94 @@
+"""Adding and deleting a public key."""
+
+from typing import Annotated
+
+from cockpit.backends.clouds.openstack import finding
+from cockpit.backends.clouds.openstack.lists import keypair_row
+from cockpit.catalogue.arguments import described
+from cockpit.catalogue.tool import Call, Preview, Result, tool
+from cockpit.errors import CockpitError, Offer
+from cockpit.records import Risk
+from cockpit.targets.cloud import resources_in_scope
+from cockpit.targets.openstack import OpenStack, OpenStackArgs
+from cockpit.text import some
+from cockpit.tools.clouds.openstack.objects import framed
+
+IN_SCOPE = [resources_in_scope("name", new=True)]  # a keypair has no id but its name
+
+
+class OneKeypair(OpenStackArgs, frozen=True, kw_only=True):
+    name: Annotated[
+        str,
+        described(
+            "The keypair's name.",
+            choices="keypairs",
+            pattern=r"^[A-Za-z0-9_][A-Za-z0-9_ @.-]{0,254}$",
+            expects="a name of letters, digits, spaces and _ @ . -",
+        ),
+    ]
+
+
+class CreateArgs(OneKeypair, frozen=True, kw_only=True):
+    public_key: Annotated[
+        str,
+        described(
+            "The line in a .pub file.",
+            free_text=True,
+            pattern=r"^\s*(ssh|ecdsa|sk)-[\w@.-]+ [A-Za-z0-9+/=]+( [^\r\n]*)?\s*$",
+            expects="the one line of a .pub file, such as `ssh-ed25519 AAAA...`, and never a private key",
+        ),
+    ]
+
+
+async def _preview_create(cloud: OpenStack, args: CreateArgs) -> Preview:
+    if await finding.or_none(finding.keypair(cloud.client, args.name)):
+        raise CockpitError("would_fail", f"There is a keypair {args.name} already. Choose another name, or delete it.")
+    words = ["keypair", "create", "--public-key", "FILE", args.name]
+    made = await framed(cloud, f"Add the keypair {args.name}.", words, {"Public half": args.public_key.strip()})
+    made.inverse = Offer(label="delete it again", tool="openstack_keypair_delete", args={"name": args.name})
+    return made
+
+
+@tool(
+    "openstack",
+    Risk.WRITE,
+    noun="keypair",
+    subject="name",
+    scope=IN_SCOPE,
+    preview=_preview_create,
+    examples=[{"name": "oncall", "public_key": "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIE4x oncall"}],
+    keywords="nova ssh key import",
+)
+async def openstack_keypair_create(call: Call[OpenStack], args: CreateArgs) -> Result:
+    """Add a public key that new servers can be logged in to with. No private key is made or taken."""
+    key = args.public_key.strip()
+    return keypair_row(await call.target.client.run(lambda c: c.compute.create_keypair(name=args.name, public_key=key)))
+
+
+async def _preview_delete(cloud: OpenStack, args: OneKeypair) -> Preview:
+    found = await finding.keypair(cloud.client, args.name)
+    users = await cloud.client.run(lambda c: [each.name for each in c.compute.servers() if each.key_name == args.name])
+    words = ["keypair", "delete", args.name]
+    made = await framed(cloud, f"Delete the keypair {args.name}.", words, {"Fingerprint": found.fingerprint})
+    made.identity = f"{found.name} {found.fingerprint}"
+    made.warnings += [f"The key still opens the servers that were made with it: {some(users)}."] * bool(users)
+    again = {"name": args.name, "public_key": found.public_key}
+    if found.type != "x509":
+        made.inverse = Offer(label="add it again", tool="openstack_keypair_create", args=again)
+    return made
+
+
+@tool(
+    "openstack",
+    Risk.DESTRUCTIVE,
+    noun="keypair",
+    subject="name",
+    scope=IN_SCOPE,
+    preview=_preview_delete,
+    examples=[{"name": "oncall"}],
+    keywords="nova ssh key remove",
+)
+async def openstack_keypair_delete(call: Call[OpenStack], args: OneKeypair) -> Result:
+    """Delete a keypair. Servers that have its key keep it."""
+    await call.target.client.run(lambda connection: connection.compute.delete_keypair(args.name, ignore_missing=False))
+    return {"name": args.name, "state": "deleted"}
