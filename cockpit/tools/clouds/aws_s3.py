@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 from cockpit.backends.clouds import local_files
 from cockpit.backends.clouds.aws.client import Region
 from cockpit.backends.clouds.client import moment_text
+from cockpit.backends.hosts import files
 from cockpit.catalogue.arguments import Timeout, described, invalid
 from cockpit.catalogue.tool import Call, Preview, Result, ScopeCheck, tool
 from cockpit.config.model import Workspace
@@ -125,9 +126,9 @@ async def _remote(aws: Aws, at: S3Object, *, must_exist: bool) -> _End:
 def _local(aws: Aws, path: str, name: str | None = None) -> _End:
     """Given the name of what is copied, it is the destination."""
     place = aws.paths.check(path, write=name is not None)
-    found = local_files.status(place)
+    found = files.status(place)
     if name is not None and (path.endswith("/") or (found and stat.S_ISDIR(found.st_mode))):
-        found = local_files.status(place := aws.paths.check(os.path.join(path, name), write=True))
+        found = files.status(place := aws.paths.check(os.path.join(path, name), write=True))
     if found is None and name is not None:
         return _End(place, aws.region)
     found = local_files.existing_file(place)
