@@ -146,3 +146,10 @@ def test_a_client_that_catches_a_dying_service_starts_the_next(cockpit):
         client = cockpit.start("queue")
         assert select.select([dying], [], [], 30)[0]
     assert finished(client).stdout == "Nothing is waiting.\n"
+
+
+def test_init_keeps_the_ssh_aliases_that_worked_without_a_config(cockpit, tmp_path):
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh/config").write_text("Host web-1\n HostName 127.0.0.1\n")
+    assert 'hosts = ["local", "web-1"]' in cockpit("init", HOME=str(tmp_path)).stdout
+    assert cockpit("check").returncode == 0

@@ -13,7 +13,7 @@ async def running(rig, workshop, tool):
     await rig.operator.ask(wire.Approve([record.id], "y"))
 
     async def begun():
-        return tool != "dial_sweep" or (await rig.operator.ask(wire.Show(record.id))).progress
+        return (await rig.operator.ask(wire.Show(record.id))).progress
 
     await until(begun)
     return record

@@ -52,6 +52,7 @@ class Workshop:
         async def dial_turn(call: Call[Host], args: DialArgs) -> Result:
             """Turn a dial."""
             call.offer(*self.offers)
+            call.progress("turning")
             await self.may_finish.wait()
             if self.jam:
                 raise self.jam
