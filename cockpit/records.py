@@ -175,15 +175,16 @@ class Verification(Struct, frozen=True):
     problem: str | None = None
 
 
-Cell = str | int | float | None
+Cell = str | int | float | tuple[int, float] | None  # a pair is a count, and when it last rose
 Health = Literal["ok", "busy", "bad", "done"]
 
 
 class Column(Struct, frozen=True):
     name: str
-    format: Literal["text", "number", "percent", "bytes", "age"] = "text"
+    format: Literal["text", "number", "percent", "bytes", "cores", "restarts", "age", "kube_age"] = "text"
     priority: int = 0  # on a narrow screen the highest numbers go first
     widest: int = 1000  # so that a few long cells do not crowd out other columns
+    wide: bool = False  # shown only on request
 
 
 KEY_SEPARATOR = "\x1f"  # in a table of several targets, between the number of a row's target and its identity
@@ -196,6 +197,7 @@ class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     health: Health = "ok"
     args: dict[str, Any] = field(default_factory=dict)  # what aims a tool at this row
     view: str = ""  # whose keys it has, in a table of several views
+    detail: str = ""  # lines to show while it is selected
 
     @property
     def identity(self) -> str:
@@ -203,14 +205,22 @@ class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
 
 class Action(Struct, frozen=True):
-    """A key on a row, and the tool that it calls. To `drill`, `tool` is the name of the view to open."""
+    """A key on a row, and the tool that it calls.
+
+    To `drill` into a view, `pick` from one or `switch` to one, `tool` is that view's name. In `args`, `{name}`
+    stands for the row's own argument.
+    """
 
     key: str
     label: str
     tool: str
-    style: Literal["show", "follow", "change", "form", "drill"] = "change"
+    style: Literal["show", "follow", "change", "form", "edit", "drill", "pick", "switch"] = "change"
     args: dict[str, Any] = field(default_factory=dict)
     on_row: bool = True
+
+    @property
+    def opens_view(self) -> bool:
+        return self.style in ("drill", "pick", "switch")
 
 
 class ViewInfo(Struct, frozen=True):
@@ -220,8 +230,12 @@ class ViewInfo(Struct, frozen=True):
     sort: str
     descending: bool
     available: bool
-    listed: bool = True
-    explain: str | None = None
+    listed: bool
+    internal: bool
+    empty: str
+    explain: str | None
+    args: dict[str, Any]
+    takes: list[str]  # the parts of an aim that it uses
 
 
 class Finding(Struct, frozen=True):

@@ -9,8 +9,8 @@ _HIDDEN = re.compile(
     "[\x00-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
-_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdwy])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000}
 
 
 def visible(text: str) -> str:
@@ -38,10 +38,16 @@ def epoch(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 
 
+def seconds_in(span: str) -> float | None:
+    """Of a span such as `1h30m`. None for any other text."""
+    whole = span and not _SPAN.sub("", span)
+    return sum(float(count) * _SECONDS[unit] for count, unit in _SPAN.findall(span)) if whole else None
+
+
 def parse_since(text: str) -> float:
     """The moment meant by a span such as `1h30m`, or by an ISO time (local unless it names a zone)."""
-    if text and not _SPAN.sub("", text):
-        return max(0, time.time() - sum(float(n) * _SECONDS[unit] for n, unit in _SPAN.findall(text)))
+    if (seconds := seconds_in(text)) is not None:
+        return max(0, time.time() - seconds)
     try:
         return epoch(text)
     except (ValueError, OverflowError):
@@ -63,6 +69,16 @@ def age(seconds: float) -> str:
     return f"{days}d" if days < 730 else f"{days // 365}y"
 
 
+def kubectl_age(seconds: float) -> str:
+    """A span as kubectl words it: with a second unit while the first is small."""
+    seconds = max(0, int(seconds))
+    below = ((120, "s"), (600, "ms"), (3 * 3600, "m"), (8 * 3600, "hm"), (48 * 3600, "h"), (8 * 86400, "dh"))
+    below_long = ((730 * 86400, "d"), (8 * 31536000, "yd"), (seconds + 1, "y"))
+    first, *second = next(list(units) for limit, units in (*below, *below_long) if seconds < limit)
+    count, rest = divmod(seconds, _SECONDS[first])
+    return f"{count}{first}" + "".join(f"{rest // _SECONDS[unit]}{unit}" for unit in second if rest >= _SECONDS[unit])
+
+
 def duration(milliseconds: float) -> str:
     if milliseconds < 1000:
         return f"{milliseconds:.0f}ms"
@@ -75,6 +91,12 @@ def size(amount: float) -> str:
             return f"{amount:.0f} {unit}" if unit == "B" or amount >= 100 else f"{amount:.1f} {unit}"
         amount /= 1024
     return f"{amount:.1f} TiB"
+
+
+def severity_rank(severity: str) -> int:
+    """The worst is the lowest."""
+    ranks = {"critical": 0, "page": 0, "error": 1, "high": 1, "warning": 2, "info": 4, "low": 4, "none": 5}
+    return ranks.get(severity.lower(), 3)
 
 
 def counted(count: int, noun: str) -> str:

@@ -70,12 +70,14 @@ class Environment:
 
     def proxy_for(self, url: str) -> str | None:
         """As docker and kubectl choose one: by the scheme, unless the host is loopback or in NO_PROXY."""
-        from requests.utils import should_bypass_proxies
-
         variables = {name.upper(): value for name, value in self.variables.items()}
         proxy = variables.get(f"{url.partition(':')[0].upper()}_PROXY")
+        if not proxy:
+            return None
+        from requests.utils import should_bypass_proxies
+
         exempt = f"localhost,127.0.0.0/8,::1,{variables.get('NO_PROXY', '')}"
-        return None if not proxy or should_bypass_proxies(url, exempt) else proxy
+        return None if should_bypass_proxies(url, exempt) else proxy
 
     def for_programs(self) -> dict[str, str]:
         """The whole environment for a program started on this client's behalf."""

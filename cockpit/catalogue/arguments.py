@@ -41,6 +41,16 @@ def name_of(description: str, *, choices: str = "") -> Meta:
     )
 
 
+def image_reference(description: str, *, choices: str = "") -> Meta:
+    return described(
+        description,
+        choices=choices,
+        pattern=r"^(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.:@-]*(/[A-Za-z0-9][A-Za-z0-9_.:@-]*)*$",
+        max_length=512,
+        expects="an image reference such as registry.example.com/shop/web:1.4",
+    )
+
+
 Timeout = Annotated[float, described("Seconds to allow.", gt=0, le=86_400, expects="between 0 and 86400 seconds")]
 Offset = Annotated[int, described("Rows to skip, to read on after a cut.", ge=0, expects="0 or more")]
 
@@ -50,6 +60,10 @@ class Args(Struct, frozen=True, kw_only=True):
     reason: Annotated[str, described("Why, for the approver and the log.", free_text=True, max_length=2000)] | None = (
         None
     )
+
+    def noun(self) -> str | None:
+        """What a generic tool is acting on this time."""
+        return None
 
     def own(self, target_arguments: Iterable[str]) -> dict[str, Any]:
         """Those that say what to do, as opposed to where or why. Defaults are filled in."""

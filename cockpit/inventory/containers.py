@@ -100,6 +100,7 @@ CONTAINERS = View(
         Action("r", "restart", "container_restart"),
         Action("x", "stop", "container_stop"),
         Action("u", "start", "container_start"),
+        Action("s", "shell", "container_shell"),
         Action("ctrl+d", "remove", "container_rm"),
         Action("t", "stats", "container_stats", "show"),
     ),

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from cockpit.errors import CockpitError, explained
+from msgspec.structs import replace
+
+from cockpit.errors import CockpitError, Offer, explained
 from cockpit.records import Column, Row
 from cockpit.redaction import Redactor
 from cockpit.wire import FeedState, Rows
@@ -17,12 +19,12 @@ _LAST_RETRY_SECONDS = 8
 _THROTTLED_SECONDS = 300
 _STIRRED_SECONDS = 60  # for this long after a change, polls come quickly
 _QUICK_POLL_SECONDS = 2
-_GATHER_SECONDS = 0.05  # after an update, let more changes collect
+_GATHER_SECONDS = 0.1  # after an update, let more changes collect
 
 
 @dataclass(eq=False)
 class _Reader:
-    dirty: set[str]
+    dirty: dict[str, None]  # in order of arrival
     wake: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -79,13 +81,15 @@ class Part:
         while True:
             try:
                 await follow(self)
+                delay = _FIRST_RETRY_SECONDS
             except Exception as error:
                 delay = delay if self.failure else _FIRST_RETRY_SECONDS
                 self.failure = explained(error)
                 if self.failure.code == "forbidden":
                     self.remove(list(self.keys))
                 self._feed.wake()
-            await asyncio.sleep(delay)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._feed.stirred.wait(), delay)
             throttled = self.failure is not None and self.failure.code == "throttled"
             delay = min(delay * 4, _THROTTLED_SECONDS) if throttled else min(delay * 2, _LAST_RETRY_SECONDS)
 
@@ -100,6 +104,7 @@ class Feed:
         self._redactor = redactor
         self._parts: dict[Hashable, Part] = {}
         self._readers: set[_Reader] = set()
+        self._looked_at = asyncio.Event()
 
     @property
     def watched(self) -> bool:
@@ -109,10 +114,13 @@ class Feed:
         return self._parts.setdefault(name, Part(self))
 
     def put(self, row: Row) -> None:
-        texts = "\n".join([row.name, *(cell for cell in row.cells if isinstance(cell, str))])
-        if self._redactor.text(texts) != texts:
-            cells = [self._redactor.value(cell) for cell in row.cells]
-            row = Row(row.key, self._redactor.text(row.name), cells, row.health, row.args)
+        texts, mask = (
+            "\n".join([row.name, row.detail, *[cell for cell in row.cells if type(cell) is str]]),
+            self._redactor.text,
+        )
+        if mask(texts) != texts:
+            cells = [mask(cell) if isinstance(cell, str) else cell for cell in row.cells]
+            row = replace(row, name=mask(row.name), cells=cells, detail=mask(row.detail))
         if self.rows.get(row.key) != row:
             self.rows[row.key] = row
             self._touch(row.key)
@@ -120,6 +128,11 @@ class Feed:
     def drop(self, key: str) -> None:
         if self.rows.pop(key, None) is not None:
             self._touch(key)
+
+    async def pause(self, seconds: float) -> None:
+        """For that long, and then until someone looks."""
+        await asyncio.sleep(seconds)
+        await self._looked_at.wait()
 
     def stir(self) -> None:
         self.stirred.set()
@@ -131,14 +144,15 @@ class Feed:
 
     async def updates(self) -> AsyncGenerator[Rows, None]:
         """All rows, then what has changed since this reader last looked: a slow one costs no backlog."""
-        reader = _Reader(set(self.rows))
+        reader = _Reader(dict.fromkeys(self.rows))
         self._readers.add(reader)
+        self._looked_at.set()
         sent: set[str] = set()
         told = None
         try:
             while True:
                 reader.wake.clear()
-                dirty, reader.dirty = reader.dirty, set()
+                dirty, reader.dirty = reader.dirty, {}
                 changed = [self.rows[key] for key in dirty if key in self.rows]
                 removed = [key for key in dirty if key not in self.rows and key in sent]
                 sent.difference_update(removed)
@@ -146,16 +160,21 @@ class Feed:
                 condition = self._condition()
                 if changed or removed or condition != told:
                     told = condition
-                    yield Rows(*condition, self.columns, changed, removed)
+                    yield Rows(*condition, self.columns, changed, removed, self._offers())
                     await asyncio.sleep(_GATHER_SECONDS)
                 await reader.wake.wait()
         finally:
             self._readers.discard(reader)
+            if not self._readers:
+                self._looked_at.clear()
 
     def _touch(self, key: str) -> None:
         for reader in self._readers:
-            reader.dirty.add(key)
+            reader.dirty[key] = None
             reader.wake.set()
+
+    def _offers(self) -> list[Offer]:
+        return next((list(part.failure.offers) for part in self._parts.values() if part.failure), [])
 
     def _condition(self) -> tuple[FeedState, str, float | None]:
         parts = self._parts.values()

@@ -6,9 +6,12 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from cockpit.catalogue.target import Target
+from cockpit.errors import Offer
 from cockpit.inventory.view import Gathering, Named, View
-from cockpit.records import KEY_SEPARATOR, Cell, Column, Row
+from cockpit.records import KEY_SEPARATOR, Cell, Column
 from cockpit.text import age, some
 from cockpit.wire import FeedState, Rows
 
@@ -46,7 +49,7 @@ class Merge:
         if names and not self._columns:
             self._columns = [Column(name.upper()) for name in self._varying if name.upper() not in names]
             self._columns += update.columns
-        where = {"workspace": target.workspace.name} | target.explicit
+        where = _where(target)
         places: dict[str, Cell] = {name.upper(): value for name, value in where.items()}
         changed, removed = [], list(update.removed)
         for row in update.changed:
@@ -54,13 +57,17 @@ class Merge:
                 shaped = self._gathering.reshape(origin.view, target, update.columns, row)
             else:
                 cells = places | dict(zip(names, row.cells, strict=False))
-                shaped = Row(row.key, row.name, [cells.get(each.name) for each in self._columns], row.health, row.args)
+                shaped = replace(row, cells=[cells.get(each.name) for each in self._columns])
             if shaped is None:
                 removed.append(row.key)
             else:
-                key, args = prefix + row.key, where | shaped.args
-                changed.append(Row(key, shaped.name, shaped.cells, shaped.health, args, origin.view.name))
-        return Rows(*self._condition(), None, self._columns, changed, [prefix + key for key in removed])
+                changed.append(replace(shaped, key=prefix + row.key, args=where | shaped.args, view=origin.view.name))
+        offers = [
+            Offer(label=offer["label"], tool=offer["tool"], args=_where(each.target) | offer["args"])
+            for each in self._origins
+            for offer in each.last.offers
+        ]
+        return Rows(*self._condition(), None, self._columns, changed, [prefix + key for key in removed], offers)
 
     def _condition(self) -> tuple[FeedState, str]:
         troubles = [*self._unseen, *(_trouble(each) for each in self._origins if each.last.message)]
@@ -71,6 +78,10 @@ class Merge:
         if loading or not troubles:
             return "loading" if loading else "live", message
         return states.pop() if states in ({"forbidden"}, {"failed"}) else "partial", message
+
+
+def _where(target: Target) -> dict[str, str]:
+    return {"workspace": target.workspace.name} | target.explicit
 
 
 def _trouble(origin: Origin) -> str:

@@ -1,7 +1,7 @@
 """What a view is: a live source of rows, the read tool whose limits it keeps to, and the keys on its rows."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from cockpit.catalogue.target import Target
@@ -15,6 +15,8 @@ class Named:
     aliases: Sequence[str]
     order: int  # its place among the others on screen
     listed: bool = True  # the arrow keys pass it; others are reached by name, or from a row
+    internal: bool = False  # it needs a row to start from
+    empty: str = ""  # what to say when it has no rows
     actions: Sequence[Action] = ()
     sort: str = "NAME"
     descending: bool = False
@@ -24,9 +26,10 @@ class Named:
 class View(Named):
     tool: str
     source: Callable[[Any, Feed], Awaitable[None]]  # fills a feed from a target, until cancelled
+    args: dict[str, Any] = field(default_factory=dict)  # for its tool, and for those on its rows
     polled: bool = False  # so it stops as soon as nobody looks
     spread: bool = False  # it shows every target in scope at once, unless it is aimed at one
-    explain: str | None = None  # a read tool whose `why` lines go under a failing row
+    explain: str | None = None  # the view whose first row's `detail` goes under a failing row
 
 
 @dataclass(frozen=True, kw_only=True)

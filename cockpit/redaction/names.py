@@ -10,7 +10,7 @@ _SECRET_NAME = re.compile(
 )
 # Such a field says where a secret is kept or how it is used, not what it is.
 _ABOUT_A_SECRET = re.compile(
-    r"(name|ref|file|path|dir|type|ttl|seconds|enabled|length|expiry|tokens|issuer|audience|host|user|header)$"
+    r"(name|ref|file|path|dir|type|ttl|seconds|enabled|length|expiry|tokens|issuer|audience|host|user|header|public[_-]?key)$"
 )
 _SURELY = re.compile(r"(password|passwd|passphrase|pass|pwd|secret|token|key|key_base)[_.-]?\d*$")
 

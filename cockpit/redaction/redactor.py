@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+from cockpit.redaction.manifests import without_secret_values
 from cockpit.redaction.names import is_secret_name, is_surely_secret_name
 from cockpit.redaction.shapes import KEY_BEGINS, KEY_ENDS, MASK, mask_shapes
 
@@ -82,6 +83,10 @@ class Redactor:
             key = str(raw_key)
             if is_secret and key in ("data", "stringData") and isinstance(item, dict):
                 item = dict.fromkeys(item, MASK)
+            elif key == "manifest" and isinstance(item, str):
+                item = without_secret_values(item)
+            elif key == "value" and "op" in mapping and str(mapping.get("path")).startswith(("/data", "/stringData")):
+                item = MASK  # a patch does not say which kind it is for
             elif key == _LAST_APPLIED or is_secret_name(key) or (names_a_secret and key == "value"):
                 item = _blank(item)
             masked[self.text(key)] = self.value(item)

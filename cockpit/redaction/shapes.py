@@ -44,6 +44,7 @@ _QUOTED = r"""\\"(?P<escaped>.{0,4000}?)\\"|"(?P<double>(?:[^"\\\n]|\\.)*+)"?|'(
 _WORD = re.compile(rf"""{_QUOTED}|(?P<bare>(?!\{{\s|\{{["'}}]|\{{$)[^\s"']++)""")
 _REST_OF_LINE = re.compile(rf"""{_QUOTED}|(?P<bare>(?!\{{\s|\{{["'}}]|\{{$)[^\s"'][^\r\n"']*+)""")
 _ELEMENT = re.compile(r"(?P<text>[^<\n]*+)(?=</)")
+_SWITCH = re.compile(r"(true|false|null|\{\}|\[\])\r?$", re.MULTILINE)
 _TAG_OR_PORT = re.compile(r"(v?\d+(\.\d+)+[\w.-]*|v?\d{1,5}|latest|stable|main)(?![\w+=])")
 
 _IS_SECRET_MANIFEST = re.compile(r"""\bkind["']?:\s*["']?Secret\b""")
@@ -125,6 +126,8 @@ def _value_after(found: re.Match[str]) -> re.Match[str] | None:
         return _ELEMENT.match(text, found.end())
     if separator == ":" and "pass" not in name.lower() and _TAG_OR_PORT.match(text, found.end()):
         return None  # an image or a host, such as auth:1.4
+    if separator.startswith(":") and _SWITCH.match(text, found.end()):
+        return None
     before = text[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
     has_spaces = name.lower().endswith(("authorization", "cookie")) or (
         not before.strip(" \t-") and separator.endswith(" ")

@@ -19,12 +19,12 @@ class Admitted(NamedTuple):
     merged: bool
 
 
-def _listed(value: Any) -> list[str]:
-    return value if isinstance(value, list) else [value]
+def _names_several(value: object) -> bool:
+    return isinstance(value, str) and ("," in value or "*" in value)
 
 
 async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitted:
-    """The screen sends its whole aim, and a view takes the parts that it has. A list means each of them."""
+    """The screen sends its whole aim, and a view takes the parts that it has. `a,b` and `a*` mean several."""
     gate, requester = exchange.service.gate, exchange.requester
     admitted: dict[object, tuple[View, Admission]] = {}
     absent: list[CockpitError] = []
@@ -32,8 +32,8 @@ async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitt
     for view in exchange.service.feeds.members(shown):
         tool = gate.catalogue.get(view.tool)
         assert tool is not None
-        taken = {key: value for key, value in aim.items() if key in parameters(tool.arguments)}
-        several = any(isinstance(taken.get(name), list) for name in tool.target.arguments)
+        taken = {key: value for key, value in (aim | view.args).items() if key in parameters(tool.arguments)}
+        several = any(_names_several(taken.get(name)) for name in tool.target.arguments)
         if view is shown and not view.spread and not several:
             return Admitted([(view, await gate.admit_view(requester, view.tool, taken))], [], merged=False)
         for each in await _aims(exchange, tool, taken, absent):
@@ -61,11 +61,12 @@ async def _aims(
             absent.append(error)
             continue
         for explicit in (target.explicit for target in targets):
-            wanted = ((value, _listed(taken.get(name, value))) for name, value in explicit.items())
-            if all(value in patterns or matches(patterns, value) for value, patterns in wanted):
-                aims.append(taken | {"workspace": workspace.name} | explicit)
-    for name in taken.keys() & tool.target.arguments:
-        aims = [each | {name: value} for each in aims for value in _listed(each[name])]
+            wanted = ((value, taken.get(name, value)) for name, value in explicit.items())
+            if all(value == asked or matches(asked.split(","), value) for value, asked in wanted):
+                here = [taken | {"workspace": workspace.name} | explicit]
+                for name in (taken.keys() & tool.target.arguments) - explicit.keys():
+                    here = [each | {name: value} for each in here for value in each[name].split(",")]
+                aims += here
     return aims
 
 

@@ -1,11 +1,17 @@
 """A namespace, or all that are in scope, of one Kubernetes context."""
 
+import copy
 import shlex
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.kube import argocd, objects
 from cockpit.backends.kube.cluster import Cluster
-from cockpit.backends.kube.kubeconfig import KubeContext, kubeconfig_paths, read_kubeconfig
+from cockpit.backends.kube.discovery import kind_called
+from cockpit.backends.kube.forwards import Forward, forwards
+from cockpit.backends.kube.helm import Helm
+from cockpit.backends.kube.kinds import NAMESPACES, Kind, built_in
+from cockpit.backends.kube.kubeconfig import Json, KubeContext, kubeconfig_paths, read_kubeconfig
 from cockpit.backends.transport import authority
 from cockpit.catalogue.arguments import Args, described, invalid, name_of
 from cockpit.catalogue.target import Target
@@ -25,6 +31,45 @@ class KubeArgs(Args, frozen=True, kw_only=True):
     def everywhere(self) -> bool:
         """Whether the call spans all namespaces."""
         return False
+
+    def implied_namespace(self) -> str | None:
+        """Where the other arguments say that the call lands."""
+        return None
+
+
+class ClusterArgs(KubeArgs, frozen=True, kw_only=True):
+    def everywhere(self) -> bool:
+        return True
+
+
+KindName = Annotated[
+    str, name_of("Any name that kubectl takes, such as deploy or crontabs.example.com.", choices="kinds")
+]
+ObjectName = Annotated[
+    str,
+    described(
+        "The object's name.",
+        pattern=r"^(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.:@-]*$",
+        max_length=253,
+        expects="a name of letters, digits and . _ : @ -",
+    ),
+]
+
+
+def is_cluster_wide(kind: str) -> bool:
+    """As far as can be told without asking the cluster."""
+    return (known := built_in(kind)) is not None and not known.namespaced
+
+
+class OneObject(KubeArgs, frozen=True, kw_only=True):
+    kind: KindName
+    name: ObjectName
+
+    def everywhere(self) -> bool:
+        return is_cluster_wide(self.kind)
+
+    def noun(self) -> str:
+        return known.singular if (known := built_in(self.kind)) else self.kind
 
 
 class _Contexts:
@@ -80,6 +125,7 @@ class Kube(Target):
     ) -> None:
         super().__init__(workspace, environment, current=context.name == contexts.then.current)
         self.context = context
+        self._kubeconfigs = contexts.paths
         self.namespace: str | None = None  # None for all
         # A login plugin picks its account from these, so clients that differ in them share no login.
         profile = tuple(map(environment.variables.get, CLOUD_ACCOUNTS)) if "exec" in context.user else ()
@@ -96,8 +142,9 @@ class Kube(Target):
         target.cluster.adopt(environment)
         if args.everywhere():
             return target
-        target.namespace = args.namespace or contexts.then.contexts.get(context.name, context).namespace
-        if args.namespace is None and not target.sees(target.namespace) and workspace.allowed_namespaces:
+        named = args.namespace or args.implied_namespace()
+        target.namespace = named or contexts.then.contexts.get(context.name, context).namespace
+        if named is None and not target.sees(target.namespace) and workspace.allowed_namespaces:
             only, *others = workspace.allowed_namespaces
             if others or not is_literal(only):
                 raise Refusal("ambiguous", f"Say which namespace: {some([only, *others], 20)}.")
@@ -136,6 +183,65 @@ class Kube(Target):
         allowed = self.workspace.allowed_namespaces
         return allowed is None or matches(allowed, namespace)
 
+    def shows(self, kind: Kind, namespace: str, name: str) -> bool:
+        """Whether an object may be read. Cluster-wide ones may, but for other namespaces themselves."""
+        return self.sees(namespace or name) if namespace or kind is NAMESPACES else True
+
+    def require_reach(self, kind: Kind, name: str, *, change: bool) -> None:
+        if kind is NAMESPACES:
+            require_within(self.workspace, "allowed_namespaces", name)
+        if change and not kind.namespaced and self.workspace.allowed_namespaces is not None:
+            raise Refusal(
+                "out_of_scope",
+                f"A {kind.singular} is cluster-wide, and allowed_namespaces of workspace {self.workspace.name} keeps "
+                "changes within namespaces. Use a workspace without that key.",
+            )
+
+    async def kind(self, word: str) -> Kind:
+        return await kind_called(self.cluster, word)
+
+    def within(self, namespace: str | None) -> Self:
+        """The same cluster, for a part of a call that lands in another namespace."""
+        if namespace is not None:
+            require_within(self.workspace, "allowed_namespaces", namespace)
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
+    async def labels_for(self, selector: str | None, owner: str | None) -> str | None:
+        """A label selector, narrowed to the pods of an `owner` such as `deployment/web`."""
+        if owner is None:
+            return selector
+        word, _, name = owner.partition("/")
+        if self.namespace is None:
+            raise invalid("An owner is in one namespace. Say which.")
+        found = await self.cluster.get((await self.kind(word)).path(self.namespace, name))
+        return ",".join(filter(None, [selector, objects.pod_selector(found)]))
+
+    async def releases(self) -> list[Json]:
+        found = [each for namespace in self.namespaces() for each in await self.helm.releases(namespace)]
+        return [each for each in found if self.sees(each["namespace"])]
+
+    async def applications(self, args: Any) -> list[Json]:
+        """Argo CD's, by the namespace that each deploys to."""
+        if args.namespace is not None:
+            require_within(self.workspace, "allowed_namespaces", args.namespace)
+        found = await argocd.applications(self.cluster, args.app_namespace, args.name)
+        return [app for app in found if self.sees(to := argocd.destination(app)) and args.namespace in (None, to)]
+
+    def forwards(self) -> list[Forward]:
+        here = (each for each in forwards(self.environment.backends).values() if each.cluster is self.cluster)
+        return [each for each in here if self.sees(each.namespace) and self.namespace in (None, each.namespace)]
+
+    @property
+    def helm(self) -> Helm:
+        return Helm(self._kubeconfigs, self.context.name, self.environment)
+
+    def cannot(self, tool: str) -> str | None:
+        if tool.startswith("helm_") and not self.environment.which("helm"):
+            return "There is no `helm` on the PATH. Install Helm 3 or 4."
+        return None
+
     def namespaces(self) -> list[str | None]:
         """What to list, None being the whole cluster. Named ones go singly: the account may see only those."""
         allowed = self.workspace.allowed_namespaces
@@ -144,7 +250,8 @@ class Kube(Target):
         return [self.namespace]
 
     def kubectl(self, *words: str) -> str:
-        return shlex.join(["kubectl", "--context", self.context.name, "-n", str(self.namespace), *words])
+        where = ["-n", self.namespace] if self.namespace else []
+        return shlex.join(["kubectl", "--context", self.context.name, *where, *words])
 
     def named_by(self, other: Workspace) -> bool:
         """By server, not by name: two contexts, even in two files, may be the same cluster."""

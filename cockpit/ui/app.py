@@ -92,14 +92,28 @@ class CockpitApp(BaseApp, inherit_bindings=False):
 
     def action_palette(self) -> None:
         from cockpit.ui.commands import Commands
-        from cockpit.ui.dialogs.palette import Command, Palette
-
-        def run(command: Command | None) -> None:
-            if command is not None:
-                command.run()
+        from cockpit.ui.dialogs.palette import Palette
 
         commands = Commands(self)
-        self.push_screen(Palette(commands.find, commands.load), run)
+        self.push_screen(Palette("Go to, or run", commands.find, commands.load))
+
+    def action_next_step(self) -> None:
+        from cockpit.ui.next_steps import choose_next
+
+        choose_next(self, self.next_steps, self.running.values())
+
+    def action_undo(self) -> None:
+        from cockpit.ui.next_steps import undo
+
+        undo(self, self.last_change)
+
+    def action_note(self) -> None:
+        from cockpit.ui.dialogs.note import Note
+
+        self.push_screen(Note())
+
+    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
+        self.main.inventory.drill(view, aim, within)
 
     def action_help(self) -> None:
         from cockpit.ui.dialogs.viewer import Viewer

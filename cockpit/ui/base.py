@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -12,10 +12,12 @@ from textual.timer import Timer
 
 from cockpit.client.client import Client
 from cockpit.display import headline, outcome
+from cockpit.errors import Offer
 from cockpit.records import Record, Status
 from cockpit.ui.ink import Ink
 from cockpit.ui.keyboard import OrderedKeysApp
 from cockpit.ui.model import Model
+from cockpit.ui.personal import key_name
 
 _NOTICE_SECONDS = 6
 _READING_SECONDS = 1
@@ -30,6 +32,7 @@ _KEY_NAMES = {
     "down": "↓",
     "less_than_sign": "<",
     "greater_than_sign": ">",
+    "minus": "-",
     "pagedown": "pgdn",
     "pageup": "pgup",
 }
@@ -71,8 +74,28 @@ class BaseApp(OrderedKeysApp):
         self.changed: Signal[None] = Signal(self, "changed")  # the model, the notice, the theme or the keys
         self.call_changed: Signal[Record] = Signal(self, "call_changed")
         self.model = Model(client, self.redraw, self._call_changed)
+        self.running: dict[str, Record] = {}  # of what was approved here
+        self.last_change: Record | None = None
+        self._offers: list[Offer] = []
         self._tracked: set[str] = set()
         self._notice_timer: Timer | None = None
+
+    @property
+    def next_steps(self) -> list[Offer]:
+        """What running calls offer, then the last one that ended, then the view."""
+        running = (offer for record in self.running.values() for offer in record.offers)
+        where = {"workspace": self.model.aimed.workspace} | self.model.aimed.target if self.model.aimed else {}
+        mending = [
+            Offer(label=each["label"], tool=each["tool"], args=where | each["args"]) for each in self.model.view_offers
+        ]
+        return [*running, *self._offers, *mending]
+
+    def offer(self, offers: list[Offer]) -> None:
+        self._offers = offers
+        self.redraw()
+
+    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
+        """Open a view from one of the inventory's rows."""
 
     def redraw(self) -> None:
         self.changed.publish(None)
@@ -94,9 +117,14 @@ class BaseApp(OrderedKeysApp):
     def key_arrived(self, event: events.Event) -> None:
         self._clear_notice()
         read_by_now = event.time > self._failed_at + _READING_SECONDS
-        if self.failures and read_by_now and isinstance(event, events.Key) and event.key == "escape":
+        escapes = isinstance(event, events.Key) and event.key == "escape" and len(self.screen_stack) == 1
+        if (self.failures or self._offers) and read_by_now and escapes:
             self.failures.clear()
-            self.redraw()
+            self.offer([])
+
+    def remapped(self, key: str) -> str:
+        keys = self.model.personal.keys
+        return next((key_name(acts_as) for pressed, acts_as in keys.items() if key_name(pressed) == key), key)
 
     def track(self, records: Iterable[Record]) -> None:
         """Report how these calls go."""
@@ -106,16 +134,30 @@ class BaseApp(OrderedKeysApp):
         if arrived:
             self.bell()
         if record.id in self._tracked and record.status is not Status.PENDING:
-            if record.status.final:
-                self._tracked.remove(record.id)
-            if record.error and record.status is not Status.WITHDRAWN:
+            self.report(record)
+        self.call_changed.publish(record)
+
+    def report(self, record: Record) -> None:
+        self.running.pop(record.id, None)
+        if record.settled:
+            self._tracked.discard(record.id)
+            self.say(f"{headline(record)}: {record.settled}")
+        elif not record.status.final:
+            self.running[record.id] = record
+            self.notice = None
+            self.redraw()
+        else:
+            self.last_change = record if record.risk and record.risk.changes and not record.error else self.last_change
+            self._offers = record.offers
+            if (record.error and record.status is not Status.WITHDRAWN) or record.status is Status.PARTIAL:
                 self.failures.append(record)
                 self.notice, self._failed_at = None, time.monotonic()
                 self.redraw()
             else:
-                role = "good" if record.status is Status.OK else "text"
-                self.say(f"{headline(record)}: {record.progress or outcome(record)}", role)
-        self.call_changed.publish(record)
+                undo = ". U undoes it." * bool(record.undo)
+                self.say(
+                    f"{headline(record)}: {outcome(record)}{undo}", "good" if record.status is Status.OK else "text"
+                )
 
 
 class Part(DOMNode):

@@ -1,5 +1,6 @@
 """What the palette offers, and how it ranks it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,11 +13,16 @@ from cockpit.records import ToolInfo
 from cockpit.ui.dialogs.palette import Command
 from cockpit.ui.ink import risk_word
 from cockpit.ui.panes.catalogue import open_form
+from cockpit.ui.row_actions import where
 
 if TYPE_CHECKING:
     from cockpit.ui.app import CockpitApp
 
 _SPELLINGS = {"context": "ctx", "contexts": "ctx", "namespace": "ns", "workspace": "ws", "workspaces": "ws"}
+
+
+def _also(names: Iterable[str]) -> str:
+    return "".join(f" :{name}" for name in names).replace(" ", "also ", 1)
 
 
 class Commands:
@@ -28,6 +34,11 @@ class Commands:
     async def load(self) -> None:
         with suppress(CockpitError):
             self._contexts = await self._app.client.ask(wire.GetChoices("context"))
+            aimed = self._app.model.aimed
+            if aimed and "context" in aimed.target:  # a cluster that is in use already
+                offers = await self._app.client.ask(wire.GetChoices("kinds", where(aimed)))
+                named = (each.rpartition("\t")[2].replace(",", " ").split() for each in offers)
+                self._app.model.kinds = {name: (name.partition(".")[0], *short) for name, *short in named}
 
     def find(self, query: str) -> list[Command]:
         first, _, rest = query.partition(" ")
@@ -45,21 +56,29 @@ class Commands:
         found = [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
         names = {each.name for each in found}
         by_task = [self._tool(tool) for tool in search(tools, query) if tool.name not in names]
-        return found + self._typed_out(_SPELLINGS.get(first, first), rest.strip()) + by_task
+        typed_out = self._typed_out(_SPELLINGS.get(first, first), rest.strip())
+        return found + typed_out + by_task + self._guessed_kind(first, rest.strip())
 
     def _places(self) -> list[Command]:
         app, main = self._app, self._app.main
         workspaces = app.model.state.workspaces if app.model.state else {}
         return [
+            *(Command(name, "saved view", "", partial(main.aim, name)) for name in app.model.personal.views),
             *(
                 Command(
                     view.name,
-                    "view",
-                    f"also :{' :'.join(view.aliases)}",
+                    "view" if view.available else "unavailable",
+                    _also(view.aliases),
                     partial(main.aim, view.name),
                     tuple(view.aliases),
                 )
-                for view in app.model.views.values()
+                for view in sorted(app.model.views.values(), key=lambda view: not view.available)
+                if not view.internal
+            ),
+            *(
+                Command(name, "kind", _also(others[1:]), partial(main.aim, name), others)
+                for name, others in app.model.kinds.items()
+                if name not in app.model.views
             ),
             *(Command(name, "pane", "", partial(main.action_show, name)) for name in main.panes),
             *(
@@ -70,6 +89,7 @@ class Commands:
                 Command(f"ctx {name}", "context", "", partial(main.aim_at_cluster, context=name))
                 for name in self._contexts
             ),
+            Command("note", "log", "add a note for the write-up", app.action_note),
             Command("freeze", "gate", "stop every agent's changes", partial(app.set_freeze, True)),
             Command("thaw", "gate", "lift the freeze", app.ask_to_thaw),
             *(Command(f"theme {name}", "theme", "", partial(app.use_theme, name)) for name in self._themes),
@@ -80,18 +100,27 @@ class Commands:
     def _typed_out(self, verb: str, name: str) -> list[Command]:
         """`:ns shop`, `:pods shop` and `:ctx prod` need no list to pick from."""
         main, view = self._app.main, self._app.main.inventory.find_view(verb)
-        namespace = {"all_namespaces": True} if name == "all" else {"namespace": name}
         if name and verb == "ctx" and name not in self._contexts:
-            return [Command(f"ctx {name}", "context", "", partial(main.aim_at_cluster, context=name))]
-        if name and verb == "ns":
-            return [Command(f"ns {name}", "namespace", "", partial(main.aim_at_cluster, **namespace))]
-        if name and view and view.name in ("pods", "deployments") and " " not in name:
+            context = "*" if name == "all" else name
             return [
                 Command(
-                    f"{view.name} {name}", "view", f"in namespace {name}", partial(main.aim, view.name, **namespace)
+                    f"ctx {name}", "context", "a,b or a* shows several", partial(main.aim_at_cluster, context=context)
                 )
             ]
+        if name and verb == "ns":
+            return [
+                Command(f"ns {name}", "namespace", "a,b shows several", partial(main.aim_at_cluster, namespace=name))
+            ]
+        kind = next((each for each, others in self._app.model.kinds.items() if verb in (each, *others)), None)
+        word = view.name if view and "namespace" in view.takes else kind
+        if name and word and " " not in name:
+            return [Command(f"{word} {name}", "view", f"in namespace {name}", partial(main.aim, word, namespace=name))]
         return []
+
+    def _guessed_kind(self, word: str, rest: str) -> list[Command]:
+        if rest or not word or not self._contexts or self._app.model.kinds:
+            return []
+        return [Command(word, "kind", "look for a Kubernetes kind of that name", partial(self._app.main.aim, word))]
 
     def _tool(self, tool: ToolInfo) -> Command:
         kind = risk_word(tool.risk) if tool.available else "unavailable"

@@ -15,6 +15,7 @@ from cockpit.ui.panes.catalogue import Catalogue
 from cockpit.ui.panes.inventory import Inventory
 from cockpit.ui.panes.log import Log
 from cockpit.ui.panes.pane import Pane
+from cockpit.ui.widgets.reader import Reader
 from cockpit.ui.widgets.table import Table
 
 
@@ -27,7 +28,7 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
         "Anywhere": every(*everywhere),
         "Panes": every(*MainScreen.BINDINGS),
         "Tables": every(*Table.BINDINGS, *Pane.BINDINGS),
-        "Inventory": every(*Inventory.BINDINGS),
+        "Inventory": [*every(*Inventory.BINDINGS), Hint("1-9", "the namespaces that you have used, in order")],
         **{name: hints for name, hints in on_rows.items() if hints},
         "Catalogue": every(*Catalogue.BINDINGS),
         "Approvals": every(*Approvals.BINDINGS),
@@ -38,7 +39,7 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
             *every(*Confirm.BINDINGS),
         ],
         "Forms": every(*Form.BINDINGS),
-        "Viewer": every(*Viewer.BINDINGS),
+        "Viewer": every(*Reader.BINDINGS, *Viewer.BINDINGS),
     }
 
 

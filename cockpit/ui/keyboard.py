@@ -28,6 +28,8 @@ class OrderedKeysApp(App[None]):
     async def deliver_keys(self) -> None:
         while True:
             event = await self._keys.get()
+            if isinstance(event, events.Key) and not (event.is_printable and self._typing):
+                event.key = self.remapped(event.key)
             self.key_arrived(event)
             await super().on_event(event)
             await self._settle()
@@ -35,6 +37,13 @@ class OrderedKeysApp(App[None]):
 
     async def keys_handled(self) -> None:
         await self._keys.join()
+
+    @property
+    def _typing(self) -> bool:
+        return self.focused is not None and self.focused.check_consume_key("a", "a")
+
+    def remapped(self, key: str) -> str:
+        return key
 
     def key_arrived(self, event: events.Event) -> None:
         """Called just before each key is delivered."""

@@ -45,6 +45,9 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         Binding("f3,w", "show('approvals')", "approvals: what is waiting"),
         Binding("f4", "show('log')", "log"),
         Binding("colon,ctrl+p,ctrl+a", "app.palette", "command palette: views, :ctx, :ns, :ws, tools, themes"),
+        Binding("ctrl+o", "app.next_step", "take a next step that is on offer, or cancel a running call"),
+        Binding("U", "app.undo", "undo your last change"),
+        Binding("ctrl+n", "app.note", "add a note to the log"),
         Binding("question_mark", "app.help", "help"),
         Binding("ctrl+r", "reload", "reload, and start the service if it was stopped"),
     ]
@@ -126,8 +129,9 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
 
     def aim(self, view: str | None = None, **aim: Any) -> None:
         self.action_show("inventory")
-        self.inventory.show(self.model.views.get(view or ""), **aim)
+        self.inventory.open(view, **aim)
 
     def aim_at_cluster(self, **aim: Any) -> None:
-        showing = self.inventory.view.name if self.inventory.view else None
-        self.aim(showing if showing == "deployments" else "pods", **aim)
+        showing = self.inventory.trail.places[0].view if self.inventory.trail.places else None
+        stays = showing and "context" in showing.takes and showing.name not in ("namespaces", "contexts", "kinds")
+        self.aim(None if stays else "pods", **aim)

@@ -6,8 +6,11 @@ from contextlib import suppress
 
 from cockpit import wire
 from cockpit.client.client import Client
-from cockpit.errors import CockpitError
+from cockpit.config.personal import Personal
+from cockpit.errors import CockpitError, Offer
 from cockpit.records import Record, Status, ToolInfo, ViewInfo
+from cockpit.threads import in_thread
+from cockpit.ui.personal import key_name, read_personal
 
 _RETRY_SECONDS = 1
 _SETTLE_SECONDS = 5
@@ -29,6 +32,10 @@ class Model:
         self.waiting: dict[str, Record] = {}
         self.tools: dict[str, ToolInfo] = {}
         self.views: dict[str, ViewInfo] = {}
+        self.view_offers: list[Offer] = []  # what could mend the inventory's view
+        self.kinds: dict[str, tuple[str, ...]] = {}  # the cluster's, each with its short names
+        self.personal = Personal()
+        self.remarks = 0  # how many have been made since the screen opened
         self.trouble: str | None = None
         self.connections = 0
         self.connected = asyncio.Event()
@@ -41,12 +48,17 @@ class Model:
     def queue(self) -> list[Record]:
         """What waits, but for what this screen's own open dialog is confirming."""
         own = self.client.welcome and self.client.welcome.run
-        return [record for record in self.waiting.values() if record.run != own]
+        return [record for record in self.waiting.values() if record.run != own or record.confirmed_at]
 
     @property
     def problems(self) -> list[str]:
         standing = self.state.problems if self.state else []
         return [self.trouble] if self.trouble else standing or [self._unlisted] * bool(self._unlisted)
+
+    def saved_view_on(self, key: str) -> str | None:
+        return next(
+            (name for name, each in self.personal.views.items() if each.key and key_name(each.key) == key), None
+        )
 
     def choose_workspace(self, name: str | None) -> None:
         if name != self.workspace:
@@ -66,7 +78,7 @@ class Model:
             try:
                 await self.client.ask(wire.Watch(), self._apply)
             except CockpitError as error:
-                if self.state and self.state.stopping and self.connected.is_set():
+                if self.state and self.state.stopping and self.connected.is_set() and self.client.launcher.own:
                     self.client.may_start = False
                 stopped = "The service was stopped, so nothing here is live. Press ctrl+r to start it."
                 self.trouble = f"{error.text} Trying again." if self.client.may_start else stopped
@@ -85,13 +97,14 @@ class Model:
                 with suppress(CockpitError):
                     self._apply(wire.CallChanged(await ask(wire.Show(self._missed.pop()))))
             try:
-                views, tools = await asyncio.gather(ask(wire.GetViews(workspace)), ask(wire.GetTools(None, workspace)))
+                self.views = {view.name: view for view in await ask(wire.GetViews(workspace))}
+                personal = await in_thread(read_personal, self.client.launcher.home)
+                self.personal = personal or self.personal
+                self.listed_for, self._unlisted = workspace, ""
+                self._on_change()  # rows first: the catalogue can follow
+                self.tools = {tool.name: tool for tool in await ask(wire.GetTools(None, workspace))}
             except CockpitError as error:
                 self._unlisted = error.text
-            else:
-                self.views = {view.name: view for view in views}
-                self.tools = {tool.name: tool for tool in tools}
-                self.listed_for, self._unlisted = workspace, ""
             self._on_change()
             self.settled.set()
 
@@ -99,7 +112,13 @@ class Model:
         if isinstance(update, wire.CallChanged):
             record = update.record
             (self._unfinished.discard if record.status.final else self._unfinished.add)(record.id)
-            arrived = record.status is Status.PENDING and record.id not in self.waiting
+            earlier = self.waiting.get(record.id)
+            asks = record.confirmed_at or not (record.barred and record.caller.is_operator)  # or they are only looking
+            arrived = (
+                record.status is Status.PENDING
+                and bool(asks)
+                and not (earlier and earlier.confirmed_at == record.confirmed_at)
+            )
             if record.status is Status.PENDING:
                 self.waiting[record.id] = record
             elif self.waiting.pop(record.id, None) is None:
@@ -113,6 +132,8 @@ class Model:
             self.connections += 1
             self.connected.set()
             self._outdated.set()
+        elif isinstance(update, wire.Remark):
+            self.remarks += 1
         elif isinstance(update, wire.ServiceState):
             if self.state and self.state.config_generation != update.config_generation:
                 self._outdated.set()

@@ -1,16 +1,27 @@
 """What a key on a row does."""
 
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cockpit import wire
 from cockpit.display import facts_text
-from cockpit.records import Action, Column, Row
+from cockpit.records import Action, Column, Row, ToolInfo
 from cockpit.ui.base import BaseApp
-from cockpit.ui.calling import run_tool
+from cockpit.ui.calling import propose, run_tool
 from cockpit.ui.dialogs.form import Form
 from cockpit.ui.dialogs.viewer import Viewer
 from cockpit.ui.widgets.layout import cell_text
+
+_FOLLOWING = {"follow": True, "tail": 1000}
+
+
+class Subject(NamedTuple):
+    """A row, with all that aims a tool at it."""
+
+    name: str
+    args: dict[str, Any]
+    identity: str | None
 
 
 def where(aimed: wire.Aimed) -> dict[str, Any]:
@@ -18,16 +29,55 @@ def where(aimed: wire.Aimed) -> dict[str, Any]:
     return ({"workspace": aimed.workspace} if aimed.workspace else {}) | aimed.target
 
 
-def act(app: BaseApp, action: Action, aimed: wire.Aimed, rows: list[Row], then: Callable[[], None]) -> None:
-    tool, follows = app.model.tools[action.tool], action.style == "follow"
-    args = where(aimed) | action.args | ({"follow": True, "tail": 1000} if follows else {})
-    aims: list[tuple[dict[str, Any], str | None]] = [(args | row.args, row.identity) for row in rows] or [(args, None)]
-    if action.style == "form":
-        app.push_screen(Form(tool, *aims[0]))
-        return
-    requests = [wire.Submit(tool.name, each, shown=key, live=follows) for each, key in aims]
-    subject = rows[0].name if len(rows) == 1 else f"{len(rows)} marked" if rows else ""
-    run_tool(app, tool, requests, f"{action.label.capitalize()} {subject}".strip(), then)
+def own_args(action: Action, subject: Subject) -> dict[str, Any]:
+    """With `{name}` and its like filled in from the row."""
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(filled, value))
+        if not isinstance(value, str):
+            return value
+        return re.sub(r"\{(\w+)\}", lambda found: str(subject.args.get(found[1], found[0])), value)
+
+    return {key: filled(value) for key, value in action.args.items()}
+
+
+def aim_of(action: Action, subject: Subject) -> dict[str, Any]:
+    return {key: value for key, value in (subject.args | own_args(action, subject)).items() if value is not None}
+
+
+def request_for(tool: ToolInfo, action: Action, subject: Subject) -> wire.Submit:
+    """A tool takes what it knows of a row. What the key itself gives, it must take."""
+    follows = action.style == "follow"
+    offered = subject.args | (_FOLLOWING if follows else {})
+    args = {key: value for key, value in offered.items() if key in tool.input_schema["properties"]}
+    return wire.Submit(tool.name, args | own_args(action, subject), shown=subject.identity, live=follows)
+
+
+def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[], None] = lambda: None) -> None:
+    first = subjects[0]
+    title = f"{action.label.capitalize()} {first.name if len(subjects) == 1 else f'{len(subjects)} marked'}".strip()
+    if action.style == "drill":
+        return app.drill(action.tool, aim_of(action, first), first.name)
+    if action.style == "pick":
+        from cockpit.ui.dialogs.picker import Picker
+
+        app.push_screen(Picker(title, app.model.views[action.tool], aim_of(action, first)))
+        return None
+    tool = app.model.tools[action.tool]
+    requests = [request_for(tool, action, subject) for subject in subjects]
+    args = requests[0].args
+    if action.style == "edit":
+        from cockpit.ui.editing import edit
+
+        app.run_worker(edit(app, tool, args, str(first.identity)))
+    elif action.style == "form":
+        app.push_screen(Form(tool, args, first.identity))
+    elif not args.keys() >= set(tool.input_schema["required"]):
+        propose(app, tool, args, title, first.identity)
+    else:
+        run_tool(app, tool, requests, title, then)
+    return None
 
 
 def show_cells(app: BaseApp, row: Row, columns: list[Column]) -> None:

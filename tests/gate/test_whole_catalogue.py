@@ -157,10 +157,10 @@ def test_every_view_and_row_key_names_a_tool():
         for member in Feeds().members(view):
             assert not shipped_catalogue().get(member.tool).risk.changes
         for action in view.actions:
-            if action.style == "drill":
+            if action.opens_view:
                 assert action.tool in all_views()
             elif action.style != "form":
-                assert shipped_catalogue().get(action.tool).risk.changes == (action.style == "change")
+                assert shipped_catalogue().get(action.tool).risk.changes == (action.style in ("change", "edit"))
             else:
                 assert shipped_catalogue().get(action.tool)
 

@@ -170,7 +170,7 @@ async def test_a_view_goes_stale_then_catches_up_on_what_it_missed(start, shop, 
 async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_ends(
     start, shop, config, save, monkeypatch
 ):
-    monkeypatch.setattr("cockpit.backends.kube.login._PLUGIN_SECONDS", 2)
+    monkeypatch.setattr("cockpit.backends.kube.plugin._PLUGIN_SECONDS", 2)
     shop.kubectl("create", "serviceaccount", "admin")
     shop.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:admin")
     tokens = [{"name": name, "value": shop.kubectl("create", "token", name)} for name in ("admin", "default")]

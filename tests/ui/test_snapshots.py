@@ -13,7 +13,7 @@ SCENES = {
     "approvals": (["w"], "it leaks"),
     "log": (["f4"], "Log (2)"),
     "confirm": (["w", "a"], "14m left"),
-    "form": (["e"], "picks from 3"),
+    "form": (["e", "shift+tab"], "picks from 3"),
     "palette": ([":", "c", "r"], "crate_burn"),
     "help": (["?"], "line 1 of"),
 }

@@ -21,7 +21,9 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 25
-_ERROR_CODES = {403: "forbidden", 404: "not_found", 409: "conflict", 410: "gone", 429: "throttled"}
+_PATCHES = {"PATCH": "merge-patch+json", "JSON": "json-patch+json", "APPLY": "apply-patch+yaml"}
+_PATCHES["STRATEGIC"] = "strategic-merge-patch+json"
+_ERROR_CODES = {403: "forbidden", 404: "not_found", 405: "unsupported", 409: "conflict", 410: "gone", 429: "throttled"}
 
 
 def resource_path(group: str, plural: str, namespace: str | None, *rest: str) -> str:
@@ -48,16 +50,17 @@ class Cluster:
 
     async def fetch(self, path: str, query: Json, decode: Callable[[bytes], T], accept: str = "application/json") -> T:
         def fetch() -> T:
-            with self._translated():
+            with self.translated():
                 return decode(self._request("GET", path, query, {"Accept": accept}).data)
 
         return await in_thread(fetch)
 
-    async def change(self, method: str, path: str, body: Json, **query: Any) -> Json:
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    async def change(self, how: str, path: str, body: Any, **query: Any) -> Json:
+        """`how` is a method, or a kind of patch."""
+        method, kind = ("PATCH", f"application/{_PATCHES[how]}") if how in _PATCHES else (how, "application/json")
 
         def change() -> Json:
-            with self._translated():
+            with self.translated():
                 return dict(json.loads(self._request(method, path, query, {"Content-Type": kind}, body).data))
 
         return await in_thread(change)
@@ -72,11 +75,11 @@ class Cluster:
         silence: float | None = None,
     ) -> AsyncGenerator[list[T], None]:
         def body(response: Any) -> Iterator[T]:
-            with self._translated():
+            with self.translated():
                 yield from read(chunks(response))
 
         def open_stream() -> Stream[T]:
-            with self._translated():
+            with self.translated():
                 response = self._request("GET", path, query, {"Accept": accept}, patience=silence)
             return Stream(body(response), response.shutdown)
 
@@ -92,7 +95,7 @@ class Cluster:
         path: str,
         query: Json,
         headers: dict[str, str],
-        body: Json | None = None,
+        body: Any = None,
         patience: float | None = _ANSWER_SECONDS,
     ) -> Any:
         import urllib3
@@ -103,7 +106,7 @@ class Cluster:
             return login.pool.urlopen(
                 method,
                 f"{self._context.server}{path}?{urllib.parse.urlencode(given)}",
-                body=None if body is None else json.dumps(body),
+                body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
                 headers=login.headers() | headers,
                 timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=patience),
                 retries=False,
@@ -111,15 +114,16 @@ class Cluster:
                 preload_content=False,
             )
 
-        response = send(login := self._logged_in())
+        response = send(login := self.logged_in())
         if response.status == 401:  # nothing was done, so this is no retry of a change
             response.drain_conn()
-            response = send(self._logged_in(refused=login))
+            response = send(self.logged_in(refused=login))
         if response.status >= 300:
             raise self.failure(response.status, response.read(20_000))
         return response
 
-    def _logged_in(self, refused: "Login | None" = None) -> "Login":
+    def logged_in(self, refused: "Login | None" = None, issued: Json | None = None) -> "Login":
+        """Blocks. `issued` is a credential that an operator has just got from the context's plugin."""
         from cockpit.backends.kube.login import Login
 
         with self._logging_in:
@@ -127,8 +131,8 @@ class Cluster:
             if latest is not None and latest.account == self._context.account:
                 self._context = latest  # renewed credentials, for the same server and user
             login = self._login
-            if login is None or login is refused or login.context != self._context or login.expires < time.time():
-                self._login = login = Login(self._context, self._environment)
+            if not login or issued or login is refused or login.context != self._context or login.expires < time.time():
+                self._login = login = Login(self._context, self._environment, issued)
             return login
 
     def failure(self, status: int, body: bytes) -> CockpitError:
@@ -148,7 +152,7 @@ class Cluster:
         return CockpitError(_ERROR_CODES.get(status, "cluster_error"), f"Context {name} says: {said}.")
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         import urllib3
 
         place = f"context {self._context.name} at {self._context.server}"

@@ -1,47 +1,54 @@
-"""Turning a kube context into an authenticated connection pool. Importing this imports the SDK."""
+"""Turning a kube context into an authenticated connection pool.
+
+The `kubernetes` library takes longer to import than a small cluster takes to list, so it is asked only to renew
+an OIDC token.
+"""
 
 import base64
-import json
-import subprocess
+import ssl
+import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config.kube_config import KubeConfigLoader
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.kube import plugin
 from cockpit.backends.kube.kubeconfig import Json, KubeContext
-from cockpit.errors import CockpitError
+from cockpit.errors import CockpitError, Offer
 from cockpit.text import epoch
 
-_PLUGIN_SECONDS = 15
-_TOKEN_FILE_SECONDS = 60  # a projected token is replaced on disk
+_TOKEN_SECONDS = 60  # a projected token is replaced on disk, and an OIDC one runs out
 
 
 class Login:
-    def __init__(self, context: KubeContext, environment: Environment) -> None:
+    def __init__(self, context: KubeContext, environment: Environment, issued: Json | None = None) -> None:
+        """`issued` is what the context's plugin has just printed, if an operator ran it."""
         self.context = context
-        self.expires = time.time() + _TOKEN_FILE_SECONDS if "tokenFile" in context.user else float("inf")
+        self.expires = float("inf")
         try:
-            user = self._with_plugin_credentials(context.user, environment)
-            self._configuration = _configuration(context, user, environment)
-            self.pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
-            token = self.headers().get("Authorization", "")
+            if not context.server:
+                raise ValueError("its cluster has no server in the kubeconfig")
+            user = self._with_plugin_credentials(context.user, environment, issued)
+            self._authorization = self._authorized(user)
+            self.tls = _tls(context.cluster, user) if context.server.startswith("https:") else None
+            self.server_name: str | None = context.cluster.get("tls-server-name")
+            proxy = context.cluster.get("proxy-url") or environment.proxy_for(context.server)
+            self.proxy: str | None = proxy and proxy.replace("socks5:", "socks5h:")  # as kubectl: it resolves names
+            self.pool = self._pool()
         except Exception as error:
-            raise CockpitError(
-                "unauthorized",
-                f"Cannot log in to context {context.name}: {error}. "
-                "Make `kubectl get namespaces` work in a terminal, then try again.",
-            ) from None
-        environment.backends.redactor.learn([token.partition(" ")[2]])
+            asks = "exec" in context.user
+            cure = "An operator logs in with k8s_login" if asks else "Make `kubectl get namespaces` work in a terminal"
+            offer = Offer(label=f"log in to {context.name}", tool="k8s_login", args={"context": context.name})
+            text = f"Cannot log in to context {context.name}: {error}. {cure}; then try again."
+            raise CockpitError("unauthorized", text, [offer] * asks) from None
+        environment.backends.redactor.learn([self._authorization.partition(" ")[2]])
 
     def headers(self) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept-Encoding": "gzip", "User-Agent": "cockpit"})
-        for setting in self._configuration.auth_settings().values():
-            headers["Authorization"] = setting["value"]
-        # The library ignores impersonation, which would act with more rights than kubectl does.
+        if self._authorization:
+            headers["Authorization"] = self._authorization
         user = self.context.user
         for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
             if key in user:
@@ -50,56 +57,71 @@ class Login:
             headers.add("Impersonate-Group", group)
         return headers
 
-    def _with_plugin_credentials(self, user: Json, environment: Environment) -> Json:
+    def _with_plugin_credentials(self, user: Json, environment: Environment, issued: Json | None) -> Json:
         if "exec" not in user or "token" in user:
             return user
-        status = _run_plugin(user["exec"], self.context.cluster, environment)
+        status = issued or plugin.run_unattended(self.context, environment)
         if stamp := status.get("expirationTimestamp"):
             self.expires = epoch(stamp)
-        user = {key: value for key, value in user.items() if key != "exec"}
         if token := status.get("token"):
             return user | {"token": token}
         return user | {
-            "client-certificate-data": base64.b64encode(status["clientCertificateData"].encode()).decode(),
-            "client-key-data": base64.b64encode(status["clientKeyData"].encode()).decode(),
+            "client-certificate-data": base64.b64encode(status["clientCertificateData"].encode()),
+            "client-key-data": base64.b64encode(status["clientKeyData"].encode()),
         }
 
+    def _authorized(self, user: Json) -> str:
+        if "tokenFile" in user or "auth-provider" in user:
+            self.expires = time.time() + _TOKEN_SECONDS
+            return f"Bearer {Path(user['tokenFile']).read_text().strip()}" if "tokenFile" in user else self._oidc(user)
+        if "username" in user and "token" not in user:
+            return urllib3.make_headers(basic_auth=f"{user['username']}:{user.get('password', '')}")["authorization"]
+        return f"Bearer {user['token']}" if "token" in user else ""
 
-def _run_plugin(plugin: Json, cluster: Json, environment: Environment) -> Json:
-    """The library would give it no deadline, hide its failure, and go on anonymously."""
-    spec: Json = {"interactive": False}
-    if plugin.get("provideClusterInfo"):
-        extensions = {each["name"]: each["extension"] for each in cluster.get("extensions", ())}
-        spec["cluster"] = cluster | {"config": extensions.get("client.authentication.k8s.io/exec")}
-    request = json.dumps({"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec})
-    own = {each["name"]: each["value"] for each in plugin.get("env") or ()}
-    done = subprocess.run(
-        [plugin["command"], *(plugin.get("args") or ())],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=_PLUGIN_SECONDS,
-        env=environment.for_programs() | own | {"KUBERNETES_EXEC_INFO": request},
-    )
-    if done.returncode:
-        raise ValueError(f"{plugin['command']} says: {done.stderr.decode(errors='replace').strip()[-1000:]}")
-    return dict(json.loads(done.stdout)["status"])
+    def _oidc(self, user: Json) -> str:
+        if user["auth-provider"].get("name") != "oidc":
+            # The library's Google provider would ask the metadata address. kubectl has dropped these too.
+            raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
+        from kubernetes.client import Configuration
+        from kubernetes.config.kube_config import KubeConfigLoader
+
+        document = {
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": self.context.cluster}],
+            "users": [{"name": "it", "user": user}],
+        }
+        KubeConfigLoader(document, active_context="it").load_and_set(configuration := Configuration())
+        return next((str(each["value"]) for each in configuration.auth_settings().values()), "")
+
+    def _pool(self) -> urllib3.PoolManager:
+        options: dict[str, Any] = {"maxsize": 16}
+        if self.tls:
+            options |= {"ssl_context": self.tls, "cert_reqs": self.tls.verify_mode, "server_hostname": self.server_name}
+        if self.proxy is None:
+            return urllib3.PoolManager(**options)
+        if self.proxy.startswith("socks"):
+            from urllib3.contrib.socks import SOCKSProxyManager
+
+            return SOCKSProxyManager(self.proxy, **options)
+        login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(self.proxy).auth)
+        return urllib3.ProxyManager(self.proxy, proxy_headers=login, **options)
 
 
-def _configuration(context: KubeContext, user: Json, environment: Environment) -> Any:
-    if not context.server:
-        raise ValueError("its cluster has no server in the kubeconfig")
-    if (user.get("auth-provider") or {}).get("name", "oidc") != "oidc":
-        # The library's Google provider would ask the metadata address. kubectl has dropped these too.
-        raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
-    configuration = Configuration()
-    configuration.proxy, configuration.no_proxy = environment.proxy_for(context.server), None
-    configuration.connection_pool_maxsize = 16
-    document = {
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": context.cluster}],
-        "users": [{"name": "it", "user": user or {"name": "anonymous"}}],
-    }
-    KubeConfigLoader(document, active_context="it").load_and_set(configuration)
-    if not configuration.verify_ssl:
+def _pem(entry: Json, key: str) -> bytes:
+    if f"{key}-data" in entry:
+        return base64.b64decode(entry[f"{key}-data"])
+    return Path(entry[key]).read_bytes() if key in entry else b""
+
+
+def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cadata=_pem(cluster, "certificate-authority").decode("ascii", "ignore") or None)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # kubectl accepts the older CAs that this would refuse
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if cluster.get("insecure-skip-tls-verify"):
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    return configuration
+    if certificate := _pem(user, "client-certificate"):
+        with tempfile.NamedTemporaryFile(buffering=0) as pair:  # the only form that ssl takes
+            pair.write(certificate + b"\n" + _pem(user, "client-key"))
+            tls.load_cert_chain(pair.name, password="")
+    return tls

@@ -4,41 +4,38 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
-from cockpit.backends.kube.cluster import Cluster, resource_path
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import NAMESPACES, ROLLING, SECRETS, Kind
+from cockpit.backends.kube.kubeconfig import Json
 from cockpit.errors import CockpitError
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _PAGE = 500
+_LATER_PAGES = 4  # times as long: the first is for something to look at, the rest for speed
+_WHOLE = (*ROLLING, SECRETS)  # whose columns do not say enough
 _WATCH_SECONDS = 60  # the server ends a watch by then, so longer silence means a dead connection
-
-
-class Kind(NamedTuple):
-    group: str
-    plural: str
-    namespaced: bool = True
-
-    def path(self, namespace: str | None, *rest: str) -> str:
-        return resource_path(self.group, self.plural, namespace if self.namespaced else None, *rest)
-
-
-PODS = Kind("api/v1", "pods")
-EVENTS = Kind("api/v1", "events")
-NAMESPACES = Kind("api/v1", "namespaces", namespaced=False)
-DEPLOYMENTS = Kind("apis/apps/v1", "deployments")
-AUTOSCALERS = Kind("apis/autoscaling/v2", "horizontalpodautoscalers")
+_GRACE_SECONDS = 10
 
 
 class Metadata(Struct, rename="camel", gc=False):
     name: str = ""
     namespace: str = ""
     uid: str = ""
+    generation: int = 0
     creation_timestamp: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.uid or f"{self.namespace}/{self.name}"  # computed kinds have no UID
 
 
 class Partial(Struct, gc=False):
     metadata: Metadata
+    spec: Json | None = None
+    status: Json | None = None
+    data: dict[str, Raw] | None = None  # a Secret's values are never decoded
 
 
 class TableRow(Struct, gc=False):
@@ -70,19 +67,33 @@ class WatchEvent(Struct):
     object: Table
 
 
+class Query(NamedTuple):
+    kind: Kind
+    namespace: str | None
+    labels: str | None = None
+    fields: str | None = None
+
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.namespace)
+
+    @property
+    def parameters(self) -> Json:
+        whole = "Object" if self.kind in _WHOLE else None
+        return {"labelSelector": self.labels, "fieldSelector": self.fields, "includeObject": whole}
+
+
 _TABLE = msgspec.json.Decoder(Table)
 _EVENT = msgspec.json.Decoder(WatchEvent)
 
 
-async def pages(
-    cluster: Cluster, kind: Kind, namespace: str | None, selector: str | None = None
-) -> AsyncGenerator[Table, None]:
+async def pages(cluster: Cluster, query: Query) -> AsyncGenerator[Table, None]:
     more = None
     while more != "":
-        query = {"limit": _PAGE, "continue": more, "labelSelector": selector}
-        page = await cluster.fetch(kind.path(namespace), query, _TABLE.decode, _AS_TABLE)
-        if namespace and more is None and not page.rows:
-            await _require_namespace(cluster, namespace)
+        paging = {"limit": _PAGE * (_LATER_PAGES if more else 1), "continue": more}
+        page = await cluster.fetch(query.path, query.parameters | paging, _TABLE.decode, _AS_TABLE)
+        if query.namespace and query.kind.namespaced and more is None and not page.rows:
+            await _require_namespace(cluster, query.namespace)
         yield page
         more = page.metadata.more
 
@@ -98,7 +109,7 @@ async def _require_namespace(cluster: Cluster, name: str) -> None:
             ) from None
 
 
-def watch(cluster: Cluster, kind: Kind, namespace: str | None, version: str) -> AsyncGenerator[list[WatchEvent], None]:
+def watch(cluster: Cluster, query: Query, version: str) -> AsyncGenerator[list[WatchEvent], None]:
     def events(chunks: Iterable[bytes]) -> Iterator[WatchEvent]:
         unfinished = b""
         for chunk in chunks:
@@ -108,6 +119,6 @@ def watch(cluster: Cluster, kind: Kind, namespace: str | None, version: str) -> 
                     raise cluster.failure(event.object.code, msgspec.json.encode(event.object))
                 yield event
 
-    query = {"watch": True, "resourceVersion": version, "allowWatchBookmarks": True}
-    query["timeoutSeconds"] = _WATCH_SECONDS
-    return cluster.stream(kind.path(namespace), query, events, accept=_AS_TABLE, silence=_WATCH_SECONDS + 10)
+    watching = {"watch": True, "resourceVersion": version, "allowWatchBookmarks": True}
+    parameters = query.parameters | watching | {"timeoutSeconds": _WATCH_SECONDS}
+    return cluster.stream(query.path, parameters, events, accept=_AS_TABLE, silence=_WATCH_SECONDS + _GRACE_SECONDS)

@@ -18,7 +18,7 @@ def _own(exchange: Exchange, call_id: str) -> Call | None:
 
 @handles
 async def attach(exchange: Exchange, request: wire.Attach) -> Record:
-    exchange.requester.require_hands("open a shell")
+    exchange.requester.require_operator("open a shell")
     if (call := _own(exchange, request.id)) is None or call.terminal.done():
         raise CockpitError("usage", f"Call {request.id[:40]} does not wait for this terminal. Ask again.")
     call.terminal.set_result(terminal := Terminal(Size(*request.size), request.kind))

@@ -5,11 +5,13 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from cockpit import wire
+from cockpit.catalogue.registry import Catalogue
 from cockpit.errors import CockpitError
 from cockpit.gate.admission import workspaces_for
+from cockpit.gate.listing import list_tools
 from cockpit.inventory.merge import Merge, Origin
 from cockpit.inventory.view import Named, View
-from cockpit.records import ViewInfo
+from cockpit.records import Row, ViewInfo
 from cockpit.service import view_aims
 from cockpit.service.routing import Exchange, handles
 from cockpit.threads import in_thread
@@ -19,20 +21,30 @@ _CHOICES_SECONDS = 5
 
 @handles
 async def get_views(exchange: Exchange, request: wire.GetViews) -> list[ViewInfo]:
-    tools = {tool.name: tool for tool in await exchange.service.gate.tools(exchange.requester, request.workspace)}
-    feeds = exchange.service.feeds
+    service, requester = exchange.service, exchange.requester
+    members = {name: service.feeds.members(view) for name, view in service.feeds.views.items()}
+    wanted = {view.tool for views in members.values() for view in views}
+    theirs = Catalogue(tool for tool in service.gate.catalogue if tool.name in wanted)
+    listed = await in_thread(
+        list_tools, theirs, await service.config.current(), requester, request.workspace, frozen=False
+    )
+    tools = {tool.name: tool for tool in listed}
     return [
         ViewInfo(
-            name=view.name,
+            name=name,
             aliases=list(view.aliases),
             actions=list(view.actions),
             sort=view.sort,
             descending=view.descending,
-            available=any(tools[member.tool].offered for member in feeds.members(view)),
+            available=any(tools[member.tool].offered for member in members[name]),
             listed=view.listed,
+            internal=view.internal,
+            empty=view.empty,
             explain=view.explain if isinstance(view, View) else None,
+            args=view.args if isinstance(view, View) else {},
+            takes=sorted({key for member in members[name] for key in tools[member.tool].input_schema["properties"]}),
         )
-        for view in feeds.views.values()
+        for name, view in service.feeds.views.items()
     ]
 
 
@@ -71,19 +83,25 @@ async def get_choices(exchange: Exchange, request: wire.GetChoices) -> list[str]
     service, source = exchange.service, request.source
     config = await service.config.current()
     if source == "workspace":
-        return list(config.workspaces)
+        return [each.name for each in workspaces_for(config, exchange.requester, None)]
     workspaces = workspaces_for(config, exchange.requester, request.args.get("workspace"))
     if source == "path":
         return [root for workspace in workspaces for root in workspace.allowed_paths or ()]
     if source in service.feeds.views:
         return await _row_names(exchange, service.feeds.view(source), request.args)
     names: dict[str, None] = {}
-    for kind in {tool.target for tool in service.gate.catalogue if source in tool.target.arguments}:
+    tools = (tool for tool in service.gate.catalogue if request.args.get("tool") in (None, tool.name))
+    for kind in {tool.target for tool in tools if source in tool.target.arguments}:
         for workspace in workspaces:
             with suppress(CockpitError):
                 targets = await in_thread(kind.each, workspace, exchange.requester.environment)
                 names |= dict.fromkeys(each.explicit[source] for each in targets if source in each.explicit)
     return list(names)
+
+
+def _called(view: Named, row: Row) -> str:
+    """A kind is also known by its short names."""
+    return f"{row.name} {row.cells[1]}".strip() if view.name == "kinds" else row.name
 
 
 async def _row_names(exchange: Exchange, shown: Named, args: dict[str, Any]) -> list[str]:
@@ -94,7 +112,7 @@ async def _row_names(exchange: Exchange, shown: Named, args: dict[str, Any]) -> 
     with suppress(TimeoutError):
         async with asyncio.timeout(_CHOICES_SECONDS), aclosing(updates):
             async for update in updates:
-                names |= {str(next(iter(row.args.values()))): row.name for row in update.changed}
+                names |= {str(next(iter(row.args.values()))): _called(shown, row) for row in update.changed}
                 if update.state != "loading":
                     break
     return [

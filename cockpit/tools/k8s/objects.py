@@ -1,55 +1,110 @@
 """Finding one object, and changing exactly that one."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
 
+from cockpit.backends.kube import kinds, objects, pods
+from cockpit.backends.kube.kinds import Kind
 from cockpit.backends.kube.kubeconfig import Json
-from cockpit.backends.kube.tables import Kind, pages
+from cockpit.backends.kube.tables import Query, pages
+from cockpit.catalogue.arguments import A
+from cockpit.catalogue.tool import Call, Preview, ScopeCheck
 from cockpit.errors import CockpitError, suggestion
 from cockpit.targets.kube import Kube
 
 
-async def find(kube: Kube, kind: Kind, name: str) -> Json:
+class Request(NamedTuple):
+    """A change as it was previewed. Its body carries the object's UID, which the server holds it to."""
+
+    how: str
+    path: str
+    body: Any
+
+
+async def find(kube: Kube, kind: Kind, name: str, *, change: bool = False) -> Json:
+    kube.require_reach(kind, name, change=change)
+    if found := await objects.if_there(kube.cluster, kind, kube.namespace, name):
+        if kind is kinds.PODS:
+            pods.learn_secrets(found, kube.environment.backends.redactor)
+        return found
     try:
-        return await kube.cluster.get(kind.path(kube.namespace, name))
-    except CockpitError as error:
-        if error.code != "not_found":
-            raise
-    try:
-        page = await anext(pages(kube.cluster, kind, kube.namespace))
-        cure = suggestion(name, (row.object.metadata.name for row in page.rows or ()))
+        page = await anext(pages(kube.cluster, Query(kind, kube.namespace)))
+        about = (row.object.metadata for row in page.rows or ())
+        cure = suggestion(name, (each.name for each in about if kube.shows(kind, each.namespace, each.name)))
     except CockpitError:
         cure = ""
-    cure = cure or f" List them with k8s_get_{kind.plural}."
-    raise CockpitError("not_found", f"There is no {kind.plural[:-1]} {name!r} {kube.place}.{cure}")
+    place = kube.place if kind.namespaced else f"on {kube.context.name}"
+    cure = cure or f" List them with k8s_get kind={kind.full_name}."
+    raise CockpitError("not_found", f"There is no {kind.singular} {name!r} {place}.{cure}")
 
 
-async def change(kube: Kube, method: str, path: str, body: Json, **query: Any) -> Json:
-    """Send a change that carries a UID, which the server holds it to."""
+async def find_any(kube: Kube, args: Any, *, change: bool = False) -> tuple[Kind, Json]:
+    """For arguments with a `kind` and a `name`."""
+    kind = await kube.kind(args.kind)
+    return kind, await find(kube, kind, args.name, change=change)
+
+
+def _within_reach(kube: Kube, args: Any) -> None:
+    if kind := kinds.built_in(args.kind):
+        kube.require_reach(kind, args.name, change=True)
+
+
+# A custom kind is checked in its preview, once the cluster has said what it is.
+MAY_CHANGE = [ScopeCheck(("allowed_namespaces",), _within_reach)]
+
+
+def doing_the_job_of(**tools: str) -> Callable[[Any], list[str]]:
+    """For `stands_for`: the specific tools, by the plural of the kind that each handles."""
+
+    def named(args: Any) -> list[str]:
+        kind = kinds.built_in(args.kind.partition(".")[0])
+        return tools.get(kind.plural, "").split() if kind else []
+
+    return named
+
+
+def patch(kind: Kind, found: Json, body: Json, *subresource: str, how: str = "PATCH") -> Request:
+    about = found["metadata"]
+    pinned = body | {"metadata": body.get("metadata", {}) | {"uid": about["uid"]}}
+    return Request(how, kind.path(about.get("namespace"), about["name"], *subresource), pinned)
+
+
+async def previewed(call: Call[Kube], preview: Callable[[Kube, A], Awaitable[Preview]], args: A) -> Any:
+    """What the preview pinned. If that failed and the call was approved regardless, it is tried once more."""
+    return (await preview(call.target, args)).pinned if call.pinned is None else call.pinned
+
+
+async def send(kube: Kube, request: Request, **query: Any) -> Json:
     try:
-        return await kube.cluster.change(method, path, body, **query)
+        return await kube.cluster.change(*request, **query)
     except CockpitError as error:
         if error.code == "conflict" or "metadata.uid" in error.text:
             raise CockpitError("changed_since_preview", f"It has changed since preview. {error.text}") from None
         raise
 
 
-async def dry_run(kube: Kube, method: str, path: str, body: Json) -> None:
+async def dry_run(kube: Kube, request: Request, **query: Any) -> Json:
     """Let rights, quotas and admission webhooks object before anyone is asked to approve."""
+    how, path, body = request
     try:
-        if method == "DELETE":  # the apiserver ignores ?dryRun on a DELETE that has a body
-            await kube.cluster.change(method, path, body | {"dryRun": ["All"]})
-        else:
-            await kube.cluster.change(method, path, body, dryRun="All")
+        if how == "DELETE":  # the apiserver ignores ?dryRun on a DELETE that has a body
+            return await kube.cluster.change(how, path, body | {"dryRun": ["All"]})
+        return await kube.cluster.change(how, path, body, dryRun="All", **query)
     except CockpitError as error:
-        if error.code in ("forbidden", "cluster_error"):
+        if error.code in ("forbidden", "cluster_error", "unsupported"):
             raise CockpitError("would_fail", f"The dry run failed. {error.text}") from None
         raise
 
 
-def identity_facts(kube: Kube, found: Json) -> dict[str, str]:
-    return {"Cluster": f"{kube.context.server} as {kube.context.user_name}", "UID": found["metadata"]["uid"]}
+def identity_facts(kube: Kube, found: Json | None = None) -> dict[str, str]:
+    cluster = {"Cluster": f"{kube.context.server} as {kube.context.user_name}"}
+    return cluster | ({"UID": found["metadata"].get("uid", "")} if found else {})
 
 
 def controller(found: Json) -> str | None:
-    owners = found["metadata"].get("ownerReferences", [])
-    return next((f"{owner['kind']} {owner['name']}" for owner in owners if owner.get("controller")), None)
+    owner = objects.controller_of(found)
+    return f"{owner['kind']} {owner['name']}" if owner else None
+
+
+def present(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}

@@ -44,12 +44,12 @@ class Confirm(Dialog[bool]):
         super().__init__(title)
         self._own = own
         self._call_id = call_id
-        self._records: list[Record] = []
+        self.records: list[Record] = []
         self._notes: list[str] = []
         self._revealed: list[str] = []
         self._told_away = False
         self._over: str | None = None
-        self._deciding = False
+        self._deciding = self._may_only_reject = False
         self._shown_at = float("inf")
         self._heading, self._warnings, self._body = Label(), Label(classes="warnings"), Label()
         self._scroll = VerticalScroll(self._body, can_focus=False)
@@ -70,15 +70,15 @@ class Confirm(Dialog[bool]):
         self.call_after_refresh(self._draw)
 
     def on_unmount(self) -> None:
-        if self._own and not self._deciding:
-            self.app.run_worker(_withdraw(self.cockpit, self._records))
+        if self._own and not self._deciding and not self._over:
+            self.app.run_worker(_withdraw(self.cockpit, [each for each in self.records if not each.confirmed_at]))
 
     def hints(self) -> list[Hint]:
-        if self._over or not self._records:
-            return [Hint("esc", "close")]
+        if self._over or not self.records:
+            return [*[Hint("^r", "reject")] * self._may_only_reject, Hint("esc", "close")]
         hints = [Hint("enter", "run it") if self._wanted else Hint("y", "run it")]
         hints += [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
-        hints += [Hint("^t", "reveal")] * (MASK in f"{self._records[0].args}{self._records[0].reason}")
+        hints += [Hint("^t", "reveal")] * (MASK in f"{self.records[0].args}{self.records[0].reason}")
         return hints + [Hint("↑↓", "scroll")] * self._scroll.show_vertical_scrollbar
 
     @property
@@ -88,7 +88,7 @@ class Confirm(Dialog[bool]):
 
     @property
     def _wanted(self) -> str | None:
-        return confirmation(self._records)
+        return confirmation(self.records)
 
     async def _load(self) -> None:
         try:
@@ -96,10 +96,12 @@ class Confirm(Dialog[bool]):
         except CockpitError as error:
             self.cockpit.say(error.text, "danger")
             return self.close()
-        risk = max((each.risk for each in self._records if each.risk), key=lambda each: each.level)
+        risk = max((each.risk for each in self.records if each.risk), key=lambda each: each.level)
         self.box.add_class("-danger" if risk.typed else "-warning")
-        if self.cockpit.client.read_only:
+        if self.cockpit.client.read_only and not self._over:
             self._over = "This screen is read-only, so it cannot approve."
+        if self._own and self.records[0].confirmed_at:
+            self._over = f"It waits for another operator already: cockpit approve {self.records[0].id}"
         if self._wanted is None or self._over:
             self.set_focus(None)
         self._draw()
@@ -114,18 +116,21 @@ class Confirm(Dialog[bool]):
         async def submit(request: wire.Submit) -> None:
             record = await self.cockpit.client.ask(request)
             if record.status is Status.PENDING:
-                self._records.append(record)
+                self.records.append(record)
             else:
                 self._notes.append(f"{display.headline(record)}: {display.outcome(record)}")
+                self.cockpit.offer(record.offers)
 
         await asyncio.gather(*map(submit, requests))
-        self._records.sort(key=lambda record: record.target_text)
-        if not self._records:
+        self.records.sort(key=lambda record: record.target_text)
+        if not self.records:
             raise CockpitError("refused", " ".join(self._notes))
 
     async def _review(self) -> None:
         review = await self.cockpit.client.ask(wire.GetReview(self._call_id))
-        self._records, self._notes = [review.record], [review.outdated] if review.outdated else []
+        self.records, self._notes = [review.record], [review.outdated] if review.outdated else []
+        if review.refusal:
+            self._over, self._may_only_reject = review.refusal.text, review.refusal.code == "two_person"
         if review.away_seconds is not None:
             self._tell_away(display.away_warning(review.away_seconds))
 
@@ -134,20 +139,21 @@ class Confirm(Dialog[bool]):
         self._told_away = True
 
     def _call_changed(self, record: Record) -> None:
-        ours = any(each.id == record.id for each in self._records)
+        ours = any(each.id == record.id for each in self.records)
         if ours and record.status is not Status.PENDING and not self._deciding:
             self._over = f"No longer waiting. It is {display.outcome(record)}"
             self.set_focus(None)
             self.cockpit.redraw()
 
     def _draw(self, _: object = None) -> None:
-        if not self._records or not self.is_attached:
+        if not self.records or not self.is_attached:
             return
-        ink, records, first = self.ink, self._records, self._records[0]
+        ink, records, first = self.ink, self.records, self.records[0]
         frozen = self.model.state and self.model.state.frozen and not first.caller.is_operator and first.risk != "read"
         warnings = ["Agents' changes are frozen. To approve this, lift the freeze with ctrl+x."] * bool(
             frozen
         ) + self._notes
+        warnings += [f"Needs a second person: someone other than {some(first.barred)}."] * bool(first.barred)
         warnings += _warnings_of(records)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
@@ -189,12 +195,13 @@ class Confirm(Dialog[bool]):
         ink = self.ink
         if self._over:
             return ink.text(self._over, "danger", bold=True)
+        aim = "ask a second person" if self._own and self.records[0].barred else "run it"
         if self._wanted is None:
             return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(" to run it.")
-        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(" to run it: ")
+        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(f" to {aim}: ")
 
     async def on_key(self, event: events.Key) -> None:
-        if not self._records or self._over or event.key != ("enter" if self._wanted else "y"):
+        if not self.records or self._over or event.key != ("enter" if self._wanted else "y"):
             return
         event.stop()
         if event.time > self._shown_at and not self._deciding:  # a key typed ahead of the preview approves nothing
@@ -202,9 +209,11 @@ class Confirm(Dialog[bool]):
 
     async def _approve(self, answer: str) -> None:
         self._deciding = True
-        self.cockpit.track(self._records)
+        self.cockpit.track(self.records)
         try:
-            await self.cockpit.client.ask(wire.Approve([each.id for each in self._records], answer, self._told_away))
+            now = await self.cockpit.client.ask(
+                wire.Approve([each.id for each in self.records], answer, self._told_away)
+            )
         except CockpitError as error:
             self._deciding = False
             if error.code == "agent_away":
@@ -214,19 +223,21 @@ class Confirm(Dialog[bool]):
                 self._field.fill("")
                 self.cockpit.say(error.text, "danger")
         else:
+            if now[0].status is Status.PENDING:
+                self.cockpit.say(f"Waiting for another operator: cockpit approve {now[0].id}")
             self.close(True)
 
     def action_scroll(self, rows: int) -> None:
         self._scroll.scroll_relative(y=rows, animate=False, immediate=True)
 
     def action_reject(self) -> None:
-        if self._records and not self._own and not self._over:
-            self.app.push_screen(Reject(self._records[0]), lambda rejected: self.close(True) if rejected else None)
+        if self.records and not self._own and (self._may_only_reject or not self._over):
+            self.app.push_screen(Reject(self.records[0]), lambda rejected: self.close(True) if rejected else None)
 
     async def action_reveal(self) -> None:
-        if len(self._records) == 1:
+        if len(self.records) == 1:
             try:
-                supplied = await self.cockpit.client.ask(wire.Reveal(self._records[0].id))
+                supplied = await self.cockpit.client.ask(wire.Reveal(self.records[0].id))
             except CockpitError as error:
                 return self.cockpit.say(error.text, "danger")
             self._revealed = display.outline(supplied).split("\n")

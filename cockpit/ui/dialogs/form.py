@@ -14,19 +14,30 @@ from cockpit import wire
 from cockpit.display import argument_type
 from cockpit.errors import CockpitError
 from cockpit.records import ToolInfo
+from cockpit.redaction.names import is_secret_name
 from cockpit.ui.calling import run_tool
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 
-_AIM = ("workspace", "host", "context", "namespace")
+_AIM = (
+    "workspace",
+    "host",
+    "context",
+    "namespace",
+    "connection",
+    "profile",
+    "region",
+    "project",
+    "subscription",
+    "cloud",
+)
 _OFFERED = 12
 
 
-def _default(schema: dict[str, Any]) -> str:
-    default = schema.get("default", "")
-    return default if isinstance(default, str) else json.dumps(default)
+def _as_typed(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 class Form(Dialog[None]):
@@ -45,10 +56,15 @@ class Form(Dialog[None]):
         super().__init__(tool.name)
         self._tool = tool
         self._schemas: dict[str, dict[str, Any]] = tool.input_schema["properties"]
-        self._given = {name: str(value) for name, value in given.items() if name in self._schemas}
+        self._given = {name: _as_typed(value) for name, value in given.items() if name in self._schemas}
         self._shown = shown
         self._fields = {
-            name: Field(self._given.get(name, ""), name=name, placeholder=_default(schema))
+            name: Field(
+                self._given.get(name, ""),
+                name=name,
+                placeholder=_as_typed(schema.get("default", "")),
+                password=is_secret_name(name),
+            )
             for name, schema in self._schemas.items()
         }
         self._help = Label(classes="help")
@@ -73,7 +89,7 @@ class Form(Dialog[None]):
         return heading, VerticalScroll(*rows, can_focus=False), self._help
 
     def on_mount(self) -> None:
-        self.set_focus(self._missing() or next(iter(self._fields.values())))
+        self.set_focus(self._missing() or min(self._fields.values(), key=lambda field: bool(field.value)))
 
     def _missing(self) -> Field | None:
         required = (self._fields[name] for name in self._tool.input_schema["required"])
@@ -96,7 +112,7 @@ class Form(Dialog[None]):
     async def _load_offers(self, source: str) -> None:
         aim = {name: value for name, value in self._texts().items() if name in _AIM and not source.startswith(name)}
         try:
-            names = await self.cockpit.client.ask(wire.GetChoices(source, aim))
+            names = await self.cockpit.client.ask(wire.GetChoices(source, aim | {"tool": self._tool.name}))
             self._offers = {name.partition("\t")[0]: name.rpartition("\t")[2] for name in names}
         except CockpitError as error:
             self._why_none = error.text

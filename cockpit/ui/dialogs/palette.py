@@ -1,6 +1,8 @@
 """The command palette: type a few letters, and Enter runs the best match."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -12,6 +14,8 @@ from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.table import Table
 
+_LOADING_SECONDS = 2
+
 
 class Command(NamedTuple):
     name: str
@@ -21,7 +25,7 @@ class Command(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
-class Palette(Dialog[Command]):
+class Palette(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "go", priority=True),
         Binding("down", "move(1)", "next"),
@@ -29,12 +33,15 @@ class Palette(Dialog[Command]):
         Binding("escape", "close", "close"),
     ]
 
-    def __init__(self, find: Callable[[str], list[Command]], load: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, title: str, find: Callable[[str], list[Command]], load: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         """`load` fetches what `find` cannot know at once."""
-        super().__init__("Go to, or run")
+        super().__init__(title)
         self._find, self._load = find, load
+        self._loaded = asyncio.Event()
         self._commands: list[Command] = []
-        self._field = Field(placeholder="a view, ctx, ns, ws, theme, or a task's words")
+        self._field = Field(placeholder="a view or kind, ctx, ns, ws, theme, or a task's words" if load else "")
         self._table = Table(
             [Column("COMMAND"), Column("KIND"), Column("ABOUT", priority=1)], worded=["KIND"], headed=False
         )
@@ -46,8 +53,11 @@ class Palette(Dialog[Command]):
 
     def on_mount(self) -> None:
         async def load() -> None:
-            await self._load()
-            self._list()
+            if self._load:
+                await self._load()
+            self._loaded.set()
+            if not self._table.touched:
+                self._list()
 
         self._list()
         self.run_worker(load())
@@ -68,6 +78,11 @@ class Palette(Dialog[Command]):
     def action_move(self, step: int) -> None:
         self._table.action_move(step)
 
-    def action_choose(self) -> None:
+    async def action_choose(self) -> None:
+        typed = self._field.value.strip().lower()
+        if " " not in typed and not any(typed in (each.name, *each.aliases) for each in self._commands[:1]):
+            with suppress(TimeoutError):  # it may be a kind that the cluster has yet to name
+                await asyncio.wait_for(self._loaded.wait(), _LOADING_SECONDS)
         if self._commands:
-            self.close(self._commands[self._table.rows.index])
+            self.close()
+            self._commands[self._table.rows.index].run()

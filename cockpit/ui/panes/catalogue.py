@@ -30,7 +30,11 @@ def open_form(app: BaseApp, tool: ToolInfo) -> None:
     if tool.unavailable_reason:
         return app.say(tool.unavailable_reason, "warning")
     aimed, chosen = app.model.aimed, {"workspace": app.model.workspace} if app.model.workspace else {}
-    same_kind = aimed is not None and aimed.target.keys() <= tool.input_schema["properties"].keys()
+    same_kind = (
+        aimed is not None
+        and "connection" not in aimed.target
+        and aimed.target.keys() <= tool.input_schema["properties"].keys()
+    )
     app.push_screen(Form(tool, where(aimed) if aimed and same_kind else chosen))
     return None
 

@@ -1,6 +1,5 @@
-"""The inventory: one live view at a time, and the keys that act on its rows."""
+"""The inventory: one live view at a time, and the ways from one to another."""
 
-import asyncio
 import time
 from typing import Any, ClassVar
 
@@ -8,28 +7,36 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Container
 
-from cockpit import wire
-from cockpit.client.client import Disconnected
-from cockpit.errors import CockpitError, suggestion
-from cockpit.records import Action, Row, ViewInfo
+from cockpit.errors import suggestion
+from cockpit.records import ViewInfo
 from cockpit.text import age
 from cockpit.ui.base import Hint
+from cockpit.ui.following import Following
 from cockpit.ui.panes.pane import Pane
+from cockpit.ui.panes.row_keys import RowKeys
+from cockpit.ui.trail import ANY_KIND, KUBE_AIM, Place, Trail
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
-_SORT_KEYS = {"N": "NAME", "A": "AGE", "S": "STATUS", "C": "CPU", "M": "MEMORY"}
-_KUBE_AIM = ("context", "namespace", "all_namespaces")
+_SORT_KEYS = {"N": "NAME", "A": "AGE", "S": "STATUS", "R": "RESTARTS", "C": "CPU", "M": "MEMORY"}
 _WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 all"
+_BY_LABEL = "-l "
+_SIDE_BY_SIDE = 150
 
 
 class Inventory(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,d", "open", "details", show=False, tooltip="details; on a namespace, its pods"),
+        Binding("enter,d", "open", "details", show=False, tooltip="drill into it, or its details"),
+        Binding("L", "log_beside", "log beside", show=False, tooltip="its log beside the list, or close that"),
+        Binding("c", "copy", "copy", show=False, tooltip="copy its name"),
         Binding("right", "step_view(1)", "next view", show=False),
         Binding("left", "step_view(-1)", "previous view", show=False),
+        Binding("minus", "last_view", "the view before this one", show=False),
         Binding("space", "mark", "mark", show=False, tooltip="mark a row, to act on several"),
+        Binding("ctrl+z", "faults", "faults", show=False, tooltip="only what is failing or not ready, or all"),
+        Binding("ctrl+w", "wide", "wide", show=False, tooltip="the wide columns first, or the usual ones"),
         Binding("0", "all_namespaces", "all namespaces", show=False),
         *(Binding(key, f"sort('{name}')", f"sort by {name.lower()}", show=False) for key, name in _SORT_KEYS.items()),
         Binding("greater_than_sign", "step_sort(1)", "sort by the next column", show=False),
@@ -38,212 +45,256 @@ class Inventory(Pane):
 
     def __init__(self, view: str | None, aim: dict[str, Any]) -> None:
         super().__init__(Table())
-        self.view: ViewInfo | None = None
-        self.aim = aim
+        self.trail = Trail(aim)
+        self.beside = Container(self.table, id="beside")
         self._first_view = view
         self._view_is_open = True  # to be chosen for the user
-        self._rows = wire.Rows("loading", "", None, [], [], [])  # the last word on the feed's state
-        self._starting = True  # the next rows replace all that is there
         self._banner = Label(classes="state")
+        self._hints: list[Hint] = []
+
+    @property
+    def view(self) -> ViewInfo | None:
+        return self.trail.here.view if self.trail.here else None
 
     def compose(self) -> ComposeResult:
+        self.following, self.keys = Following(self.model, self.table, self._fed), RowKeys(self)
         yield self._banner
-        yield self.table
+        yield self.beside
 
     def on_mount(self) -> None:
         self.set_interval(1, self.update)
 
+    def _fed(self) -> None:
+        following, here = self.following, self.trail.here
+        if here and (at := self.table.rows.position(here.selected)) is not None:  # back from a drill
+            here.selected, self.table.touched = None, True
+            self.table.select(at)
+        if following.aimed is not self.model.aimed or following.offers != self.model.view_offers:
+            self.model.aimed, self.model.view_offers = following.aimed, following.offers
+            if following.aimed and "context" in following.aimed.target and here and not here.within:
+                self.trail.aim.setdefault("context", following.aimed.target["context"])
+            self.cockpit.redraw()
+        self.update()
+
     def update(self) -> None:
         if self._view_is_open and self.model.views and self.model.listed_for == self.model.workspace:
             self._choose_view()
-        state, message, rows = self._rows.state, self._rows.message, self.table.rows
-        name = self.view.name if self.view else "inventory"
-        where = f" in {self.model.aimed.label}" if self.model.aimed else ""
-        nothing_to_show = self.view is None and self.model.settled.is_set()
-        self.table.faded = state == "stale"
-        self.table.message = {
-            "loading": (
-                "Nothing can be shown until the problem above is mended."
-                if nothing_to_show
-                else f"Loading {name}{where}…",
-                "muted",
-            ),
-            "live": (f"There are no {name}{where}.\n{_WAYS_OUT}", "muted"),
-            "forbidden": (f"You may not see these {name}.\n{message}", "danger"),
-        }.get(state, (f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"))
-        since = f"Stale for {age(time.time() - self._rows.as_of)}. " if self._rows.as_of else "Incomplete. "
+        self.beside.set_class(self.size.width >= _SIDE_BY_SIDE, "-across")
+        state, message, rows, here = self.following.state, self.following.message, self.table.rows, self.trail.here
+        name = here.name if here else "inventory"
+        self.table.faded, self.table.message = state == "stale", self._why_empty(name)
+        since = f"Stale for {age(time.time() - self.following.as_of)}. " if self.following.as_of else "Incomplete. "
         self._banner.show(self.ink.text(f"! {since}{message}" if message and rows.all else "", "warning", bold=True))
-        count = f"{len(rows.order)}/{len(rows.all)}" if rows.query else str(len(rows.all))
+        count = f"{len(rows.order)}/{len(rows.all)}" if rows.query or rows.faults else str(len(rows.all))
         about = [f"({count})"] * (state == "live" or bool(rows.all)) + [state] * (state != "live")
-        self.entitle(
-            name.capitalize(), " ".join(about + [f"{len(rows.marked)} marked"] * bool(rows.marked)), self._view_strip()
+        about += [f"of {here.within}"] if here and here.within else []
+        about += [f"{_BY_LABEL}{here.aim['selector']}"] if here and here.aim.get("selector") else []
+        about += (
+            ["faults"] * rows.faults + ["wide"] * self.table.wide + [f"{len(rows.marked)} marked"] * bool(rows.marked)
         )
+        self.entitle(name.capitalize(), " ".join(about), self._view_strip())
+        self.keys.explain()
         self.table.repaint()
+        if (hints := self.own_hints()) != self._hints:  # rows of several kinds have keys of their own
+            self._hints = hints
+            self.cockpit.redraw()
+
+    def _why_empty(self, name: str) -> tuple[str, str]:
+        where, message = f" in {self.model.aimed.label}" if self.model.aimed else "", self.following.message
+        if self.following.state == "loading":
+            stuck = self.view is None and self.model.settled.is_set()
+            return (
+                "Nothing can be shown until the problem above is mended." if stuck else f"Loading {name}{where}…",
+                "muted",
+            )
+        if self.following.state == "live":
+            return f"{(self.view and self.view.empty) or f'There are no {name}{where}.'}\n{_WAYS_OUT}", "muted"
+        if self.following.state == "forbidden":
+            return f"You may not see these {name}.\n{message}", "danger"
+        return f"Cannot show {'all ' * (self.following.state == 'partial')}{name}.\n{message}\n{_WAYS_OUT}", "danger"
+
+    def _stops(self) -> list[str]:
+        """What the arrow keys step through."""
+        views = self.model.views.values()
+        return [view.name for view in views if (view.listed and view.available) or view == self.view]
 
     def _view_strip(self) -> Text:
-        ink = self.ink
-        names = [
-            ink.badge(name, "accent") if self.view and name == self.view.name else ink.text(f" {name} ", "muted")
-            for name in self.model.views
+        ink, names = self.ink, self._stops()
+        if len(self.trail.places) > 1:
+            return ink.text(" › ".join(place.name for place in self.trail.places) + "  esc goes back", "muted")
+        if self.view is None or self.view.name not in names:
+            return Text()
+        while len("  ".join(names)) > self.size.width - 8 and len(names) > 1:
+            del names[0 if names.index(self.view.name) > len(names) // 2 else -1]
+        shown = [
+            ink.badge(name, "accent") if name == self.view.name else ink.text(f" {name} ", "muted") for name in names
         ]
-        return ink.text("←", "muted") + Text().join(names) + ink.text("→", "muted") if names else Text()
+        return ink.text("←", "muted") + Text().join(shown) + ink.text("→", "muted")
 
     def find_view(self, word: str) -> ViewInfo | None:
-        return next((view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases)), None)
+        named = (view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases))
+        return next((view for view in named if not view.internal), None)
 
     def _choose_view(self) -> None:
         """At the start, and in a new workspace: one that has something to show there."""
         asked, self._first_view, self._view_is_open = self._first_view, None, False
-        if asked and not self.find_view(asked):
-            self.cockpit.say(f"There is no view {asked!r}.{suggestion(asked, self.model.views)}", "danger")
-        views = sorted(
-            self.model.views.values(),
-            key=lambda view: (not view.available, not self.view or view.name != self.view.name),
-        )
-        chosen = self.find_view(asked or ("pods" if self.aim.keys() & _KUBE_AIM and not self.view else "")) or views[0]
-        if self.view is None or chosen.name != self.view.name:
-            self.show(chosen)
-
-    def show(self, view: ViewInfo | None = None, **aim: Any) -> None:
-        """Switch the view, the aim, or both. Each part of the aim resets those below it."""
-        if aim:
-            reset = _KUBE_AIM if "workspace" in aim else _KUBE_AIM[1:]
-            self.aim = {key: value for key, value in self.aim.items() if key not in reset} | aim
-        self.model.choose_workspace(self.aim.get("workspace"))
-        self._view_is_open = view is None and ("workspace" in aim or self.view is None)
-        self.view = view or self.view
-        if self.view is None:
+        asked = asked or ("pods" if self.trail.aim.keys() & KUBE_AIM and not self.view else "")
+        if asked and self.open(asked):
             return
-        self.query_text, self.model.aimed = "", None
+        if asked:
+            self.cockpit.say(f"There is no view {asked!r}.{suggestion(asked, self.model.views)}", "danger")
+        listed = (view for view in self.model.views.values() if view.listed or view == self.view)
+        chosen = min(listed, key=lambda view: (not view.available, not self.view or view.name != self.view.name))
+        if self.view is None or chosen.name != self.view.name:
+            self.trail.go(Place(chosen))
+            self._arrive()
+
+    def _place(self, word: str, aim: dict[str, Any]) -> Place | None:
+        """Any word that is no view's name may be a Kubernetes kind."""
+        word = aim["kind"] if word == ANY_KIND and "kind" in aim else word
+        if view := self.find_view(word):
+            return Place(view, aim)
+        any_kind = self.model.views.get(ANY_KIND)
+        return Place(any_kind, aim | {"kind": word}) if any_kind and any_kind.available else None
+
+    def open(self, word: str | None = None, **aim: Any) -> bool:
+        """Switch the view, the aim, or both. Returns whether there is such a view."""
+        if saved := self.model.personal.views.get(word or ""):
+            aim = {key: value for key in ("workspace", *KUBE_AIM[:2]) if (value := getattr(saved, key))} | aim
+        place = self._place(saved.view if saved else word, {}) if word else None
+        if word and place is None:
+            return False
+        if aim.get("namespace") == "all":
+            aim = {key: value for key, value in aim.items() if key != "namespace"} | {"all_namespaces": True}
+        if aim:
+            self.trail.turn(aim)
+        self.model.choose_workspace(self.trail.aim.get("workspace"))
+        self._view_is_open = word is None and ("workspace" in aim or self.view is None)
+        if place and saved:
+            place.aim |= {"selector": saved.selector} if saved.selector else {}
+            place.query, place.faults, self.table.wide = saved.filter, saved.faults, saved.wide
+        if place := place or next((Place(each.view, each.aim, faults=each.faults) for each in self.trail.places), None):
+            self.trail.go(place)
+            self._arrive()
+        return True
+
+    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
+        place = self._place(view, aim) if view == ANY_KIND else Place(self.model.views[view], aim)
+        if place and (here := self.trail.here):
+            here.query, here.selected, place.within = self.query_text, self.table.rows.selected, within
+            self.trail.places.append(place)
+            self._arrive()
+
+    def _arrive(self) -> None:
+        place = self.trail.places[-1]
+        self.model.aimed, self.model.view_offers = None, []
+        self.following = Following(self.model, self.table, self._fed)
+        self.keys.close_log()
         self.table.clear()
-        self.table.rows.sort, self.table.rows.descending = self.view.sort, self.view.descending
-        self._rows = wire.Rows("loading", "", None, [], [], [])
+        rows = self.table.rows
+        rows.sort, rows.descending, rows.faults = place.view.sort or None, place.view.descending, place.faults
+        self.query_text = rows.query = place.query
         self.reload()
 
     def reload(self) -> None:
-        if self.view is not None:
-            self.run_worker(self._follow(self.view), exclusive=True)
+        if place := self.trail.here:
+            self.run_worker(self.following.follow(place.view.name, self.trail.whole_aim(place)), exclusive=True)
             self.cockpit.redraw()
-
-    async def _follow(self, view: ViewInfo) -> None:
-        while True:
-            await self.model.connected.wait()
-            try:
-                await self._watch(view)  # which returns when the config changes
-            except CockpitError as error:
-                lost = isinstance(error, Disconnected) and self.table.rows.all
-                if not lost:
-                    self.table.replace([])
-                as_of = (self._rows.as_of or time.time()) if lost else None
-                self._rows = wire.Rows("stale" if lost else "failed", error.text, as_of, [], [], [])
-                self.update()
-                await asyncio.sleep(1)
-
-    async def _watch(self, view: ViewInfo) -> None:
-        """Where a call would have to say more, looking may simply start with the first that can serve."""
-        workspaces = [] if "workspace" in self.aim or not self.model.state else list(self.model.state.workspaces)
-        spans = [{}] if "namespace" in self.aim else [{}, {"all_namespaces": True}]
-        guesses = [where | span for where in [{}, *({"workspace": name} for name in workspaces)] for span in spans]
-        first = None
-        for guess in guesses:
-            try:
-                return await self.cockpit.client.ask(wire.WatchView(view.name, self.aim | guess), self._apply)
-            except CockpitError as error:
-                if isinstance(error, Disconnected) or (first is None and error.code != "ambiguous"):
-                    raise
-                first = first or error
-        assert first is not None
-        raise first
-
-    def _apply(self, update: wire.Update) -> None:
-        if isinstance(update, wire.Aimed):
-            self.model.aimed, self._starting = update, True
-            if "context" in update.target:  # so that a reconnection keeps the cluster that was shown
-                self.aim["context"] = update.target["context"]
-            self.cockpit.redraw()
-        elif isinstance(update, wire.Rows):
-            self._rows = update
-            if update.columns:
-                self.table.set_columns(update.columns)
-            if not self._starting:
-                self.table.apply(update.changed, update.removed)
-            elif update.changed or update.state != "loading":
-                self._starting = False
-                self.table.replace(update.changed)
-            if not self.table.touched and update.state == "loading":
-                self.table.select(0)
-            self.update()
-
-    def actions(self) -> list[Action]:
-        """The keys on a row. Those that change things are absent where nothing may change."""
-        locked = self.cockpit.client.read_only or bool(self.model.aimed and "read-only" in self.model.aimed.flags)
-        known = [action for action in (self.view.actions if self.view else ()) if action.tool in self.model.tools]
-        return [action for action in known if not (locked and self.model.tools[action.tool].risk.changes)]
 
     def own_hints(self) -> list[Hint]:
-        return [
-            *(Hint(action.key, action.label) for action in self.actions()),
-            Hint("/", "filter"),
-            Hint("space", "mark"),
-        ]
+        faults = [Hint("ctrl+z", "all" if self.table.rows.faults else "faults")]
+        return [*self.keys.hints(), Hint("/", "filter"), *faults, Hint("space", "mark")]
 
     def on_key(self, event: events.Key) -> None:
-        action = next((each for each in (self.view.actions if self.view else ()) if each.key == event.key), None)
-        if action is None or self.screen.focused is not self.table:
+        if self.screen.focused is not self.table:
             return
-        event.stop()
-        if action in self.actions():
-            self._act(action)
+        saved = self.model.saved_view_on(event.key)
+        if self.keys.press(event.key) or (saved and self.open(saved)):
+            event.stop()
+        elif event.key in map(str, range(1, len(self.trail.namespaces) + 1)):
+            self.open(namespace=self.trail.namespaces[int(event.key) - 1])
+
+    def search(self, query: str) -> None:
+        super().search("" if query.startswith(_BY_LABEL.strip()) else query)
+
+    def searched(self, query: str) -> None:
+        if query.startswith(_BY_LABEL.strip()):
+            self._select_labels(query.removeprefix(_BY_LABEL.strip()).strip())
+
+    def _select_labels(self, selector: str) -> None:
+        if (here := self.trail.here) and "selector" in here.view.takes:
+            here.aim = {key: value for key, value in here.aim.items() if key != "selector"}
+            here.aim |= {"selector": selector} if selector else {}
+            self._arrive()
         else:
-            locker = self.model.aimed and self.model.aimed.flags.get("read-only")
-            what = f"workspace {locker}" if locker else "this screen"
-            self.cockpit.say(f"Cannot {action.label}: {what} is read-only.", "warning")
+            self.cockpit.say("These rows have no labels.", "warning")
 
-    def _act(self, action: Action) -> None:
-        from cockpit.ui.row_actions import act
-
-        rows: list[Row] = []
-        if action.on_row:
-            marked = self.table.rows.marked_rows() if action.style == "change" else []
-            rows = marked or ([row] if (row := self.selection()) else [])
-        if self.model.aimed and (rows or not action.on_row):
-            act(self.cockpit, action, self.model.aimed, rows, then=self.table.rows.marked.clear)
+    def action_clear(self) -> None:
+        here, rows = self.trail.here, self.table.rows
+        if here is None or self.query_text or rows.marked:
+            super().action_clear()
+        elif self.keys.close_log():
+            pass
+        elif here.aim.get("selector"):
+            self._select_labels("")
+        elif rows.faults:
+            self.action_faults()
+        elif len(self.trail.places) > 1:
+            self.trail.places.pop()
+            self._arrive()
 
     def action_open(self) -> None:
-        from cockpit.ui.row_actions import show_cells
+        self.keys.details()
 
-        if details := next((action for action in self.actions() if action.key == "d"), None):
-            self._act(details)
-        elif row := self.selection():
-            if self.view and self.view.name == "namespaces":
-                self.show(self.find_view("pods"), namespace=row.name)
-            else:
-                show_cells(self.cockpit, row, self.table.rows.columns)
+    def action_log_beside(self) -> None:
+        self.keys.log_beside()
+
+    def action_copy(self) -> None:
+        if row := self.selection():
+            self.app.copy_to_clipboard(row.name)
+            self.cockpit.say(f"Sent {row.name} to your terminal's clipboard.", "good")
 
     def action_step_view(self, step: int) -> None:
-        if self.view is not None:
-            names = list(self.model.views)
-            self.show(self.model.views[names[(names.index(self.view.name) + step) % len(names)]])
+        if self.view is not None and self.view.name in (names := self._stops()):
+            self.open(names[(names.index(self.view.name) + step) % len(names)])
+
+    def action_last_view(self) -> None:
+        if before := self.trail.before:
+            self.trail.go(before)
+            self._arrive()
 
     def action_mark(self) -> None:
         if row := self.selection():
             self.table.rows.marked ^= {row.key}
             self.table.changed()
 
+    def action_faults(self) -> None:
+        if here := self.trail.here:
+            rows = self.table.rows
+            here.faults = rows.faults = not rows.faults
+            rows.lost = None
+            rows.refilter()
+            failing = (index for index, key in enumerate(rows.order) if rows.all[key].health == "bad")
+            self.table.select(next(failing, 0) if rows.faults else rows.index)
+
+    def action_wide(self) -> None:
+        self.table.wide = not self.table.wide
+        self.update()
+
     def action_all_namespaces(self) -> None:
-        if self.model.aimed is None or "context" in self.model.aimed.target:
-            self.show(all_namespaces=True)
+        if self.trail.places and "namespace" in self.trail.places[0].view.takes:
+            self.open(all_namespaces=True)
 
     def action_sort(self, name: str) -> None:
         """The same key again turns the order round."""
         rows = self.table.rows
         if column := next((each for each in rows.columns if each.name == name), None):
-            rows.descending = not rows.descending if rows.sort == name else column.format in ("percent", "bytes")
-            rows.sort = name
+            largest_first = column.format in ("percent", "bytes", "cores", "restarts")
+            rows.sort, rows.descending = name, not rows.descending if rows.sort == name else largest_first
             rows.arrange()
             self.table.select(rows.index if self.table.touched else 0)
 
     def action_step_sort(self, step: int) -> None:
-        if names := [column.name for column in self.table.rows.columns]:
+        if names := [column.name for column in self.table.rows.columns if self.table.wide or not column.wide]:
             at = names.index(self.table.rows.sort) if self.table.rows.sort in names else 0
             self.action_sort(names[(at + step) % len(names)])

@@ -4,6 +4,7 @@ import asyncio
 from datetime import date, datetime
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
@@ -11,6 +12,7 @@ from cockpit import wire
 from cockpit.errors import CockpitError
 from cockpit.records import Column, Record, Row, Status
 from cockpit.text import duration, epoch
+from cockpit.ui import next_steps
 from cockpit.ui.dialogs.viewer import Viewer
 from cockpit.ui.panes.pane import Pane, next_of
 from cockpit.ui.widgets.table import Table
@@ -33,6 +35,9 @@ class Log(Pane):
         Binding("slash", "search", "search", tooltip="search the whole log"),
         Binding("f", "next_kind", "changes/problems", tooltip="show changes only, problems only, or all"),
         Binding("a", "next_caller", "caller", tooltip="show the next caller only"),
+        Binding("U", "undo", "undo", tooltip="propose the call that undoes it"),
+        Binding("n", "app.note", "note", tooltip="add a note"),
+        Binding("ctrl+o", "next_step", "next step", show=False, tooltip="what it offers, or cancel it if it runs"),
     ]
 
     def __init__(self) -> None:
@@ -41,7 +46,8 @@ class Log(Pane):
         self._kind: str | None = None
         self._caller: str | None = None
         self._callers: dict[str, None] = {}
-        self._connection = 0
+        self._records: dict[str, Record] = {}
+        self._seen = (0, 0)
         self._outdated = asyncio.Event()
         self._loading = True
 
@@ -54,9 +60,11 @@ class Log(Pane):
         self.run_worker(self._keep_loaded())
 
     def update(self) -> None:
-        if self._connection != self.model.connections:
-            self._connection = self.model.connections
+        if self._seen != (seen := (self.model.connections, self.model.remarks)):
+            self._seen = seen
             self._outdated.set()
+        current = self.table.rows.current
+        self.table.under = current.detail if current else ""
         count = len(self.table.rows.all)
         filters = {"show": self._kind or "all", "caller": self._caller or "any"}
         self.entitle("Log", f"({'newest ' * (count >= _KEPT)}{count})", self.filters_note(filters))
@@ -78,21 +86,28 @@ class Log(Pane):
                 else "No call has been made yet."
             )
             try:
-                records, self.table.message = await self.cockpit.client.ask(query), (empty, "muted")
+                entries, self.table.message = await self._entries(query), (empty, "muted")
             except CockpitError as error:
-                records, self.table.message = [], (error.text, "danger")
-            self._loading = False
-            self.table.replace(list(map(self._row, records)))
+                entries, self.table.message = [], (error.text, "danger")
+            self._loading, self._records = False, {}
+            self.table.replace([self._row(each) if isinstance(each, Record) else _remark_row(each) for each in entries])
             self._keep_selection()
             await asyncio.sleep(_REQUERY_SECONDS)
+
+    async def _entries(self, query: wire.SearchLog) -> list[Record | wire.Remark]:
+        records = await self.cockpit.client.ask(query)
+        since = epoch(records[0].requested_at) if len(records) == _KEPT else None
+        remarks = await self.cockpit.client.ask(wire.GetRemarks(replace(query, since=since)))
+        entries: list[Record | wire.Remark] = [*records, *remarks]
+        return sorted(entries, key=lambda each: each.requested_at if isinstance(each, Record) else each.at)
 
     def _call_changed(self, record: Record) -> None:
         if self._narrowed or self._loading:
             return self._outdated.set()
         rows = self.table.rows.all
-        self.table.apply(
-            [self._row(record)], [next(iter(rows))] if len(rows) >= _KEPT and record.id not in rows else []
-        )
+        oldest = [next(iter(rows))] if len(rows) >= _KEPT and record.id not in rows else []
+        self._records = {key: each for key, each in self._records.items() if key not in oldest}
+        self.table.apply([self._row(record)], oldest)
         return self._keep_selection()
 
     def _keep_selection(self) -> None:
@@ -102,15 +117,14 @@ class Log(Pane):
             self.table.select(0)
 
     def _row(self, record: Record) -> Row:
-        self._callers[record.caller.name] = None
-        asked = datetime.fromtimestamp(epoch(record.requested_at))
+        self._callers[record.caller.name], self._records[record.id] = None, record
         cells = [
-            *(asked.strftime("%H:%M:%S" if asked.date() == date.today() else "%b %d"), str(record.status)),
+            *(_when(record.requested_at), str(record.status)),
             *(record.caller.name, record.tool, record.target_text),
             "" if record.duration_ms is None else duration(record.duration_ms),
             *(record.decided_by.name if record.decided_by else "", record.reason or ""),
         ]
-        return Row(record.id, record.tool, list(cells))
+        return Row(record.id, record.tool, list(cells), detail=record.settled or record.progress or "")
 
     def search(self, query: str) -> None:
         self.query_text = query
@@ -129,6 +143,31 @@ class Log(Pane):
         self._caller = next_of(sorted(self._callers), self._caller)
         self._outdated.set()
 
+    def _record(self) -> Record | None:
+        row = self.selection()
+        return self._records.get(row.key) if row else None
+
     def action_open(self) -> None:
         if row := self.selection():
-            self.app.push_screen(Viewer(f"Call {row.key}", wire.Show(row.key)))
+            is_call = row.key in self._records
+            self.app.push_screen(
+                Viewer(f"Call {row.key}", wire.Show(row.key)) if is_call else Viewer(row.name, row.detail)
+            )
+
+    def action_undo(self) -> None:
+        if record := self._record():
+            next_steps.undo(self.cockpit, record)
+
+    def action_next_step(self) -> None:
+        if record := self._record():
+            next_steps.choose_next(self.cockpit, record.offers, [record] * (record.status is Status.RUNNING))
+
+
+def _when(stamp: str) -> str:
+    moment = datetime.fromtimestamp(epoch(stamp))
+    return moment.strftime("%H:%M:%S" if moment.date() == date.today() else "%b %d")
+
+
+def _remark_row(remark: wire.Remark) -> Row:
+    cells = [_when(remark.at), remark.kind, remark.by.name, "", remark.text, "", "", ""]
+    return Row(f"remark {remark.seq}", remark.kind.capitalize(), list(cells), detail=remark.text)

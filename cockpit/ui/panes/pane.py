@@ -14,7 +14,7 @@ from cockpit.ui.widgets.table import Table
 class Pane(Vertical, Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", "filter", show=False, tooltip="filter or search"),
-        Binding("escape", "clear", "clear", show=False, tooltip="clear the filter, then the marks"),
+        Binding("escape", "clear", "clear", show=False, tooltip="clear the filter, then the marks, then go back"),
     ]
 
     def __init__(self, table: Table) -> None:
@@ -74,13 +74,16 @@ class Pane(Vertical, Part):
     def search(self, query: str) -> None:
         self.query_text = self.table.rows.query = query
         self.table.rows.lost = None
-        self.table.rows.arrange()
+        self.table.rows.refilter()
         self.table.select(self.table.rows.index)
+
+    def searched(self, query: str) -> None:
+        """Enter has been pressed on it."""
 
     async def action_search(self) -> None:
         from cockpit.ui.widgets.search_bar import SearchBar
 
-        await self.mount(SearchBar(self.query_text, self.search, self.table))
+        await self.mount(SearchBar(self.query_text, self.search, self.table, self.searched))
 
     def action_clear(self) -> None:
         if self.query_text:

@@ -25,15 +25,22 @@ class Header(LiveLabel):
             right.append(ink.text(shortened(counted(len(agents), "agent") + names, 40), "agent" if agents else "muted"))
         status = Text("  ").join(right) + " "
         known = model.state.workspaces if model.state else {}
-        name = aimed.workspace if aimed else model.workspace or (next(iter(known)) if len(known) == 1 else "")
+        name = (
+            (aimed.workspace or "all workspaces")
+            if aimed
+            else model.workspace or (next(iter(known)) if len(known) == 1 else "")
+        )
         flags = {*(aimed.flags if aimed else known.get(name, ())), *["read-only"] * self.cockpit.client.read_only}
         badges = Text("").join(
-            Text(" ") + ink.badge(flag, "warning" if flag == "protected" else "accent") for flag in sorted(flags)
+            Text(" ") + ink.badge(flag, "accent" if flag == "read-only" else "warning") for flag in sorted(flags)
         )
         room = width - status.cell_len - badges.cell_len - 2
         workspace = ink.text(shortened(name, max(8, room // 2)), bold=True)
         target = visible(aimed.label if aimed else "")
-        brand = ink.text("cockpit  ", "accent", bold=True) if room >= workspace.cell_len + len(target) + 12 else Text()
+        brand = ink.text(f"{self.cockpit.client.launcher.remote or 'cockpit'}  ", "accent", bold=True)
+        brand = (
+            brand if room >= workspace.cell_len + len(target) + 12 or self.cockpit.client.launcher.remote else Text()
+        )
         where = ink.text(
             f" › {shortened(target, room - workspace.cell_len - brand.cell_len - 3, middle=True)}" if target else ""
         )
@@ -59,6 +66,11 @@ class NoticeLine(LiveLabel):
             )
         elif failures:
             lines.append(self.ink.text(f"✗ {headline(failures[0])}: {outcome(failures[0])} (esc dismisses)", "danger"))
+        for record in list(self.cockpit.running.values())[-2:] if self.screen is self.app.screen_stack[0] else ():
+            lines.append(self.ink.text(f"… {headline(record)}: {record.progress or 'running'}", "warning"))
+        if (offers := self.cockpit.next_steps) and self.screen is self.app.screen_stack[0]:
+            more = f", or {len(offers) - 1} more" * (len(offers) > 1)
+            lines.append(self.ink.text("^o ", "accent", bold=True) + self.ink.text(f"{offers[0]['label']}{more}"))
         if notice:
             lines.insert(0, self.ink.text(f"{_MARKS.get(notice.role, '·')} {notice.text}", notice.role))
         return Text("\n").join(lines)
@@ -82,8 +94,8 @@ class KeyBar(LiveLabel):
         return left + " " * (width - left.cell_len - always.cell_len - 1) + always
 
     def _joined(self, hints: list[Hint]) -> Text:
-        ink = self.ink
+        ink, remapped = self.ink, {acts_as: pressed for pressed, acts_as in self.model.personal.keys.items()}
         return Text("  ").join(
-            ink.text(key.replace("ctrl+", "^"), "accent", bold=True) + ink.text(f" {label}", "muted")
+            ink.text(remapped.get(key, key).replace("ctrl+", "^"), "accent", bold=True) + ink.text(f" {label}", "muted")
             for key, label in hints
         )

@@ -46,17 +46,19 @@ def findings(ink: Ink, record: Record, width: int, **more: str) -> Text:
     command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
     return paragraphs(
         ink.text(preview.summary),
-        NEWLINE.join(ink.text(line, diff_role(line)) for line in preview.diff.splitlines()),
+        diff(ink, preview.diff),
         facts(ink, {"Workspace": workspace} | more | preview.facts, width),
         command,
         gap=0,
     )
 
 
-def diff_role(line: str) -> str:
-    if line.startswith(("@@", "--- ", "+++ ")):
-        return "accent"
-    return {"+": "good", "-": "danger"}.get(line[:1], "muted")
+def diff(ink: Ink, text: str) -> Text:
+    def role(line: str) -> str:
+        heads = line.startswith(("@@", "--- ", "+++ "))
+        return "accent" if heads else {"+": "good", "-": "danger", "~": "warning"}.get(line[:1], "muted")
+
+    return NEWLINE.join(ink.text(line, role(line)) for line in text.splitlines())
 
 
 def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | None = None) -> Text:

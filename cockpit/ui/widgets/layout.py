@@ -2,10 +2,11 @@
 
 import time
 
+from msgspec.structs import replace
 from rich.cells import cell_len, set_cell_size
 
 from cockpit.records import Cell, Column
-from cockpit.text import age, size, visible
+from cockpit.text import age, kubectl_age, size, visible
 
 _WANTED = (34, 12, 16)  # by priority: how narrow a text column may get before others go
 _NARROWEST = 6
@@ -14,6 +15,12 @@ _NARROWEST = 6
 def cell_text(cell: Cell, column: Column) -> str:
     if cell is None or isinstance(cell, str):
         return visible(cell or "")
+    if isinstance(cell, tuple):
+        return f"{cell[0]} ({kubectl_age(time.time() - cell[1])} ago)"
+    if column.format == "kube_age":
+        return kubectl_age(time.time() - cell)
+    if column.format == "cores":
+        return f"{cell}m"
     if column.format == "age":
         return age(abs(time.time() - cell))
     if column.format == "bytes":
@@ -31,12 +38,23 @@ def shortened(text: str, width: int, *, middle: bool = False) -> str:
     return f"{set_cell_size(text, width - 1 - cell_len(end))}…{end}"
 
 
-def column_widths(columns: list[Column], natural: list[int], room: int) -> tuple[dict[int, int], int]:
+def widened(columns: dict[int, Column]) -> dict[int, Column]:
+    """Where not all fit, the ones that are usually left out come first, after what tells the rows apart."""
+    naming = ("CONTEXT", "NAMESPACE", "NAME")
+    return {
+        index: replace(
+            each, priority=0 if each.name in naming else index + 2 + 100 * (not each.wide and not each.priority)
+        )
+        for index, each in columns.items()
+    }
+
+
+def column_widths(columns: dict[int, Column], natural: list[int], room: int) -> tuple[dict[int, int], int]:
     """The width of each column that is kept, by its index, and the gap between them."""
     gap = 2
     wanted = {
-        index: min(width, _WANTED[min(column.priority, 2)]) if column.format == "text" else width
-        for index, (column, width) in enumerate(zip(columns, natural, strict=True))
+        index: min(natural[index], _WANTED[min(column.priority, 2)]) if column.format == "text" else natural[index]
+        for index, column in columns.items()
     }
 
     def spare() -> int:

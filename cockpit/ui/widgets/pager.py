@@ -8,36 +8,19 @@ from typing import ClassVar
 
 from rich.cells import chop_cells
 from rich.segment import Segment
-from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.strip import Strip
 
-from cockpit.text import visible
 from cockpit.ui.widgets.canvas import Canvas
+from cockpit.ui.widgets.log_lines import coloured, readable
 from cockpit.ui.widgets.rows import matcher
 from cockpit.ui.widgets.table import MOVES
 
 MOST_LINES = 20_000
 MOST_CHARACTERS = 8_000_000
 _SIDEWAYS = 20
-_COLOUR = re.compile(r"(\x1b\[[0-9;]{0,40}m)")
 _OUTLINE_KEY = re.compile(r"^[ -]*[\w./-]+:(?= |$)|^[A-Z]\w+$")
-
-
-def _text(line: str) -> Text:
-    """A log keeps its colours, and nothing else: no hidden or blinking text, no links, no cursor moves."""
-    pieces = _COLOUR.split(line.expandtabs())
-    safe = "".join(piece if index % 2 else visible(piece) for index, piece in enumerate(pieces))
-    if len(pieces) == 1:
-        return Text(safe)
-    text = Text.from_ansi(safe)
-    text.spans = [
-        span._replace(style=Style(color=span.style.color, bold=span.style.bold))
-        for span in text.spans
-        if isinstance(span.style, Style)
-    ]
-    return text
 
 
 class Pager(Canvas):
@@ -62,6 +45,7 @@ class Pager(Canvas):
         self._follows = following
         self._top = (0, 0)  # a line, and a row of it when wrapped
         self._left = 0
+        self._readable = False
         self._rows = lru_cache(maxsize=256)(self._split)
 
     @property
@@ -89,6 +73,16 @@ class Pager(Canvas):
             self._matching = deque(filter(matcher(query), self.lines) if query else (), MOST_LINES)
             self._held = None if self._follows else list(self._live)
             self.repaint()
+
+    def clear(self) -> None:
+        self.lines, self._matching = deque(), deque(maxlen=MOST_LINES)
+        self._characters = self.dropped = self.unseen = 0
+        self._held, self._top = None if self._follows else [], (0, 0)
+
+    def toggle_readable(self) -> None:
+        self._readable, self._top = not self._readable, (self._top[0], 0)
+        self._rows.cache_clear()
+        self.repaint()
 
     def toggle_wrap(self) -> None:
         self.wraps, self._left, self._top = not self.wraps, 0, (self._top[0], 0)
@@ -141,7 +135,7 @@ class Pager(Canvas):
         return self._rows(self.shown[index], self.size.width if self.wraps else 0)
 
     def _split(self, line: str, width: int) -> list[Text]:
-        text = _text(line)
+        text = readable(line, self.ink) if self._readable else coloured(line)
         if not width or text.cell_len <= width:
             return [text]
         if self.outlined:  # prose breaks at words; a log line must keep every space

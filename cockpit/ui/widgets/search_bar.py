@@ -20,11 +20,14 @@ class SearchBar(Horizontal, Part):
         Binding("escape", "close(False)", "clear"),
     ]
 
-    def __init__(self, query: str, on_query: Callable[[str], object], back_to: Widget) -> None:
+    def __init__(
+        self, query: str, on_query: Callable[[str], object], back_to: Widget, on_kept: Callable[[str], object] = str
+    ) -> None:
         super().__init__()
         self.field = Field(query)
         self._on_query = on_query
         self._back_to = back_to
+        self._on_kept = on_kept
 
     def compose(self) -> ComposeResult:
         yield Label(self.ink.text("/", "accent", bold=True), classes="prompt")
@@ -43,5 +46,7 @@ class SearchBar(Horizontal, Part):
 
     def action_close(self, keep: bool) -> None:
         self._on_query(self.field.value if keep else "")
+        if keep:
+            self._on_kept(self.field.value)
         self.screen.set_focus(self._back_to)
         self.remove()

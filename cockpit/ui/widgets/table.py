@@ -16,12 +16,21 @@ from cockpit.records import Column, Row
 from cockpit.text import visible
 from cockpit.ui.ink import WORD_ROLES
 from cockpit.ui.widgets.canvas import Canvas
-from cockpit.ui.widgets.layout import cell_text, column_widths, shortened
+from cockpit.ui.widgets.layout import cell_text, column_widths, shortened, widened
 from cockpit.ui.widgets.rows import Rows
 
 _HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "muted"}
+_NO_FAULTS = "None is failing. Press esc to see them all."
 _GUTTER = 2
-_FIXED_WIDTHS = {"age": 5, "percent": 6, "bytes": 8}  # so that columns do not shift as figures change
+_MOST_UNDER = 8
+_RESTARTS_WIDTH = len("12 (5m30s ago)")
+_FIXED_WIDTHS = {
+    "age": 5,
+    "kube_age": 5,
+    "cores": 5,
+    "percent": 6,
+    "bytes": 8,
+}  # so that columns do not shift as figures change
 
 MOVES: list[BindingType] = [
     Binding("down,j", "move(1)", "down", show=False),
@@ -45,11 +54,15 @@ class Table(Canvas):
         self.rows = Rows()
         self.message = ("", "muted")  # what to say while there is no row, and in which role
         self.faded = False
+        self.wide = False
+        self.under = ""  # lines that go under the selected row
         self.touched = False  # the user has picked a row, so keep it in sight
         self._worded = set(worded)
         self._headed = int(headed)
         self._natural: list[int] = []
+        self._filled: set[int] = set()  # the columns in which some row has had a value
         self._top = 0
+        self._due = False
         self._gap = 2
         self.set_columns(list(columns))
 
@@ -60,10 +73,11 @@ class Table(Canvas):
         if columns != self.rows.columns:
             self.rows.columns = columns
             self.rows.replace([])
+            self._filled = set()
             self._natural = [max(len(each.name), _FIXED_WIDTHS.get(each.format, 0)) for each in columns]
 
     def clear(self) -> None:
-        self.rows, self._top, self.touched = Rows(), 0, False
+        self.rows, self._top, self.touched, self.under = Rows(), 0, False, ""
         self.changed()
 
     def apply(self, changed: list[Row], removed: Iterable[str] = ()) -> None:
@@ -85,6 +99,15 @@ class Table(Canvas):
         self.repaint()
         self.post_message(self.Changed())
 
+    def repaint(self, _: object = None) -> None:
+        """Once, however many ask before it is done."""
+        if not self._due and self.is_running:
+            self._due = self.call_later(self._repaint)
+
+    def _repaint(self) -> None:
+        self._due = False
+        super().repaint()
+
     def action_move(self, step: int) -> None:
         rows, near = self.rows, abs(step) == 1
         if near and self.drifted:
@@ -97,7 +120,9 @@ class Table(Canvas):
         self.action_move(direction * self._page)
 
     def on_click(self, event: events.Click) -> None:
-        if 0 <= (index := self._top + event.y - self._headed) < len(self.rows.order) and event.y >= self._headed:
+        index = self._top + event.y - self._headed
+        index = max(self.rows.index, index - len(self._lines_under())) if index > self.rows.index else index
+        if index < len(self.rows.order) and event.y >= self._headed:
             self.touched = True
             self.select(index)
 
@@ -114,29 +139,47 @@ class Table(Canvas):
 
     @property
     def _page(self) -> int:
-        return max(1, self.size.height - self._headed)
+        return max(1, self.size.height - self._headed - len(self._lines_under()))
+
+    def _lines_under(self) -> list[str]:
+        """A log's line is cut, and any other is wrapped."""
+        width = max(20, self.size.width - _GUTTER - 3)
+        parts = map(visible, self.under.expandtabs().splitlines() if self.rows.current else ())
+        lines = [
+            line
+            for part in parts
+            for line in (
+                [shortened(part, width)]
+                if part[:1] == "│"
+                else textwrap.wrap(part, width, max_lines=3, placeholder=" …")
+            )
+        ]
+        return lines[: min(_MOST_UNDER, self.size.height // 2)]
 
     def _reveal(self) -> None:
         self._top = min(max(self._top, self.rows.index - self._page + 1), self.rows.index)
 
     def _tick(self) -> None:
-        if self.screen.is_current and any(column.format == "age" for column in self.rows.columns):
+        if self.screen.is_current and any(column.format.endswith("age") for column in self.rows.columns):
             self.repaint()
 
     def _measure(self, rows: list[Row]) -> None:
-        for index, column in enumerate(self.rows.columns):
-            if rows and column.format not in _FIXED_WIDTHS:
-                longest = max((row.cells[index] for row in rows), key=lambda cell: len(ascii(cell)))
-                self._natural[index] = max(
-                    self._natural[index], min(column.widest, cell_len(cell_text(longest, column)))
-                )
+        for index, (column, cells) in enumerate(
+            zip(self.rows.columns, zip(*(row.cells for row in rows), strict=False), strict=False)
+        ):
+            if not (values := set(cells) - {None}):
+                continue
+            self._filled.add(index)
+            if column.format not in _FIXED_WIDTHS:
+                longest = max(values, key=lambda cell: len(ascii(cell)))
+                width = _RESTARTS_WIDTH if isinstance(longest, tuple) else cell_len(cell_text(longest, column))
+                self._natural[index] = max(self._natural[index], min(column.widest, width))
 
     def draw(self, width: int, height: int) -> list[Strip]:
         rows = self.rows
         if not rows.order:
-            text, role = (
-                (f"Nothing matches /{rows.query}. Press esc to clear it.", "muted") if rows.all else self.message
-            )
+            hidden = f"Nothing matches /{rows.query}. Press esc to clear it." if rows.query else _NO_FAULTS
+            text, role = (hidden, "muted") if rows.all else self.message
             lines = [
                 line for part in text.split("\n") for line in textwrap.wrap(visible(part), max(10, min(72, width - 4)))
             ]
@@ -146,9 +189,19 @@ class Table(Canvas):
             self._reveal()
         self._top = max(0, min(self._top, len(rows.order) - self._page))
         arrows = [len(each.name) + (each.name == rows.sort) for each in rows.columns]
-        widths, self._gap = column_widths(rows.columns, list(map(max, self._natural, arrows)), width - _GUTTER - 1)
-        in_sight = range(self._top, min(len(rows.order), self._top + self._page))
-        return [self._heading(widths)] * self._headed + [self._line(index, widths, width) for index in in_sight]
+        columns = {
+            index: each
+            for index, each in enumerate(rows.columns)
+            if (self.wide or not each.wide) and (index in self._filled or not each.priority)
+        }
+        natural, room = list(map(max, self._natural, arrows)), width - _GUTTER - 1
+        widths, self._gap = column_widths(widened(columns) if self.wide else columns, natural, room)
+        strips = [self._heading(widths)] * self._headed
+        for index in range(self._top, min(len(rows.order), self._top + self._page)):
+            strips.append(self._line(index, widths, width))
+            for line in self._lines_under() if rows.order[index] == rows.selected else ():
+                strips.append(Strip([Segment(f"    {line}", self.ink["muted" if line[:1] == "│" else "warning"])]))
+        return strips
 
     def _heading(self, widths: dict[int, int]) -> Strip:
         segments = [Segment(" " * _GUTTER)]
@@ -181,4 +234,4 @@ def _padded(text: str, width: int, column: Column) -> str:
     is_path = column.name == "TARGET" and text.startswith("/")  # whose end says the most
     text = shortened(text[::-1], width)[::-1] if is_path else shortened(text, width, middle=column.name == "NAME")
     space = " " * (width - cell_len(text))
-    return text + space if column.format == "text" else space + text
+    return text + space if column.format in ("text", "restarts") else space + text

@@ -1,0 +1,55 @@
+"""Argo CD's applications, read and driven as the custom resources that they are, so no second login is needed."""
+
+from cockpit.backends.kube import objects
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import Kind
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import CockpitError
+
+APPLICATIONS = Kind("argoproj.io/v1alpha1", "Application", "applications", ("app", "apps"))
+_USUAL_NAMESPACE = "argocd"
+
+
+async def applications(cluster: Cluster, home: str | None, name: str | None = None) -> list[Json]:
+    """`home` is the namespace that holds them; None for wherever they are."""
+    try:
+        return await objects.listed(cluster, APPLICATIONS, home, fields=name and f"metadata.name={name}")
+    except CockpitError as error:
+        if error.code == "forbidden" and home is None:
+            return await applications(cluster, _USUAL_NAMESPACE, name)
+        if error.code == "not_found":
+            raise CockpitError("unavailable", "Argo CD is not installed on this cluster. Pick its context.") from None
+        raise
+
+
+def destination(app: Json) -> str:
+    return str(app["spec"].get("destination", {}).get("namespace", ""))
+
+
+def automation(app: Json) -> Json | None:
+    """Its automated sync policy, if that is on."""
+    policy: Json | None = (app["spec"].get("syncPolicy") or {}).get("automated")
+    return None if policy is None or policy.get("enabled") is False else policy
+
+
+def revision_text(entry: Json) -> str:
+    revisions = entry.get("revisions") or [entry.get("revision", "")]
+    return ",".join(each[:7] if len(each) == 40 else each for each in revisions)
+
+
+def summary(app: Json) -> Json:
+    status, policy = app.get("status", {}), automation(app)
+    trouble = [each.get("message", "") for each in status.get("conditions", ()) if each["type"].endswith("Error")]
+    operation = status.get("operationState", {})
+    trouble += [operation.get("message", "")] * (operation.get("phase") in ("Failed", "Error"))
+    return {
+        "name": objects.name_of(app),
+        "sync": status.get("sync", {}).get("status", "Unknown"),
+        "health": status.get("health", {}).get("status", "Unknown"),
+        "auto_sync": "off" if policy is None else "self-heal" if policy.get("selfHeal") else "on",
+        "revision": revision_text(status.get("sync", {})),
+        "namespace": destination(app),
+        "project": app["spec"].get("project"),
+        "app_namespace": app["metadata"]["namespace"],
+        "problem": " ".join(trouble)[:300],
+    }

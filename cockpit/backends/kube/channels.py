@@ -1,0 +1,103 @@
+"""Exec, attach and port-forward: numbered channels over a websocket of their own, apart from the pool."""
+
+import importlib
+import json
+import urllib.parse
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import AnswerLost, CockpitError
+from cockpit.threads import in_thread
+
+if TYPE_CHECKING:
+    from websockets.asyncio.client import ClientConnection
+
+    from cockpit.backends.kube.login import Login
+
+STDIN, STDOUT, STDERR, STATUS, RESIZE = range(5)
+
+
+class Channels:
+    def __init__(self, socket: "ClientConnection") -> None:
+        self._socket = socket
+        self._status = b""
+
+    async def send(self, channel: int, data: bytes) -> None:
+        from websockets import ConnectionClosed
+
+        with suppress(ConnectionClosed):  # the reading side sees it too
+            await self._socket.send(bytes([channel]) + data)
+
+    async def received(self) -> AsyncIterator[tuple[int, bytes]]:
+        from websockets import ConnectionClosed
+
+        with suppress(ConnectionClosed):
+            while True:
+                message = await self._socket.recv(decode=False)
+                if message[:1] == bytes([STATUS]):
+                    self._status += message[1:]
+                elif message[1:]:
+                    yield message[0], message[1:]
+
+    async def close(self) -> None:
+        await self._socket.close()
+
+    def exit_code(self) -> int:
+        """Once all has been received."""
+        if not self._status:
+            raise AnswerLost("The connection to the pod ended before its command did.")
+        status = json.loads(self._status)
+        if status.get("status") == "Success":
+            return 0
+        for cause in status.get("details", {}).get("causes", ()):
+            if cause.get("reason") == "ExitCode":
+                return int(cause["message"])
+        said = status.get("message", "")
+        if "executable file not found" in said or "no such file" in said:
+            raise CockpitError("no_program", f"The container has no such program: {said.rpartition('exec: ')[2]}.")
+        raise CockpitError("cluster_error", f"It did not start: {said}.")
+
+
+async def _connect(login: "Login", path: str, query: Json) -> "ClientConnection":
+    from websockets import Subprotocol
+    from websockets.asyncio.client import connect
+
+    given = urllib.parse.urlencode({key: value for key, value in query.items() if value}, doseq=True)
+    tls: dict[str, Any] = {"server_hostname": login.server_name} if login.tls and login.server_name else {}
+    return await connect(
+        f"ws{login.context.server.removeprefix('http')}{path}?{given}",
+        subprotocols=[Subprotocol("v4.channel.k8s.io")],
+        additional_headers=list(login.headers().items()),
+        proxy=login.proxy,
+        ssl=login.tls,
+        compression=None,
+        ping_timeout=None,  # the kubelet answers none while it waits for a slow reader
+        close_timeout=1,
+        **tls,
+    )
+
+
+@asynccontextmanager
+async def opened(cluster: Cluster, path: str, query: Json) -> AsyncIterator[Channels]:
+    await in_thread(importlib.import_module, "websockets.asyncio.client")
+    from websockets import InvalidStatus, WebSocketException
+
+    login = await in_thread(cluster.logged_in)
+    try:
+        with cluster.translated():
+            try:
+                socket = await _connect(login, path, query)
+            except InvalidStatus as refusal:
+                if refusal.response.status_code != 401:
+                    raise
+                socket = await _connect(await in_thread(cluster.logged_in, login), path, query)
+    except InvalidStatus as refusal:  # so nothing has started
+        failure = cluster.failure(refusal.response.status_code, bytes(refusal.response.body))
+        raise CockpitError(failure.code.replace("answer_lost", "cluster_error"), failure.text) from None
+    except WebSocketException as error:
+        raise AnswerLost(f"Context {login.context.name} did not open a stream: {error}.") from None
+    async with socket:
+        yield Channels(socket)

@@ -1,0 +1,72 @@
+"""Why an object is broken: its state, exit code, events and last log lines."""
+
+import time
+from contextlib import suppress
+
+from cockpit.backends.kube import logs, objects, pods, rollouts
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import NODES, PODS
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import CockpitError
+from cockpit.redaction import Redactor
+from cockpit.text import age, counted, epoch
+
+_LOG_LINES = 20
+_EVENTS = 15
+_MEANINGS = {126: "not executable", 127: "command not found", 137: "killed", 139: "segfault", 143: "terminated"}
+_GOOD_WHEN_TRUE = ("Ready", "Available", "Established", "Synced", "Healthy", "ScalingActive", "AbleToScale")
+_BAD_WHEN_TRUE = ("Failed", "Degraded", "Stalled", "Error", "Pressure", "Unavailable", "Failure")
+
+
+async def diagnose(cluster: Cluster, found: Json, redactor: Redactor) -> Json:
+    """`why` is empty where nothing is wrong."""
+    pod = found if found["kind"] == PODS.name else None
+    why = [] if pod else _own_faults(found)
+    if pod is None and "namespace" in found["metadata"]:
+        with suppress(CockpitError):
+            pod = await rollouts.failing_pod(cluster, found)
+    events = await objects.events_of(cluster, pod or found)
+    details = await _pod_details(cluster, pod, redactor) if pod else {"why": []}
+    why += [f"{objects.name_of(pod or found)}: " * (pod is not found) + each for each in details.pop("why")]
+    warnings = [each.partition(" Warning ")[2] for each in events if " Warning " in each and "BackOff" not in each]
+    stuck = why or found.get("status", {}).get("phase") in ("Pending", "Lost")
+    why += warnings[-1:] if stuck and "exit_code" not in details else []
+    return {"why": why} | details | {"events": events[-_EVENTS:]}
+
+
+def _own_faults(found: Json) -> list[str]:
+    if rollouts.rolls_out(found):
+        progress = rollouts.progress(found)
+        stalled = [f"Its rollout has stalled: {progress.failure}."] * bool(progress.failure)
+        return stalled or [f"{progress.ready} ready; waiting for {progress.waiting_for}."] * bool(progress.waiting_for)
+    cordoned = found["kind"] == NODES.name and found["spec"].get("unschedulable")
+    return ["It is cordoned: no new pod is placed on it."] * bool(cordoned) + [
+        ": ".join(filter(None, [f"{each['type']} is {each.get('status')}", each.get("reason"), each.get("message")]))
+        for each in (found.get("status") or {}).get("conditions") or ()
+        if (each["type"] in _GOOD_WHEN_TRUE and each.get("status") != "True")
+        or (each["type"].endswith(_BAD_WHEN_TRUE) and each.get("status", "True") == "True")
+    ]
+
+
+async def _pod_details(cluster: Cluster, pod: Json, redactor: Redactor) -> Json:
+    pods.learn_secrets(pod, redactor)
+    status, fault = pod.get("status", {}), pods.fault(pod)
+    failing = next((each for each in pods.statuses(pod).values() if fault and pods.failure(each)), None)
+    state = fault or status.get("phase")
+    details: Json = {"pod": objects.name_of(pod), "state": state}
+    if failing is None:
+        unmet = (each for each in status.get("conditions", ()) if each["status"] == "False" and each.get("message"))
+        said = status.get("message") or next((each["message"] for each in unmet), "it is not ready")
+        return details | {"why": [] if pods.ready(pod) or state == "Succeeded" else [f"{state}: {said}"]}
+    ended, name, restarts = pods.last_exit(failing), failing["name"], failing["restartCount"]
+    if not ended:
+        return details | {"why": [f"{state}: {failing['state']['waiting'].get('message', name)}"]}
+    code = ended["exitCode"]
+    meaning = ended["reason"] if ended.get("reason", "Error") != "Error" else _MEANINGS.get(code)
+    when = f" {age(time.time() - epoch(ended['finishedAt']))} ago" if ended.get("finishedAt") else ""
+    why = f"{state}: {name} exited with code {code}{f' ({meaning})' if meaning else ''}{when}"
+    details |= {"container": name, "exit_code": code, "restarts": restarts, "last_log_lines": []}
+    with suppress(CockpitError):
+        lines = await logs.last_lines(cluster, pod, name, _LOG_LINES, previous="terminated" not in failing["state"])
+        details["last_log_lines"] = redactor.text("\n".join(lines)).splitlines()
+    return details | {"why": [f"{why}, {counted(restarts, 'restart')}.", *filter(None, [ended.get("message")])]}

@@ -1,0 +1,79 @@
+"""Kinds of object, and those that every cluster has, which need no discovery."""
+
+from typing import NamedTuple
+
+from cockpit.backends.kube.cluster import resource_path
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str  # such as Deployment
+    plural: str
+    short_names: tuple[str, ...] = ()
+    namespaced: bool = True
+    verbs: tuple[str, ...] = ("list", "watch")
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def singular(self) -> str:
+        return self.name.lower()
+
+    @property
+    def full_name(self) -> str:
+        """One that no other kind shares."""
+        return self.plural if self in BUILT_IN or not self.group else f"{self.plural}.{self.group}"
+
+    def path(self, namespace: str | None, *rest: str) -> str:
+        root = f"{'apis' if self.group else 'api'}/{self.api_version}"
+        return resource_path(root, self.plural, namespace if self.namespaced else None, *rest)
+
+    def is_called(self, word: str) -> bool:
+        """As kubectl reads a kind: by any of its names, then perhaps its version and group."""
+        name, _, where = word.lower().partition(".")
+        version = self.api_version.rpartition("/")[2]
+        placed = where in ("", self.group, f"{version}.{self.group}")
+        return placed and name in (self.plural, self.singular, *self.short_names)
+
+
+PODS = Kind("v1", "Pod", "pods", ("po",))
+SERVICES = Kind("v1", "Service", "services", ("svc",))
+CONFIG_MAPS = Kind("v1", "ConfigMap", "configmaps", ("cm",))
+SECRETS = Kind("v1", "Secret", "secrets")
+EVENTS = Kind("v1", "Event", "events", ("ev",))
+CLAIMS = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", ("pvc",))
+VOLUMES = Kind("v1", "PersistentVolume", "persistentvolumes", ("pv",), namespaced=False)
+NODES = Kind("v1", "Node", "nodes", ("no",), namespaced=False)
+NAMESPACES = Kind("v1", "Namespace", "namespaces", ("ns",), namespaced=False)
+DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments", ("deploy",))
+STATEFUL_SETS = Kind("apps/v1", "StatefulSet", "statefulsets", ("sts",))
+DAEMON_SETS = Kind("apps/v1", "DaemonSet", "daemonsets", ("ds",))
+REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets", ("rs",))
+REVISIONS = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
+JOBS = Kind("batch/v1", "Job", "jobs")
+CRON_JOBS = Kind("batch/v1", "CronJob", "cronjobs", ("cj",))
+INGRESSES = Kind("networking.k8s.io/v1", "Ingress", "ingresses", ("ing",))
+BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", ("pdb",))
+AUTOSCALERS = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", ("hpa",))
+DEFINITIONS = Kind(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", ("crd", "crds"), False
+)
+BUILT_IN = tuple(each for each in list(globals().values()) if isinstance(each, Kind))
+ROLLING = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
+
+
+def built_in(word: str) -> Kind | None:
+    return next((kind for kind in BUILT_IN if kind.is_called(word)), None)
+
+
+def reference(kind: Kind) -> str:
+    """For a kubectl command."""
+    return kind.singular if kind in BUILT_IN else kind.full_name
+
+
+def word_for(named: dict[str, str]) -> str:
+    """What to call the kind of an object, or of what a reference names."""
+    word = f"{named['kind'].lower()}.{named.get('apiVersion', '').rpartition('/')[0]}".removesuffix(".")
+    return kind.plural if (kind := built_in(word)) else word

@@ -1,0 +1,169 @@
+"""Pods' logs. A followed one is resumed by the kubelet's timestamps, with no line lost or repeated."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import NamedTuple
+
+from cockpit.backends.kube import objects, pods
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import PODS
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.backends.transport import lines_of
+from cockpit.errors import CockpitError
+from cockpit.redaction import Redactor
+from cockpit.text import timestamp
+
+MOST_STREAMS = 50
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S{1,20} ")
+_SECOND = len("2026-01-01T00:00:00")
+_RESUME_SECONDS = 1
+_NEW_PODS_SECONDS = 2
+_BACKLOG_SECONDS = 0.5
+_PASSING = ("unreachable", "answer_lost", "cluster_error", "throttled", "not_found")
+
+Batches = AsyncGenerator[list[str], None]
+Tell = Callable[[str], object]
+
+
+class Wanted(NamedTuple):
+    tail: int | None
+    since: float | None = None
+    previous: bool = False
+    follow: bool = False
+
+
+def unstamped(line: str) -> str:
+    return line[stamp.end() :] if (stamp := _STAMP.match(line)) else line
+
+
+def _open(cluster: Cluster, pod: Json, container: str, **query: object) -> Batches:
+    path = PODS.path(pod["metadata"]["namespace"], objects.name_of(pod), "log")
+    return lines_of(cluster.stream(path, {"container": container, "timestamps": True} | query, iter))
+
+
+async def last_lines(cluster: Cluster, pod: Json, container: str, count: int, *, previous: bool) -> list[str]:
+    batches = _open(cluster, pod, container, tailLines=count, previous=previous, limitBytes=100_000)
+    return [unstamped(line) async for batch in batches for line in batch if _STAMP.match(line)]
+
+
+class _Place:
+    """How far a log has been read. The server resumes from a whole second, so that second's lines are kept."""
+
+    def __init__(self) -> None:
+        self._second = timestamp()[:_SECOND]
+        self._first: str | None = None
+        self._seen: Counter[int] = Counter()
+        self._replayed: Counter[int] | None = None
+
+    def rewind(self) -> str:
+        self._replayed = self._seen.copy()
+        return f"{self._second}Z"
+
+    def news(self, lines: list[str]) -> list[str]:
+        fresh = []
+        for line in lines:
+            key = hash(line)
+            if stamp := _STAMP.match(line):
+                if self._first is None or line[:_SECOND] > self._second:
+                    self._first, self._second, self._seen = self._first or stamp[0], line[:_SECOND], Counter()
+                if self._replayed is not None and stamp[0] < self._first:  # the tail left it out
+                    continue
+            if self._replayed and self._replayed[key] > 0:
+                self._replayed[key] -= 1
+            else:
+                self._seen[key] += 1
+                fresh.append(line)
+        return fresh
+
+
+async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wanted, tell: Tell = str) -> Batches:
+    """Following goes on across lost connections and restarts, until the pod has ended or gone."""
+    first: Json = {"tailLines": wanted.tail, "previous": wanted.previous, "follow": wanted.follow}
+    first["sinceTime"] = None if wanted.since is None else timestamp(wanted.since)
+    place, queries, lost, about = _Place(), [first], False, pod["metadata"]
+    endless = wanted.follow and not wanted.previous
+    while True:
+        try:
+            for query in queries:
+                resumed = {} if query is first else {"sinceTime": place.rewind()}
+                async with aclosing(_open(cluster, pod, container, **query, **resumed)) as batches:
+                    async for batch in batches:
+                        if lost:
+                            tell("Resumed.")
+                        lost = False
+                        if fresh := place.news(batch):
+                            yield fresh
+            if not endless or pods.finished(pod):
+                return
+        except CockpitError as error:
+            if not endless or error.code not in _PASSING:
+                raise
+            tell(f"{error.text} Trying again.")
+            lost = True
+        await asyncio.sleep(_RESUME_SECONDS)
+        try:
+            now = await objects.if_there(cluster, PODS, about["namespace"], about["name"])
+        except CockpitError:
+            queries = []
+            continue
+        if now is None or now["metadata"]["uid"] != about["uid"]:
+            return
+        before, after = (pods.statuses(each).get(container, {}).get("restartCount", 0) for each in (pod, now))
+        pod, queries = now, [*[{"previous": True}] * (after > before), {"follow": True}]
+
+
+async def merged(
+    cluster: Cluster, workload: Json, container: str | None, wanted: Wanted, redactor: Redactor, tell: Tell
+) -> AsyncGenerator[list[tuple[str, str]], None]:
+    """Each stamped line with who wrote it: what is there already in order of time, and the rest as it comes."""
+    arrived: asyncio.Queue[list[tuple[str, str]]] = asyncio.Queue(MOST_STREAMS)
+    readers: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    async def read(pod: Json, name: str, label: str, wanted: Wanted) -> None:
+        try:
+            async with aclosing(stamped_lines(cluster, pod, name, wanted)) as batches:
+                async for batch in batches:
+                    await arrived.put([(line, label) for line in batch])
+        except CockpitError as error:
+            await arrived.put([(f"{timestamp()} (not read: {error.text})", label)])
+
+    async def start_readers(wanted: Wanted) -> None:
+        found = await objects.pods_of(cluster, workload)
+        for pod in found:
+            pods.learn_secrets(pod, redactor)
+            names = [container] if container else [each["name"] for each in pod["spec"]["containers"]]
+            for name in (each for each in names if (pod["metadata"]["uid"], each) not in readers):
+                if sum(not each.done() for each in readers.values()) >= MOST_STREAMS:
+                    tell(f"Only {MOST_STREAMS} containers of its {len(found)} pods are read.")
+                    return
+                label = objects.name_of(pod) + f"/{name}" * (len(names) > 1)
+                readers[pod["metadata"]["uid"], name] = asyncio.create_task(read(pod, name, label, wanted))
+
+    async def notice_new_pods(began: float) -> None:
+        while wanted.follow:
+            await asyncio.sleep(_NEW_PODS_SECONDS)
+            try:
+                await start_readers(Wanted(None, began, follow=True))
+            except CockpitError as error:
+                tell(f"{error.text} Trying again.")
+
+    await start_readers(wanted)
+    noticing = asyncio.create_task(notice_new_pods(time.time() - _NEW_PODS_SECONDS))
+    try:
+        backlog: list[tuple[str, str]] = []
+        sorted_by = time.monotonic() + (_BACKLOG_SECONDS if wanted.follow else float("inf"))
+        while time.monotonic() < sorted_by and not (arrived.empty() and all(each.done() for each in readers.values())):
+            backlog += [] if arrived.empty() else arrived.get_nowait()
+            await asyncio.sleep(0.01 * arrived.empty())
+        if backlog:
+            yield sorted(backlog, key=lambda each: each[0].partition(" ")[0])
+        while wanted.follow:
+            yield await arrived.get()
+    finally:
+        for task in (tasks := [noticing, *readers.values()]):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

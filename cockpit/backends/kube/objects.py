@@ -1,0 +1,130 @@
+"""Whole objects: listing them, what selects and owns them, and their events."""
+
+import json
+import time
+from collections.abc import Iterable
+
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import EVENTS, PODS, SERVICES, Kind, built_in, word_for
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import CockpitError
+from cockpit.text import age, epoch
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json"
+_OPERATORS = {"In": "{0} in ({1})", "NotIn": "{0} notin ({1})", "Exists": "{0}", "DoesNotExist": "!{0}"}
+
+
+async def listed(
+    cluster: Cluster,
+    kind: Kind,
+    namespace: str | None,
+    labels: str | None = None,
+    fields: str | None = None,
+    *,
+    brief: bool = False,
+) -> list[Json]:
+    """Every page. `brief` objects have only their metadata."""
+    found: list[Json] = []
+    query: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": 500}
+    while query.get("continue") != "":
+        page = await cluster.fetch(
+            kind.path(namespace), query, json.loads, _METADATA_ONLY if brief else "application/json"
+        )
+        found += [each | {"apiVersion": kind.api_version, "kind": kind.name} for each in page["items"] or ()]
+        query["continue"] = page["metadata"].get("continue", "")
+    return found
+
+
+async def if_there(cluster: Cluster, kind: Kind, namespace: str | None, name: str) -> Json | None:
+    try:
+        return await cluster.get(kind.path(namespace, name))
+    except CockpitError as error:
+        if error.code != "not_found":
+            raise
+        return None
+
+
+def name_of(found: Json) -> str:
+    return str(found["metadata"]["name"])
+
+
+def title_of(found: Json) -> str:
+    return f"{found['kind'].lower()} {name_of(found)}"
+
+
+def condition(found: Json, name: str) -> Json:
+    conditions = (found.get("status") or {}).get("conditions") or ()
+    return next((each for each in conditions if each["type"].lower() == name.lower()), {})
+
+
+def selects(selector: Json | None, labels: Json) -> bool:
+    def holds(term: Json) -> bool:
+        met = labels.get(term["key"]) in term["values"] if term.get("values") else term["key"] in labels
+        return met == (term["operator"] in ("In", "Exists"))
+
+    if selector is None:
+        return False
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        map(holds, selector.get("matchExpressions", ()))
+    )
+
+
+def pod_selector(found: Json) -> str:
+    """The labels of the pods that a workload, a service or a budget means."""
+    selector = found.get("spec", {}).get("selector") or {}
+    selector = {"matchLabels": selector} if found["kind"] == SERVICES.name else selector
+    terms = []
+    if isinstance(selector, dict):
+        terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+        for each in selector.get("matchExpressions", ()):
+            terms.append(_OPERATORS[each["operator"]].format(each["key"], ",".join(each.get("values", ()))))
+    if not terms:
+        raise CockpitError("not_found", f"The {title_of(found)} selects no pods.")
+    return ",".join(terms)
+
+
+async def pods_of(cluster: Cluster, found: Json) -> list[Json]:
+    if found["kind"] == PODS.name:
+        return [found]
+    return await listed(cluster, PODS, found["metadata"].get("namespace"), pod_selector(found))
+
+
+def controller_of(found: Json) -> Json | None:
+    return next((each for each in found["metadata"].get("ownerReferences", ()) if each.get("controller")), None)
+
+
+def owned_by(owner: Json, candidates: Iterable[Json]) -> list[Json]:
+    return [each for each in candidates if (controller_of(each) or {}).get("uid") == owner["metadata"]["uid"]]
+
+
+async def top_owner(cluster: Cluster, found: Json) -> Json:
+    """The highest built-in object that controls it, or itself."""
+    for _ in range(5):  # owners may form a ring
+        if not (owner := controller_of(found)) or not (kind := built_in(word_for(owner))) or not kind.namespaced:
+            break
+        above = await if_there(cluster, kind, found["metadata"].get("namespace"), owner["name"])
+        if above is None or above["metadata"]["uid"] != owner["uid"]:
+            break
+        found = above
+    return found
+
+
+async def events_of(cluster: Cluster, found: Json) -> list[str]:
+    """Oldest first."""
+    about = found["metadata"]
+    key = "uid" if "namespace" in about and "uid" in about else "name"  # a kubelet does not give its node's UID
+    mine = f"involvedObject.{key}={about[key]},involvedObject.kind={found['kind']}"
+    try:
+        events = await listed(cluster, EVENTS, about.get("namespace"), fields=mine)
+    except CockpitError as error:
+        return [f"Not known. {error.text}"]
+    seen = [
+        (epoch(each.get("lastTimestamp") or each.get("eventTime") or each["metadata"]["creationTimestamp"]), each)
+        for each in events
+    ]
+    return [
+        f"{age(time.time() - when)} ago, {event.get('type')} {event.get('reason')}"
+        + (f" x{event['count']}" if (event.get("count") or 1) > 1 else "")
+        + f": {event.get('message')}"
+        for when, event in sorted(seen, key=lambda pair: pair[0])
+    ]

@@ -1,0 +1,96 @@
+"""A workload's rollout and its revisions, judged as kubectl judges them."""
+
+from typing import NamedTuple
+
+from cockpit.backends.kube import objects, pods
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, REVISIONS, ROLLING, word_for
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import CockpitError
+from cockpit.text import epoch
+
+REVISION = "deployment.kubernetes.io/revision"
+_CAUSE = "kubernetes.io/change-cause"
+
+
+class Progress(NamedTuple):
+    ready: str  # such as 2/3
+    waiting_for: str | None  # None once it is done
+    failure: str | None = None
+
+
+class Revision(NamedTuple):
+    number: int
+    template: Json
+    created: float
+    cause: str | None
+    source: Json
+
+    @property
+    def images(self) -> str:
+        return images(self.template)
+
+
+def images(template: Json) -> str:
+    return ", ".join(each.get("image", "") for each in template["spec"]["containers"])
+
+
+def rolls_out(found: Json) -> bool:
+    return any(kind.plural == word_for(found) for kind in ROLLING)
+
+
+def progress(workload: Json) -> Progress:
+    spec, status = workload["spec"], workload.get("status") or {}
+    daemons = workload["kind"] == DAEMON_SETS.name
+    wanted = status.get("desiredNumberScheduled", 0) if daemons else spec.get("replicas", 1)
+    updated = status.get("updatedNumberScheduled" if daemons else "updatedReplicas", 0)
+    available = status.get("numberAvailable" if daemons else "availableReplicas", 0)
+    ready = f"{status.get('numberReady' if daemons else 'readyReplicas', 0)}/{wanted}"
+    if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
+        return Progress(ready, "its controller to notice")
+    strategy = spec.get("updateStrategy", {})
+    by_hand = strategy.get("type") == "OnDelete" or workload["kind"] == REPLICA_SETS.name
+    to_update = 0 if by_hand else wanted - strategy.get("rollingUpdate", {}).get("partition", 0)
+    if updated < to_update:
+        waiting_for = f"new pods ({updated} of {to_update} made)"
+    elif not daemons and (old := status.get("replicas", 0) - wanted) > 0:
+        waiting_for = f"old pods to go ({old} left)"
+    else:
+        waiting_for = f"pods to be available ({available} of {wanted} are)" if available < wanted else ""
+    late, refused = objects.condition(workload, "Progressing"), objects.condition(workload, "ReplicaFailure")
+    failure = "it exceeded its progress deadline" if late.get("reason") == "ProgressDeadlineExceeded" else None
+    return Progress(ready, waiting_for or None, refused.get("message", failure) if waiting_for else None)
+
+
+async def failing_pod(cluster: Cluster, workload: Json) -> Json | None:
+    """The newest that is failing and not on its way out."""
+    failing = (pod for pod in await objects.pods_of(cluster, workload) if pods.fault(pod) and not pods.leaving(pod))
+    return max(failing, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
+
+
+async def workload_of(cluster: Cluster, found: Json) -> Json:
+    """What rolls it out, which may be itself."""
+    workload = found if rolls_out(found) else await objects.top_owner(cluster, found)
+    if not rolls_out(workload):
+        raise CockpitError(
+            "would_fail",
+            f"The {objects.title_of(found)} has no rollouts: only deployments, stateful sets and daemon sets do.",
+        )
+    return workload
+
+
+async def revisions(cluster: Cluster, workload: Json) -> list[Revision]:
+    """Oldest first."""
+    kind = REPLICA_SETS if workload["kind"] == DEPLOYMENTS.name else REVISIONS
+    found = await objects.listed(cluster, kind, workload["metadata"]["namespace"], objects.pod_selector(workload))
+    return sorted(map(revision_of, objects.owned_by(workload, found)), key=lambda each: each.number)
+
+
+def revision_of(source: Json) -> Revision:
+    notes = source["metadata"].get("annotations", {})
+    template = dict(source.get("data", source)["spec"]["template"])
+    template.pop("$patch", None)
+    labels = {key: value for key, value in template["metadata"].get("labels", {}).items() if key != "pod-template-hash"}
+    template["metadata"] = template["metadata"] | {"labels": labels}
+    number = source.get("revision") or int(notes.get(REVISION, 0))
+    return Revision(number, template, epoch(source["metadata"]["creationTimestamp"]), notes.get(_CAUSE), source)

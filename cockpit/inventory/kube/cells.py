@@ -1,0 +1,92 @@
+"""A server-side table's columns and rows as the screen's."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from cockpit.backends.kube import kinds, rollouts
+from cockpit.backends.kube.kinds import Kind
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.backends.kube.tables import ColumnDefinition, TableRow
+from cockpit.records import Cell, Column, Health, Row
+from cockpit.text import epoch, seconds_in
+
+# After kubectl's own. The table leaves out one that no row fills.
+EXTRAS = [Column("CPU", "cores", 3), Column("MEMORY", "bytes", 3), Column("NOTE", priority=1)]
+_IF_THERE_IS_ROOM = {"Node": 4, "Images": 2, "IP": 5}
+_AGO = ("Last Seen", "First Seen", "Last Schedule")
+_BUSY = re.compile(r"Pending|ContainerCreating|PodInitializing|Terminating|SchedulingGated|Init:\d+/\d+")
+_WORDS: dict[str, Health] = {
+    **dict.fromkeys(("Completed", "Succeeded", "Complete", "Suspended", "Released"), "done"),
+    **dict.fromkeys(("Pending", "Terminating", "Progressing", "Ready,SchedulingDisabled", "Warning"), "busy"),
+    **dict.fromkeys(("Failed", "FailureTarget", "Error", "Lost", "Degraded", "Unhealthy", "Unknown", "False"), "bad"),
+}
+
+
+def _plain(value: Any) -> Cell:
+    if value is None or type(value) in (str, int, float):
+        return value  # type: ignore[no-any-return]
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _moment(span: Any) -> Cell:
+    """The server words a span as of when it sent the row, so it would go stale."""
+    return _plain(span) if (seconds := seconds_in(str(span))) is None else round(time.time() - seconds)
+
+
+def _restarts(value: Any) -> Cell:
+    count, _, ago = str(value).removesuffix(" ago)").partition(" (")
+    return (int(count), last) if ago and isinstance(last := _moment(ago), int) else int(count)
+
+
+def as_object(kind: Kind, row: TableRow) -> Json:
+    about = row.object.metadata
+    metadata = {"name": about.name, "namespace": about.namespace, "generation": about.generation}
+    return {"kind": kind.name, "metadata": metadata, "spec": row.object.spec, "status": row.object.status}
+
+
+class Layout:
+    def __init__(self, kind: Kind, definitions: list[ColumnDefinition], *, spans_namespaces: bool) -> None:
+        self._kind, self._spans = kind, spans_namespaces
+        self._at = {each.name: index for index, each in enumerate(definitions)}
+        self._readers: list[tuple[int, Callable[[Any], Cell]]] = []
+        self.columns = [Column("NAMESPACE")] * spans_namespaces
+        for index, each in enumerate(definitions):
+            optional = _IF_THERE_IS_ROOM.get(each.name) if each.priority else 0
+            form: Any = "number" if each.type in ("integer", "number") else "text"
+            if each.name == "Age":
+                form = "kube_age"
+            elif each.type == "date" or each.name in _AGO:
+                form, self._readers = "kube_age", [*self._readers, (index, _moment)]
+            elif each.name == "Restarts" and kind is kinds.PODS:
+                form, self._readers = "restarts", [*self._readers, (index, _restarts)]
+            elif kind is not kinds.PODS:
+                self._readers.append((index, _plain))
+            self.columns.append(Column(each.name.upper(), form, optional or 0, wide=optional is None))
+        self.columns += EXTRAS
+
+    def row(self, found: TableRow) -> Row:
+        about, cells = found.object.metadata, [*found.cells, None, None, None]
+        for index, read in self._readers:
+            cells[index] = read(cells[index])
+        if "Age" in self._at and about.creation_timestamp:
+            cells[self._at["Age"]] = epoch(about.creation_timestamp)
+        args = {"name": about.name, "namespace": about.namespace} if about.namespace else {"name": about.name}
+        return Row(
+            about.key, about.name, [about.namespace, *cells] if self._spans else cells, self._health(found), args
+        )
+
+    def _health(self, found: TableRow) -> Health:
+        if self._kind is kinds.PODS:
+            ready, _, wanted = found.cells[self._at["Ready"]].partition("/")
+            if (status := found.cells[self._at["Status"]]) == "Running":
+                return "ok" if ready == wanted else "busy"
+            return "done" if _WORDS.get(status) == "done" else "busy" if _BUSY.fullmatch(status) else "bad"
+        if self._kind in kinds.ROLLING:
+            ready, waiting_for, failure = rollouts.progress(as_object(self._kind, found))
+            return "bad" if failure else "busy" if waiting_for else "done" if ready == "0/0" else "ok"
+        names = ("Status", "Ready", "Phase", "Health Status", *["Type"] * (self._kind is kinds.EVENTS))
+        words = [str(found.cells[self._at[name]]) for name in names if name in self._at]
+        healths = ("bad" if word.startswith("NotReady") else _WORDS.get(word) for word in words)
+        return next(filter(None, healths), "ok")

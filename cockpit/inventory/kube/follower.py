@@ -1,0 +1,141 @@
+"""One kind's rows: listed page by page, then watched, with use and notes added while someone looks."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from cockpit.backends.kube import drains, kinds, metrics, pods, rollouts, tables
+from cockpit.backends.kube.kinds import Kind
+from cockpit.backends.kube.tables import Query, TableRow
+from cockpit.errors import CockpitError
+from cockpit.inventory.feed import Feed, Part
+from cockpit.inventory.kube.cells import Layout, as_object
+from cockpit.records import Row
+from cockpit.targets.kube import Kube
+from cockpit.text import counted
+
+_POLL_SECONDS = 2
+_USAGE_SECONDS = 15
+_MOST_KUBELETS = 20
+_MOST_NOTES = 30
+_STALLED = "stalled: "
+
+
+class Follower:
+    def __init__(self, kube: Kube, kind: Kind, feed: Feed) -> None:
+        self._kube, self._kind, self._feed = kube, kind, feed
+        self._layout: Layout | None = None
+        self._listed = asyncio.Event()
+        self._use: dict[tuple[str, str], metrics.Use] = {}
+        self._unwell: dict[str, TableRow] = {}  # workloads and nodes that may need a note
+        self._notes: dict[str, str] = {}
+
+    async def run(self) -> None:
+        namespaces: list[str | None] = self._kube.namespaces() if self._kind.namespaced else [None]
+        work = [self._feed.part(each).keep_alive(partial(self._follow, each)) for each in namespaces]
+        work += [self._measure(namespaces)] if self._kind in (kinds.PODS, kinds.NODES) else []
+        work += [self._annotate()] if self._kind in (*kinds.ROLLING, kinds.NODES) else []
+        await asyncio.gather(*work)
+
+    async def _follow(self, namespace: str | None, part: Part) -> None:
+        args = self._feed.args
+        labels = await self._kube.labels_for(args.selector, getattr(args, "owner", None))
+        query = Query(self._kind, namespace, labels, args.field_selector)
+        version = await self._list(query, part)
+        try:
+            while "watch" in self._kind.verbs:
+                version = await self._watch(query, part, version)
+                await asyncio.sleep(0.1)  # in case a proxy ends every watch at once
+        except CockpitError as error:
+            if error.code == "gone":  # the place to resume from is too old, so list again
+                return
+            if error.code not in ("forbidden", "unsupported"):
+                raise
+        await asyncio.sleep(_POLL_SECONDS)  # it can be listed but not watched
+
+    async def _list(self, query: Query, part: Part) -> str:
+        listed: set[str] = set()
+        version = ""
+        async for page in tables.pages(self._kube.cluster, query):
+            if page.columns:
+                spans = self._kind.namespaced and self._kube.namespace is None
+                self._layout = Layout(self._kind, page.columns, spans_namespaces=spans)
+                self._feed.columns = self._layout.columns
+            part.upsert(rows := self._rows(page.rows))
+            listed.update(row.key for row in rows)
+            version = page.metadata.version
+        part.keep_only(listed)
+        self._listed.set()
+        return version
+
+    async def _watch(self, query: Query, part: Part, version: str) -> str:
+        async with aclosing(tables.watch(self._kube.cluster, query, version)) as batches:
+            async for events in batches:
+                for event in events:
+                    version = event.object.metadata.version or version
+                    if event.type == "DELETED":
+                        part.remove(row.object.metadata.key for row in event.object.rows or ())
+                    elif event.type != "BOOKMARK":
+                        part.upsert(self._rows(event.object.rows))
+                part.heard()
+        return version
+
+    def _rows(self, found: list[TableRow] | None) -> list[Row]:
+        rows, noted = [], self._kind is kinds.NODES or self._kind in kinds.ROLLING
+        for each in found or ():
+            about = each.object.metadata
+            if self._layout is None or not self._kube.shows(self._kind, about.namespace, about.name):
+                continue
+            row = self._layout.row(each)
+            if use := self._use.get((about.namespace, about.name)):
+                row.cells[-3:-1] = use
+            if noted and row.health in ("busy", "bad"):
+                self._unwell[row.key], row.cells[-1] = each, (note := self._notes.get(row.key))
+                row = replace(row, health="bad") if note and note.startswith(_STALLED) else row
+            elif noted:
+                self._unwell.pop(row.key, None)
+            rows.append(row)
+        return rows
+
+    async def _measure(self, namespaces: list[str | None]) -> None:
+        await self._listed.wait()
+        while True:
+            before, now = self._use, dict[tuple[str, str], metrics.Use]()
+            for namespace in namespaces:
+                with suppress(CockpitError):  # then the columns stay empty, and k8s_top_pods says why
+                    usage = await metrics.usage(self._kube.cluster, self._kind, namespace, most_kubelets=_MOST_KUBELETS)
+                    now |= usage.by_name
+            self._use = now
+            for row in list(self._feed.rows.values()) if now != before else ():
+                if (use := now.get(name := (row.args.get("namespace", ""), row.args["name"]))) != before.get(name):
+                    self._feed.put(replace(row, cells=[*row.cells[:-3], *(use or (None, None)), row.cells[-1]]))
+            await self._feed.pause(_USAGE_SECONDS)
+
+    async def _annotate(self) -> None:
+        await self._listed.wait()
+        while True:
+            self._unwell = {key: each for key, each in self._unwell.items() if key in self._feed.rows}
+            notes = {}
+            for key, each in list(self._unwell.items())[:_MOST_NOTES]:
+                with suppress(CockpitError):
+                    notes[key] = await self._note(each)
+            self._notes = notes
+            for row in self._rows([each for key, each in self._unwell.items() if key in self._feed.rows]):
+                self._feed.put(row)
+            await self._feed.pause(_POLL_SECONDS)
+
+    async def _note(self, row: TableRow) -> str:
+        cluster = self._kube.cluster
+        if self._kind is kinds.NODES:
+            if not any("SchedulingDisabled" in str(cell) for cell in row.cells):
+                return ""
+            left = [
+                pod for pod in (await drains.pods_on(cluster, row.object.metadata.name))[0] if not pods.finished(pod)
+            ]
+            return f"cordoned, {counted(len(left), 'pod')} left" if left else "drained"
+        workload = as_object(self._kind, row)
+        pod = await rollouts.failing_pod(cluster, workload)
+        why = pods.fault(pod) if pod else rollouts.progress(workload).failure
+        return f"{_STALLED}{why}" if why else ""

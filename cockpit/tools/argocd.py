@@ -1,0 +1,250 @@
+"""Argo CD applications. `namespace` is where an application deploys to, which is what scope keeps to."""
+
+from functools import partial
+from typing import Annotated
+
+from cockpit.backends.kube import argocd, objects
+from cockpit.backends.kube.argocd import APPLICATIONS
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.catalogue.arguments import Offset, Timeout, described, name_of
+from cockpit.catalogue.tool import Call, Output, Preview, Result, rows_from, tool
+from cockpit.errors import AnswerLost, CockpitError, Offer
+from cockpit.records import Risk
+from cockpit.targets.kube import ClusterArgs, Kube
+from cockpit.text import some
+from cockpit.tools.k8s import settling
+from cockpit.tools.k8s.objects import Request, dry_run, identity_facts, patch, present, previewed, send
+
+SHOP = [{"name": "shop"}]
+_UNFINISHED = ("Running", "Terminating")
+
+
+class AppsArgs(ClusterArgs, frozen=True, kw_only=True):
+    app_namespace: Annotated[str, name_of("The namespace that holds the Application; any if left out.")] | None = None
+
+
+class ListArgs(AppsArgs, frozen=True, kw_only=True):
+    name: Annotated[str, name_of("Only this one, with its history.", choices="applications")] | None = None
+    offset: Offset = 0
+
+
+class OneApp(AppsArgs, frozen=True, kw_only=True):
+    name: Annotated[str, name_of("The application's name.", choices="applications")]
+    timeout: Timeout = 300
+
+
+class SyncArgs(OneApp, frozen=True, kw_only=True):
+    prune: Annotated[bool, described("Also delete what the revision no longer has.")] = False
+
+
+class RollbackArgs(SyncArgs, frozen=True, kw_only=True):
+    id: Annotated[int, described("An id from its history; the one before the last if left out.", ge=0)] | None = None
+
+
+class AutoSyncArgs(OneApp, frozen=True, kw_only=True):
+    enabled: Annotated[bool, described("Whether it syncs by itself.")]
+    prune: Annotated[bool, described("When it does, delete what git no longer has.")] = False
+    self_heal: Annotated[bool, described("When it does, revert changes made in the cluster.")] = False
+
+
+@tool(
+    "argocd", Risk.READ, noun="application", examples=[{}, SHOP[0]], keywords="kubernetes gitops out of sync degraded"
+)
+async def argocd_app_list(call: Call[Kube], args: ListArgs) -> Result:
+    """List Argo CD applications, with their sync state and health."""
+    apps = await call.target.applications(args)
+    output = rows_from(args.offset, "applications", list(map(argocd.summary, apps)))
+    if args.name and len(apps) == 1:
+        output.data["history"] = [
+            {"id": each["id"], "revision": argocd.revision_text(each), "deployed_at": each["deployedAt"]}
+            for each in reversed(apps[0].get("status", {}).get("history", ()))
+        ]
+    return output
+
+
+async def _find(kube: Kube, args: OneApp) -> Json:
+    found = await kube.applications(args)
+    if len(found) > 1:
+        homes = ", ".join(each["metadata"]["namespace"] for each in found)
+        raise CockpitError(
+            "would_fail", f"Several applications are named {args.name}. Say which app_namespace: {homes}."
+        )
+    if not found:
+        raise CockpitError("not_found", f"There is no application {args.name!r} in scope. See argocd_app_list.")
+    for each in found[0].get("status", {}).get("resources", ()):
+        kind = APPLICATIONS._replace(name=each["kind"], namespaced=bool(each.get("namespace")))
+        kube.within(each.get("namespace")).require_reach(kind, each["name"], change=True)
+    return found[0]
+
+
+def _preview(kube: Kube, app: Json, summary: str, *words: str) -> Preview:
+    about, destination = argocd.summary(app), app["spec"].get("destination", {})
+    state = f"{about['sync']}, {about['health']}; auto-sync {about['auto_sync']}"
+    facts = {
+        "State": state,
+        "Deploys to": f"{about['namespace']} on {destination.get('name') or destination.get('server')}",
+    }
+    owner = objects.controller_of(app)
+    return Preview(
+        summary=summary,
+        command=" ".join(["argocd", "app", *words]),
+        identity=app["metadata"]["uid"],
+        basis=repr(app["spec"]),
+        facts=facts | identity_facts(kube, app),
+        warnings=[f"{owner['kind']} {owner['name']} controls it, and may revert this."] if owner else [],
+    )
+
+
+async def _with_operation(kube: Kube, app: Json, preview: Preview, sync: Json) -> Preview:
+    if "operation" in app or app.get("status", {}).get("operationState", {}).get("phase") in _UNFINISHED:
+        raise CockpitError(
+            "would_fail", f"Application {objects.name_of(app)} is in the middle of a sync. Wait for its end."
+        )
+    policy = app["spec"].get("syncPolicy") or {}
+    sync = present(sync | {"syncStrategy": {"hook": {"force": False}}, "syncOptions": policy.get("syncOptions")})
+    request = patch(APPLICATIONS, app, {"operation": {"sync": sync, "initiatedBy": {"username": "cockpit"}}})
+    await dry_run(kube, request)
+    preview.basis, preview.pinned = f"{preview.basis} {sync} {preview.diff}", request
+    return preview
+
+
+async def _operate(call: Call[Kube], args: OneApp, request: Request) -> Output:
+    kube, operation = call.target, Json()
+    await send(kube, request)
+
+    async def ended() -> tuple[bool, str]:
+        app = await kube.cluster.get(request.path)
+        operation.update(app.get("status", {}).get("operationState", {}))
+        taken_up = "operation" not in app or operation.get("phase") in _UNFINISHED
+        return "operation" not in app, operation.get(
+            "message", "syncing"
+        ) if taken_up else "waiting for Argo CD to begin"
+
+    async def healthy() -> tuple[bool, str]:
+        status = (await kube.cluster.get(request.path))["status"]
+        health, looked = (
+            status.get("health", {}).get("status"),
+            status.get("reconciledAt", "") >= operation["finishedAt"],
+        )
+        return looked and health != "Progressing", f"{health} and {status['sync']['status']} in {{took}}"
+
+    done, state = await settling.wait_for(ended, args.timeout, call.progress)
+    if not done:
+        raise AnswerLost(f"Argo CD has not finished: {state}.")
+    if operation.get("phase") != "Succeeded":
+        raise CockpitError("sync_failed", f"Argo CD says: {state}.")
+    results = [each["message"] for each in operation.get("syncResult", {}).get("resources", ()) if each.get("message")]
+    result = {
+        "application": args.name,
+        "revision": argocd.revision_text(operation.get("syncResult", {})),
+        "results": results,
+    }
+    return Output(result, settle=partial(settling.follow, healthy))
+
+
+def _out_of_sync(app: Json, prune: bool) -> str:
+    def line(resource: Json) -> str:
+        title = f"{resource['kind'].lower()} {resource['name']}"
+        if resource.get("requiresPruning"):
+            return f"- {title} is deleted" if prune else f"  {title} is no longer in git, and stays"
+        return f"+ {title} is brought in line with git"
+
+    return "\n".join(
+        line(each) for each in app.get("status", {}).get("resources", ()) if each.get("status") == "OutOfSync"
+    )
+
+
+async def _preview_sync(kube: Kube, args: SyncArgs) -> Preview:
+    app = await _find(kube, args)
+    compared = app.get("status", {}).get("sync", {})
+    if compared.get("status", "Unknown") == "Unknown":
+        raise CockpitError("would_fail", f"Argo CD has not compared it with git. {argocd.summary(app)['problem']}")
+    summary = f"Sync application {args.name} to {argocd.revision_text(compared)}."
+    preview = _preview(kube, app, summary, "sync", args.name, *["--prune"] * args.prune)
+    preview.diff = _out_of_sync(app, args.prune) or "Nothing is out of sync."
+    pinned = {key: compared.get(key) for key in ("revision", "revisions")}  # not whatever is pushed meanwhile
+    return await _with_operation(kube, app, preview, pinned | {"prune": args.prune})
+
+
+@tool(
+    "argocd",
+    Risk.DESTRUCTIVE,
+    noun="application",
+    subject="name",
+    preview=_preview_sync,
+    examples=SHOP,
+    keywords="kubernetes gitops deploy reconcile apply",
+)
+async def argocd_app_sync(call: Call[Kube], args: SyncArgs) -> Result:
+    """Sync an application to the revision that was previewed. Nothing is pruned unless asked."""
+    return await _operate(call, args, await previewed(call, _preview_sync, args))
+
+
+async def _preview_rollback(kube: Kube, args: RollbackArgs) -> Preview:
+    app = await _find(kube, args)
+    if argocd.automation(app) is not None:
+        off = Offer(
+            label="switch auto-sync off", tool="argocd_app_auto_sync", args={"name": args.name, "enabled": False}
+        )
+        raise CockpitError("would_fail", "Its auto-sync would undo a rollback. Switch that off first.", [off])
+    history = {each["id"]: each for each in app.get("status", {}).get("history", ())}
+    wanted = history.get(args.id if args.id is not None else [None, None, *history][-2])
+    if wanted is None:
+        raise CockpitError(
+            "would_fail", f"It has no such earlier sync. Its ids: {some(list(map(str, history))) or 'none'}."
+        )
+    last, target = argocd.revision_text(history[max(history)]), argocd.revision_text(wanted)
+    summary = f"Roll application {args.name} back to sync {wanted['id']}, of {wanted['deployedAt']}."
+    preview = _preview(kube, app, summary, "rollback", args.name, str(wanted["id"]), *["--prune"] * args.prune)
+    preview.diff = f"-revision: {last}\n+revision: {target}"
+    preview.warnings += ["What that revision lacks is deleted."] * args.prune
+    sync = {key: wanted.get(key) for key in ("revision", "revisions", "source", "sources")}
+    return await _with_operation(kube, app, preview, sync | {"prune": args.prune})
+
+
+@tool(
+    "argocd",
+    Risk.DESTRUCTIVE,
+    noun="application",
+    subject="name",
+    preview=_preview_rollback,
+    examples=SHOP,
+    keywords="kubernetes gitops revert undo roll back",
+)
+async def argocd_app_rollback(call: Call[Kube], args: RollbackArgs) -> Result:
+    """Sync an application to an earlier entry of its history. Its auto-sync must be off."""
+    return await _operate(call, args, await previewed(call, _preview_rollback, args))
+
+
+async def _preview_auto_sync(kube: Kube, args: AutoSyncArgs) -> Preview:
+    app = await _find(kube, args)
+    was, policy = argocd.automation(app), {"prune": args.prune, "selfHeal": args.self_heal, "enabled": None}
+    flags = (
+        ["automated", *["--auto-prune"] * args.prune, *["--self-heal"] * args.self_heal] if args.enabled else ["none"]
+    )
+    summary = f"Switch the auto-sync of application {args.name} {'on' if args.enabled else 'off'}."
+    preview = _preview(kube, app, summary, "set", args.name, "--sync-policy", *flags)
+    preview.pinned = patch(APPLICATIONS, app, {"spec": {"syncPolicy": {"automated": policy if args.enabled else None}}})
+    await dry_run(kube, preview.pinned)
+    if args.enabled and (pending := _out_of_sync(app, args.prune)):
+        preview.diff, preview.warnings = pending, [*preview.warnings, "It is out of sync, so it syncs at once."]
+    back = {"enabled": was is not None} | {"prune": (was or {}).get("prune"), "self_heal": (was or {}).get("selfHeal")}
+    back |= {"name": args.name, "app_namespace": app["metadata"]["namespace"]}
+    preview.inverse = Offer(label="put its auto-sync back as it was", tool="argocd_app_auto_sync", args=present(back))
+    return preview
+
+
+@tool(
+    "argocd",
+    Risk.WRITE,
+    noun="application",
+    subject="name",
+    preview=_preview_auto_sync,
+    risk_of=lambda args: Risk.DESTRUCTIVE if args.enabled else None,
+    examples=[SHOP[0] | {"enabled": False}],
+    keywords="kubernetes gitops pause self heal stop reverting",
+)
+async def argocd_app_auto_sync(call: Call[Kube], args: AutoSyncArgs) -> Result:
+    """Switch an application's automatic sync off or on. Switching it on is destructive."""
+    await send(call.target, await previewed(call, _preview_auto_sync, args))
+    return {"application": args.name, "auto_sync": args.enabled}

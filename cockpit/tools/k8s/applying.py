@@ -1,0 +1,212 @@
+"""Applying a manifest on the server, whole or not at all as far as a dry run can tell."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple
+
+from cockpit.backends.kube import diffs, discovery, kinds, objects
+from cockpit.backends.kube.kinds import Kind
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.backends.kube.manifests import Document, broken, documents
+from cockpit.catalogue.arguments import Timeout, described
+from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, tool
+from cockpit.config.model import Workspace
+from cockpit.errors import AnswerLost, CockpitError
+from cockpit.records import Risk
+from cockpit.scope.names import matches
+from cockpit.targets.kube import Kube, KubeArgs
+from cockpit.text import counted, some
+from cockpit.threads import in_thread
+from cockpit.tools.k8s import reverting, settling
+from cockpit.tools.k8s.objects import Request, identity_facts, previewed, send
+
+# As kubectl's own manager, so that each of the two can remove what the other applied.
+_AS_KUBECTL = {"fieldManager": "kubectl", "fieldValidation": "Strict"}
+_DEFINING_SECONDS = 15
+_EXAMPLE = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flags}\ndata: {checkout: 'off'}\n"
+
+
+class ManifestArgs(KubeArgs, frozen=True, kw_only=True):
+    manifest: Annotated[str, described("YAML or JSON: one or more documents, or a List.", free_text=True)]
+    timeout: Timeout = 120
+
+    @property
+    def title(self) -> str:
+        return "manifest"
+
+    def implied_namespace(self) -> str | None:
+        return documents(self.manifest)[0].body["metadata"].get("namespace")  # type: ignore[no-any-return]
+
+
+class Step(NamedTuple):
+    title: str
+    kind: Kind
+    request: Request
+    verb: str  # as kubectl words what became of it
+
+
+def _namespaces(document: Document) -> list[str]:
+    about, kind = document.body["metadata"], kinds.built_in(kinds.word_for(document.body))
+    if kind is kinds.NAMESPACES:
+        return [about["name"]]
+    return [about["namespace"]] if about.get("namespace") and (kind is None or kind.namespaced) else []
+
+
+def documents_in_scope(read: Callable[[Kube, Any], list[Document]]) -> ScopeCheck:
+    """What needs no word from the cluster. The preview checks again, knowing each kind."""
+
+    def check(kube: Kube, args: Any) -> None:
+        for document in read(kube, args):
+            if kind := kinds.built_in(kinds.word_for(document.body)):
+                kube.require_reach(kind, objects.name_of(document.body), change=True)
+            for namespace in _namespaces(document):
+                kube.within(namespace)
+
+    def names(other: Workspace, kube: Kube, args: Any) -> bool:
+        reached = (each for document in read(kube, args) for each in _namespaces(document))
+        return any(
+            matches(other.allowed_namespaces or (), each) and kube.within(None).named_by(other) for each in reached
+        )
+
+    return ScopeCheck(("allowed_namespaces",), check, names)
+
+
+async def place_of(kube: Kube, document: Document, beside: Sequence[Document]) -> tuple[Kind, str | None]:
+    """Its kind and its namespace, if those are in scope. A document `beside` it may define the kind."""
+    body = document.body
+    kind = await discovery.kind_of(kube.cluster, body)
+    for spec in (each.body.get("spec", {}) for each in beside if each.body["kind"] == kinds.DEFINITIONS.name):
+        if kind is None and (spec.get("group"), spec.get("names", {}).get("kind")) == (
+            body["apiVersion"].partition("/")[0],
+            body["kind"],
+        ):
+            kind = Kind(
+                body["apiVersion"], body["kind"], spec["names"]["plural"], (), spec.get("scope") == "Namespaced", ()
+            )
+    if kind is None:
+        raise broken(document.place, f"this cluster has no kind {body['kind']} in {body['apiVersion']}")
+    kube.require_reach(kind, objects.name_of(body), change=True)
+    return kind, kube.within(body["metadata"].get("namespace") or kube.namespace).namespace if kind.namespaced else None
+
+
+def _left_over(old: Json, new: Json, after: Json, path: str = "") -> Iterator[str]:
+    for key in old.keys() & after.keys():
+        if key not in new:
+            yield f"{path}{key}"
+        elif all(isinstance(each[key], dict) for each in (old, new, after)):
+            yield from _left_over(old[key], new[key], after[key], f"{path}{key}.")
+
+
+async def _tried(kube: Kube, document: Document, request: Request, before: Json | None) -> tuple[Json, list[str]]:
+    """The object as it would be, and warnings."""
+    warnings, title = [], objects.title_of(document.body)
+    try:
+        try:
+            after = await kube.cluster.change(*request, dryRun="All", **_AS_KUBECTL)
+        except CockpitError as error:
+            if error.code != "conflict":
+                raise
+            warnings.append(f"It takes fields of {title} over. {' '.join(error.text.partition('says: ')[2].split())}")
+            after = await kube.cluster.change(*request, dryRun="All", force=True, **_AS_KUBECTL)
+    except CockpitError as error:
+        if error.code in ("unreachable", "unauthorized", "throttled") or (
+            "typed patch" not in error.text and isinstance(error, AnswerLost)
+        ):
+            raise
+        raise CockpitError(
+            "would_fail", f"The dry run of {title} ({document.place}) failed, so nothing is applied. {error.text}"
+        ) from None
+    with suppress(KeyError, TypeError, ValueError):
+        applied = json.loads((before or {})["metadata"]["annotations"][diffs.LAST_APPLIED])
+        if kept := sorted(_left_over(diffs.declared(applied), diffs.declared(request.body), after)):
+            warnings.append(f"A client-side apply set these in {title}, and they stay: {some(kept, 4)}.")
+    return after, warnings
+
+
+async def preview_documents(kube: Kube, found: list[Document], source: str) -> Preview:
+    placed = [(each, *await place_of(kube, each, found)) for each in found]
+    placed.sort(key=lambda each: each[1] not in (kinds.NAMESPACES, kinds.DEFINITIONS))  # what others need goes first
+    steps: list[Step] = []
+    lines, warnings, basis, made = list[str](), list[str](), hashlib.sha256(), set[str]()
+    for document, kind, namespace in placed:
+        name, redactor = objects.name_of(document.body), kube.environment.backends.redactor
+        title = objects.title_of(document.body) + (f" in {namespace}" if namespace else "")
+        if any(step.title == title and step.kind == kind for step in steps):
+            raise broken(document.place, f"it has {title} a second time")
+        before = await objects.if_there(kube.cluster, kind, namespace, name)
+        about = {key: value for key, value in document.body["metadata"].items() if key not in ("managedFields", "uid")}
+        about |= {"namespace": namespace} | ({"uid": before["metadata"]["uid"]} if before else {})
+        request = Request("APPLY", kind.path(namespace, name), document.body | {"metadata": about})
+        if namespace in made or not kind.verbs:
+            after, said = request.body, [f"The {title} cannot be tried until what it needs is made."]
+        else:
+            after, said = await _tried(kube, document, request, before)
+        made |= {name} if kind is kinds.NAMESPACES and not before else set()
+        diff = await in_thread(diffs.diff, title + " (new)" * (not before), before, after, redactor)
+        steps.append(Step(title, kind, request, "created" if not before else "configured" if diff else "unchanged"))
+        lines, warnings = (
+            [*lines, diff],
+            warnings + said + (await reverting.reverters(kube, before) if before and diff else []),
+        )
+        basis.update(json.dumps([request, diffs.declared(before)], sort_keys=True).encode())
+    verbs = [step.verb for step in steps]
+    tally = ", ".join(
+        f"{verbs.count(verb)} {word}"
+        for verb, word in (("created", "new"), ("configured", "changed"), ("unchanged",) * 2)
+        if verb in verbs
+    )
+    return Preview(
+        summary=f"Apply {steps[0].title if len(steps) == 1 else counted(len(steps), 'object')}: {tally}.",
+        command=kube.kubectl("apply", "--server-side", "--force-conflicts", "-f", source),
+        identity=None,
+        basis=basis.hexdigest(),
+        name=objects.name_of(found[0].body) if len(steps) == 1 else counted(len(steps), "object"),
+        facts=identity_facts(kube),
+        diff="\n".join(filter(None, lines)),
+        warnings=list(dict.fromkeys(warnings)),
+        pinned=steps,
+    )
+
+
+async def apply_steps(call: Call[Kube], steps: list[Step]) -> Output:
+    kube, done, changed = call.target, list[Json](), list[Json]()
+    for step in steps:
+        call.progress(f"applying {step.title}")
+
+        async def defined(step: Step = step) -> tuple[bool, str]:
+            return await discovery.kind_of(
+                kube.cluster, step.request.body
+            ) is not None, f"waiting for kind {step.kind.name}"
+
+        try:
+            await settling.wait_for(defined, _DEFINING_SECONDS, call.progress)
+            applied = await send(kube, step.request, force=True, **_AS_KUBECTL)
+        except CockpitError as error:
+            if isinstance(error, AnswerLost) or not done:
+                raise
+            rest = [each.title for each in steps[len(done) :]]
+            return Output({"applied": done, "error": error.text, "not_applied": rest}, partial=True)
+        done.append({"object": step.title, "result": step.verb})
+        changed += [applied] * (step.verb != "unchanged")
+    return Output({"applied": done}, settle=settling.rollouts_of(kube, changed))
+
+
+async def _preview(kube: Kube, args: ManifestArgs) -> Preview:
+    return await preview_documents(kube, await in_thread(documents, args.manifest), "-")
+
+
+@tool(
+    "k8s",
+    Risk.DESTRUCTIVE,
+    noun="manifest",
+    subject="title",
+    scope=[documents_in_scope(lambda _, args: documents(args.manifest))],
+    preview=_preview,
+    examples=[{"manifest": _EXAMPLE, "namespace": "shop"}],
+    keywords="kubernetes create update deploy yaml",
+)
+async def k8s_apply_manifest(call: Call[Kube], args: ManifestArgs) -> Result:
+    """Apply a manifest on the server. Every document is checked and tried before any is applied."""
+    return await apply_steps(call, await previewed(call, _preview, args))

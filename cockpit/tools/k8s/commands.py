@@ -1,0 +1,201 @@
+"""Running things inside a pod: one command, a shell, or a debug container."""
+
+import asyncio
+import json
+import os
+import shlex
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager
+from typing import Annotated
+
+from cockpit.backends.kube import channels, kinds, pods
+from cockpit.backends.kube.channels import Channels
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.backends.transport import lines_of
+from cockpit.catalogue.arguments import Timeout, described, image_reference
+from cockpit.catalogue.terminal import Size, Terminal
+from cockpit.catalogue.tool import Call, Preview, Result, tool
+from cockpit.errors import CockpitError, Offer
+from cockpit.records import Risk
+from cockpit.targets.kube import Kube
+from cockpit.tools.k8s import settling
+from cockpit.tools.k8s.objects import dry_run, find, patch, previewed, send
+from cockpit.tools.k8s.pods import WEB, OneContainer, pod_facts
+from cockpit.tools.shells import best_shell
+
+_IMAGE_SECONDS = 120
+
+
+class ExecArgs(OneContainer, frozen=True, kw_only=True):
+    command: Annotated[list[str], described("The program and its arguments; no shell.", free_text=True, min_length=1)]
+    timeout: Timeout = 120
+
+
+class DebugArgs(OneContainer, frozen=True, kw_only=True):
+    image: Annotated[str, image_reference("The image to run.")] = "busybox"
+
+
+def in_container(
+    kube: Kube, pod: str, container: str, command: list[str], **streams: bool
+) -> AbstractAsyncContextManager[Channels]:
+    """With no command, it attaches to the container's own."""
+    query = {"container": container, "command": command, "stdout": True, "stderr": not streams.get("tty")} | streams
+    return channels.opened(kube.cluster, kinds.PODS.path(kube.namespace, pod, "exec" if command else "attach"), query)
+
+
+def _debug_offer(args: OneContainer) -> Offer:
+    container = {"container": args.container} if args.container else {}
+    return Offer(label="add a debug container", tool="k8s_debug", args={"name": args.name} | container)
+
+
+async def preview_inside(kube: Kube, args: OneContainer, doing: str, *words: str) -> Preview:
+    """It pins the container's name."""
+    pod = await find(kube, kinds.PODS, args.name)
+    container = pods.chosen_container(pod, args.container)
+    status = pods.statuses(pod).get(container, {})
+    if "running" not in status.get("state", {}):
+        why = pods.failure(status) or pod["status"].get("phase")
+        offers = [] if pods.finished(pod) else [_debug_offer(args)]
+        raise CockpitError("would_fail", f"Container {container} of pod {args.name} is not running: {why}.", offers)
+    others = [each["name"] for each in pod["spec"]["containers"] if each["name"] != container]
+    return Preview(
+        summary=f"{doing} in container {container} of pod {args.name}.",
+        command=kube.kubectl(words[0], "-c", container, *words[1:]),
+        identity=pod["metadata"]["uid"],
+        facts={"Image": status["image"]} | ({"Also has": ", ".join(others)} if others else {}) | pod_facts(kube, pod),
+        pinned=container,
+    )
+
+
+async def _preview_exec(kube: Kube, args: ExecArgs) -> Preview:
+    return await preview_inside(kube, args, f"Run `{shlex.join(args.command)}`", "exec", args.name, "--", *args.command)
+
+
+@tool(
+    "k8s",
+    Risk.IRREVERSIBLE,
+    noun="pod",
+    subject="name",
+    preview=_preview_exec,
+    examples=[WEB[0] | {"command": ["cat", "/etc/resolv.conf"]}],
+    keywords="kubernetes run command inside container",
+)
+async def k8s_exec(call: Call[Kube], args: ExecArgs) -> Result:
+    """Run one command in a pod, and return the end of its output with its exit code.
+
+    Kubernetes cannot stop it, so past its timeout the outcome is unknown.
+    """
+    async with in_container(call.target, args.name, await previewed(call, _preview_exec, args), args.command) as link:
+
+        async def printed() -> AsyncGenerator[list[bytes], None]:
+            async for _, data in link.received():
+                yield [data]
+
+        output = await call.lines(lines_of(printed()), follow=False)
+        code = link.exit_code()
+    output.data |= {"exit_code": code} | ({"note": f"It exited with code {code}."} if code else {})
+    output.more = lambda _: "Run a command that prints less."
+    return output
+
+
+async def _converse(terminal: Terminal, link: Channels) -> Result:
+    async def type_in() -> None:
+        typed: bytes | Size | None = terminal.size
+        while typed is not None:
+            if isinstance(typed, Size):
+                await link.send(channels.RESIZE, json.dumps({"Width": typed.columns, "Height": typed.rows}).encode())
+            else:
+                await link.send(channels.STDIN, typed)
+            typed = await terminal.read()
+        await link.close()
+
+    typing = asyncio.create_task(type_in())
+    try:
+        async for _, data in link.received():
+            await terminal.write(data)
+        return {"ended": "the terminal went away"} if terminal.gone else {"exit_code": link.exit_code()}
+    finally:
+        typing.cancel()
+
+
+async def _preview_shell(kube: Kube, args: OneContainer) -> Preview:
+    return await preview_inside(kube, args, "Open a shell", "exec", "-it", args.name, "--", "sh")
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="pod",
+    subject="name",
+    preview=_preview_shell,
+    interactive=True,
+    examples=WEB,
+    keywords="kubernetes terminal bash exec inside",
+)
+async def k8s_shell(call: Call[Kube], args: OneContainer) -> Result:
+    """Open a shell in a pod, on your terminal. The log keeps who, where and for how long, not what was typed."""
+    container, terminal = await previewed(call, _preview_shell, args), await call.terminal()
+    try:
+        async with in_container(call.target, args.name, container, best_shell(terminal), stdin=True, tty=True) as link:
+            return await _converse(terminal, link)
+    except CockpitError as error:
+        if error.code != "no_program":
+            raise
+        raise CockpitError("no_shell", f"Container {container} has no shell.", [_debug_offer(args)]) from None
+
+
+async def _preview_debug(kube: Kube, args: DebugArgs) -> Preview:
+    pod, name = await find(kube, kinds.PODS, args.name), f"debugger-{os.urandom(3).hex()}"
+    target = pods.chosen_container(pod, args.container)
+    running = "running" in pods.statuses(pod).get(target, {}).get("state", {})
+    container: Json = {
+        "name": name,
+        "image": args.image,
+        "stdin": True,
+        "stdinOnce": True,
+        "tty": True,
+        "command": ["sh"],
+    }
+    container |= {"targetContainerName": target} if running else {}
+    request = patch(
+        kinds.PODS, pod, {"spec": {"ephemeralContainers": [container]}}, "ephemeralcontainers", how="STRATEGIC"
+    )
+    await dry_run(kube, request)
+    return Preview(
+        summary=f"Add a {args.image} container to pod {args.name}, and open its shell."
+        + f" It sees the processes of {target}, whose files are under /proc/1/root." * running,
+        command=kube.kubectl("debug", "-it", args.name, f"--image={args.image}", *[f"--target={target}"] * running),
+        identity=pod["metadata"]["uid"],
+        facts=pod_facts(kube, pod),
+        warnings=["It stops when you leave, but stays listed in the pod for the pod's life."],
+        pinned=(request, name),
+    )
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="pod",
+    subject="name",
+    preview=_preview_debug,
+    interactive=True,
+    examples=[WEB[0] | {"image": "busybox:1.37"}],
+    keywords="kubernetes ephemeral distroless no shell troubleshoot",
+)
+async def k8s_debug(call: Call[Kube], args: DebugArgs) -> Result:
+    """Add a debug container to a pod that has no shell, and open one there."""
+    kube, (request, name), terminal = call.target, await previewed(call, _preview_debug, args), await call.terminal()
+    await send(kube, request)
+    await terminal.write(f"Starting {name}. If no prompt shows, press Enter.\r\n".encode())
+
+    async def look() -> tuple[bool, str]:
+        status = pods.statuses(await kube.cluster.get(kinds.PODS.path(kube.namespace, args.name))).get(name, {})
+        if why := pods.failure(status):
+            raise CockpitError("debug_failed", f"{name} did not start: {why}. Try an image that the node can pull.")
+        return "running" in status.get("state", {}), "it has not started"
+
+    if not (await settling.wait_for(look, _IMAGE_SECONDS, call.progress))[0]:
+        raise CockpitError("timeout", f"{name} did not start within {_IMAGE_SECONDS} s. See the pod's events.")
+    async with in_container(kube, args.name, name, [], stdin=True, tty=True) as link:
+        await link.send(channels.STDIN, b"\n")
+        return await _converse(terminal, link)

@@ -1,0 +1,156 @@
+"""One object of any kind: whole, described, diagnosed, and what it is tied to."""
+
+import time
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from cockpit.backends.kube import changes, diagnosis, diffs, kinds, objects, related, rollouts
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.catalogue.arguments import Offset, described, invalid, moment
+from cockpit.catalogue.tool import Call, Output, Result, rows_from, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.kube import KindName, Kube, ObjectName, OneObject, is_cluster_wide
+from cockpit.text import age, timestamp
+from cockpit.threads import in_thread
+from cockpit.tools.k8s.lists import NamespacedListArgs, SpanArgs, list_of
+from cockpit.tools.k8s.objects import controller, doing_the_job_of, find, find_any, present
+from cockpit.tools.k8s.pods import describe_pod
+from cockpit.tools.k8s.rollouts import history_rows
+
+WEB = [{"kind": "deployment", "name": "web", "namespace": "shop"}]
+_LISTED = ("pods", "deployments", "namespaces", "nodes", "services", "configmaps", "secrets", "events")
+_READERS = {plural: f"k8s_get_{plural}" for plural in _LISTED} | {"ingresses": "k8s_get_ingress"}
+
+
+class GetArgs(NamespacedListArgs, frozen=True, kw_only=True):
+    kind: KindName
+    name: ObjectName | None = None
+    output: Annotated[Literal["json", "yaml"], described("The form of one object.")] = "json"
+
+    def everywhere(self) -> bool:
+        if self.name and self.all_namespaces:
+            raise invalid("One object is in one namespace: give name or all_namespaces, not both.")
+        return is_cluster_wide(self.kind) or super().everywhere()
+
+
+class ChangesArgs(SpanArgs, frozen=True, kw_only=True):
+    since: Annotated[str, described("A span such as 2h, or an ISO time.")] = "24h"
+    offset: Offset = 0
+
+
+def _readers(args: Any) -> list[str]:
+    names = doing_the_job_of(**_READERS)(args)
+    argo = args.kind.lower().partition(".")[0] in ("app", "apps", "application", "applications")
+    return names + ["k8s_describe_pod"] * (names == ["k8s_get_pods"] and bool(args.name)) + ["argocd_app_list"] * argo
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="object",
+    subject="kind",
+    stands_for=_readers,
+    examples=[{"kind": "statefulsets", "namespace": "shop"}, WEB[0] | {"output": "yaml"}],
+    keywords="kubernetes custom resource crd yaml manifest list any",
+)
+async def k8s_get(call: Call[Kube], args: GetArgs) -> Result:
+    """List any kind in kubectl's columns, or with a name get one object. A Secret's values are masked."""
+    kube = call.target
+    kind = await kube.kind(args.kind)
+    if args.name is None:
+        return await list_of(kube, kind, args)
+    found = diffs.without_field_managers(await find(kube, kind, args.name))
+    if args.output == "json":
+        return Output({"object": found}, lambda _: "Try output=yaml, or k8s_describe.")
+    return {"text": await in_thread(lambda: diffs.as_yaml(kube.environment.backends.redactor.value(found)))}
+
+
+def _description(found: Json) -> Json:
+    about, status = found["metadata"], dict(found.get("status") or {})
+    conditions = {
+        each["type"]: ", ".join(filter(None, [each.get("status"), each.get("reason"), each.get("message")]))
+        for each in status.pop("conditions", None) or ()
+    }
+    heading = {key: about.get(key) for key in ("name", "namespace")} | {"kind": found["kind"]}
+    heading |= {"controlled_by": controller(found), "created": about.get("creationTimestamp"), "conditions": conditions}
+    rest = {key: value for key, value in found.items() if key not in ("apiVersion", "kind", "metadata", "status")}
+    marks = {key: about.get(key) for key in ("labels", "annotations", "finalizers", "uid")}
+    status.pop("images", None)  # a node's hundreds
+    return present(heading | {"status": status} | rest | marks)
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="object",
+    subject="name",
+    stands_for=lambda args: [*_readers(args), "k8s_get", "k8s_get_events"],
+    examples=WEB,
+    keywords="kubernetes details conditions inspect",
+)
+async def k8s_describe(call: Call[Kube], args: OneObject) -> Result:
+    """Describe any object: its conditions, status and spec, with its events."""
+    kind, found = await find_any(call.target, args)
+    described = describe_pod(found) if kind is kinds.PODS else _description(found)
+    return described | {"events": await objects.events_of(call.target.cluster, found)}
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="object",
+    subject="name",
+    stands_for=lambda args: [*_readers(args), "k8s_describe_pod", "k8s_logs", "k8s_get_events", "k8s_rollout_history"],
+    examples=WEB,
+    keywords="kubernetes broken crashloop crashing failing stalled stuck down root cause exit code",
+)
+async def k8s_diagnose(call: Call[Kube], args: OneObject) -> Result:
+    """Say why an object is broken: its state, exit code, events, last log lines and recent revisions."""
+    cluster, (_, found) = call.target.cluster, await find_any(call.target, args)
+    diagnosed = await diagnosis.diagnose(cluster, found, call.target.environment.backends.redactor)
+    diagnosed["why"] = diagnosed["why"] or ["Nothing is wrong with it that the cluster knows of."]
+    with suppress(CockpitError):
+        workload = await rollouts.workload_of(cluster, found)
+        diagnosed["revisions"] = history_rows(await rollouts.revisions(cluster, workload))[:5]
+    return diagnosed
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="object",
+    subject="name",
+    stands_for=_readers,
+    examples=WEB,
+    keywords="kubernetes owner depends uses volume budget jump",
+)
+async def k8s_related(call: Call[Kube], args: OneObject) -> Result:
+    """List an object's owners, and its pods' services, config, volumes, budgets and node."""
+    _, found = await find_any(call.target, args)
+    return {"related": [each._asdict() for each in await related.relations(call.target.cluster, found)]}
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="change",
+    stands_for=lambda _: ["k8s_rollout_history", "helm_history", "argocd_app_list"],
+    examples=[{"all_namespaces": True, "since": "2h"}],
+    keywords="kubernetes what changed deployed lately released history",
+)
+async def k8s_recent_changes(call: Call[Kube], args: ChangesArgs) -> Result:
+    """List recent rollouts, Helm revisions and Argo CD syncs, the newest first."""
+    kube, found, unread = call.target, [], []
+    for namespace in kube.namespaces():
+        some, why_not = await changes.recent(kube.cluster, namespace, moment("since", args.since) or 0)
+        found += [each for each in some if kube.sees(each.namespace)]
+        unread += why_not
+    rows = [
+        each._asdict() | {"at": timestamp(each.at), "age": age(time.time() - each.at)}
+        for each in sorted(found, reverse=True)
+    ]
+    output = rows_from(args.offset, "changes", rows, narrow_with="since")
+    output.data |= {"not_listed": unread} if unread else {}
+    output.partial = bool(unread)
+    return output

@@ -1,0 +1,119 @@
+"""Port-forwards: opening, listing and closing them."""
+
+import time
+from typing import Annotated
+
+from cockpit.backends.kube import kinds, objects, pods
+from cockpit.backends.kube.forwards import LOOPBACK, Forward
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.catalogue.arguments import described, invalid, name_of
+from cockpit.catalogue.tool import Call, Preview, Result, tool
+from cockpit.errors import CockpitError, Offer
+from cockpit.records import Risk
+from cockpit.targets.kube import ClusterArgs, Kube, KubeArgs, ObjectName
+from cockpit.text import age
+from cockpit.tools.k8s.objects import find_any, previewed
+from cockpit.tools.k8s.pods import pod_facts
+
+
+class ForwardArgs(KubeArgs, frozen=True, kw_only=True):
+    name: ObjectName
+    kind: Annotated[str, name_of("A pod; or a service or a workload, for one of its pods.")] = "pod"
+    port: Annotated[int, described("Its first port if left out.", ge=1, le=65535)] | None = None
+    local_port: Annotated[int, described("Any free one if left out.", ge=1, le=65535)] | None = None
+
+
+class CloseArgs(KubeArgs, frozen=True, kw_only=True):
+    local_port: Annotated[int, described("The port that it listens on.", ge=1, le=65535)]
+
+
+def _pod_port(found: Json, pod: Json, wanted: int | None) -> int:
+    declared = [port for container in pod["spec"]["containers"] for port in container.get("ports", ())]
+    if found["kind"] == kinds.SERVICES.name:
+        ports = {each["port"]: each["targetPort"] for each in found["spec"]["ports"]}
+        if (target := ports.get(wanted or next(iter(ports)))) is None:
+            raise invalid(f"Service {objects.name_of(found)} has only these ports: {', '.join(map(str, ports))}.")
+        declared = [each for each in declared if each.get("name") == target]
+        wanted = target if isinstance(target, int) else None
+    if not wanted and not declared:
+        raise invalid(f"Say which port: pod {objects.name_of(pod)} declares no such one.")
+    return int(wanted or declared[0]["containerPort"])
+
+
+async def _preview_open(kube: Kube, args: ForwardArgs) -> Preview:
+    kind, found = await find_any(kube, args)
+    candidates = await objects.pods_of(kube.cluster, found) if kind.namespaced else []
+    running = [each for each in candidates if each["status"].get("phase") == "Running" and not pods.leaving(each)]
+    if not running:
+        raise CockpitError("would_fail", f"The {objects.title_of(found)} has no running pod to forward to.")
+    pod = max(running, key=pods.ready)
+    port, name = _pod_port(found, pod, args.port), objects.name_of(pod)
+    return Preview(
+        summary=f"Forward {LOOPBACK}:{args.local_port or '(a free port)'} to port {port} of pod {name}.",
+        command=kube.kubectl("port-forward", f"pod/{name}", f"{args.local_port or ''}:{port}"),
+        identity=found["metadata"]["uid"],
+        basis=f"{pod['metadata']['uid']} {port}",
+        facts={"Serves": "only your Unix account"} | pod_facts(kube, pod),
+        pinned=(name, port),
+    )
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="pod",
+    subject="name",
+    preview=_preview_open,
+    operators_only=True,
+    examples=[{"kind": "service", "name": "web", "port": 80, "local_port": 8080, "namespace": "shop"}],
+    keywords="kubernetes tunnel proxy localhost connect",
+)
+async def k8s_port_forward(call: Call[Kube], args: ForwardArgs) -> Result:
+    """Forward a loopback port of the service's machine to a pod, until it is closed or the service stops."""
+    kube, (pod, port) = call.target, await previewed(call, _preview_open, args)
+    forward = Forward(
+        kube.cluster, str(kube.namespace), pod, port, call.account, call.caller.name, args.local_port or 0
+    )
+    await forward.open(kube.environment.backends)
+    call.offer(Offer(label="close it", tool="k8s_port_forward_close", args={"local_port": forward.local_port}))
+    return {"text": f"{LOOPBACK}:{forward.local_port} leads to port {port} of {pod}", "local_port": forward.local_port}
+
+
+@tool("k8s", Risk.READ, noun="forward", operators_only=True, examples=[{}], keywords="kubernetes tunnels open ports")
+async def k8s_port_forward_list(call: Call[Kube], args: ClusterArgs) -> Result:
+    """List the port-forwards that are open to this cluster."""
+    rows = [
+        {"local_port": each.local_port, "namespace": each.namespace, "pod": each.pod, "port": each.port}
+        | {"opener": each.opener, "age": age(time.time() - each.opened), "problem": each.problem}
+        for each in call.target.forwards()
+    ]
+    return {"forwards": rows}
+
+
+async def _preview_close(kube: Kube, args: CloseArgs) -> Preview:
+    forward = next((each for each in kube.forwards() if each.local_port == args.local_port), None)
+    if forward is None:
+        raise CockpitError("not_found", f"No forward {kube.place} listens on {args.local_port}. See :forwards.")
+    return Preview(
+        summary=f"Close {forward.opener}'s forward of port {args.local_port} to pod {forward.pod}.",
+        command="",
+        identity=forward.identity,
+        facts={"Connections": str(len(forward.connections))},
+        pinned=forward,
+    )
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="forward",
+    subject="local_port",
+    preview=_preview_close,
+    operators_only=True,
+    examples=[{"local_port": 8080, "namespace": "shop"}],
+    keywords="kubernetes tunnel stop",
+)
+async def k8s_port_forward_close(call: Call[Kube], args: CloseArgs) -> Result:
+    """Close a port-forward, and its connections."""
+    (await previewed(call, _preview_close, args)).close()
+    return {"closed": args.local_port}

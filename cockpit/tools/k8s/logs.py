@@ -1,0 +1,106 @@
+"""The log of one pod, or of all a workload's pods merged."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from cockpit.backends.kube import kinds, logs, objects, pods
+from cockpit.catalogue.arguments import Timeout, described, moment, name_of
+from cockpit.catalogue.tool import Call, Result, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.kube import Kube, OneObject
+from cockpit.tools.k8s.objects import find, find_any
+from cockpit.tools.k8s.pods import WEB, OneContainer
+from cockpit.tools.logs import Follow, Since, Tail, Timestamps
+
+Previous = Annotated[bool, described("The log of the run before the last restart.")]
+
+
+class LogsArgs(OneContainer, frozen=True, kw_only=True):
+    previous: Previous = False
+    tail: Tail = 200
+    since: Since | None = None
+    follow: Follow = False
+    timestamps: Timestamps = False
+    timeout: Timeout = 30
+
+
+class WorkloadLogsArgs(OneObject, frozen=True, kw_only=True):
+    container: Annotated[str, name_of("Every container if left out.")] | None = None
+    previous: Previous = False
+    tail: Tail = 200
+    since: Since | None = None
+    follow: Follow = False
+    timestamps: Timestamps = False
+    timeout: Timeout = 30
+
+
+def _wanted(args: LogsArgs | WorkloadLogsArgs) -> logs.Wanted:
+    return logs.Wanted(args.tail, moment("since", args.since), args.previous, args.follow and not args.previous)
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="pod",
+    subject="name",
+    examples=[WEB[0] | {"previous": True}],
+    keywords="kubernetes output errors crashloop crashing stdout tail",
+)
+async def k8s_logs(call: Call[Kube], args: LogsArgs) -> Result:
+    """Read the end of a pod's log, or follow it."""
+    kube, wanted = call.target, _wanted(args)
+    pod = await find(kube, kinds.PODS, args.name)
+    chosen = pods.chosen_container(pod, args.container)
+    others = ", ".join(each["name"] for each in pods.containers(pod) if each["name"] != chosen)
+    note = others and f"This is container {chosen}. The pod also has: {others}."
+    call.progress(note)
+    status = pods.statuses(pod).get(chosen, {})
+    if args.previous and "terminated" in status.get("state", {}) and pods.failure(status) and not pods.finished(pod):
+        wanted = wanted._replace(previous=False)  # between a crash and its back-off, the run before is already gone
+
+    async def lines() -> AsyncGenerator[list[str], None]:
+        async with aclosing(logs.stamped_lines(kube.cluster, pod, chosen, wanted, call.progress)) as batches:
+            async for batch in batches:
+                yield batch if args.timestamps else list(map(logs.unstamped, batch))
+
+    output = await call.lines(lines(), follow=args.follow)
+    output.data |= {"container": chosen} | ({"note": note} if note else {})
+    return output
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="workload",
+    subject="name",
+    stands_for=lambda _: ["k8s_logs"],
+    examples=[{"kind": "deployment", "name": "web", "namespace": "shop", "since": "10m"}],
+    keywords="kubernetes output errors all pods merged stern tail",
+)
+async def k8s_workload_logs(call: Call[Kube], args: WorkloadLogsArgs) -> Result:
+    """Read or follow the logs of all the pods of a workload or a service, merged by time."""
+    kube, wanted, (_, found) = call.target, _wanted(args), await find_any(call.target, args)
+    if "namespace" not in found["metadata"]:
+        raise CockpitError("not_found", f"The {objects.title_of(found)} has no pods of its own. Name a workload.")
+    notes: list[str] = []
+
+    def tell(note: str) -> None:
+        notes[:] = [note]
+        call.progress(note)
+
+    def labelled(line: str, writer: str) -> str:
+        text = logs.unstamped(line)
+        stamp = line[: len(line) - len(text)] if args.timestamps else ""
+        return f"{stamp}[{writer.removeprefix(f'{args.name}-')}] {text}"
+
+    async def lines() -> AsyncGenerator[list[str], None]:
+        redactor = kube.environment.backends.redactor
+        async with aclosing(logs.merged(kube.cluster, found, args.container, wanted, redactor, tell)) as batches:
+            async for batch in batches:
+                yield [labelled(*each) for each in batch]
+
+    output = await call.lines(lines(), follow=args.follow)
+    output.data |= {"note": notes[0]} if notes else {}
+    return output

@@ -1,0 +1,95 @@
+"""How many replicas something has."""
+
+from typing import Annotated, Any
+
+from cockpit.backends.kube import kinds
+from cockpit.catalogue.arguments import described
+from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.errors import CockpitError, Offer
+from cockpit.records import Risk
+from cockpit.targets.kube import Kube, OneObject
+from cockpit.text import counted
+from cockpit.tools.k8s import reverting, settling
+from cockpit.tools.k8s.objects import MAY_CHANGE, doing_the_job_of, dry_run, find_any, patch, previewed, send
+from cockpit.tools.k8s.rollouts import OneDeployment, workload_facts
+
+Replicas = Annotated[int, described("How many pods it should have.", ge=0, lt=2**31, expects="0 or more")]
+
+
+class ScaleDeploymentArgs(OneDeployment, frozen=True, kw_only=True):
+    replicas: Replicas
+
+
+class ScaleArgs(OneObject, frozen=True, kw_only=True):
+    replicas: Replicas
+
+
+async def _preview(kube: Kube, args: Any) -> Preview:
+    kind, found = await find_any(kube, args, change=True)
+    request = patch(kind, found, {"spec": {"replicas": args.replicas}}, "scale")
+    try:
+        now = (await kube.cluster.get(request.path))["spec"].get("replicas", 0)
+    except CockpitError as error:
+        if error.code != "not_found":
+            raise
+        raise CockpitError("would_fail", f"A {kind.singular} cannot be scaled.") from None
+    await dry_run(kube, request)
+    generic = isinstance(args, ScaleArgs)
+    back = {"name": args.name, "replicas": now} | ({"kind": kind.full_name} if generic else {})
+    warnings = [*await reverting.autoscalers(kube, found), *await reverting.reverters(kube, found)]
+    return Preview(
+        summary=f"Scale {kind.singular} {args.name} from {now} to {counted(args.replicas, 'replica')}.",
+        command=kube.kubectl("scale", f"{kinds.reference(kind)}/{args.name}", f"--replicas={args.replicas}"),
+        identity=found["metadata"]["uid"],
+        basis=str(now),  # from another count, a step up could be a step down
+        facts=workload_facts(kube, found),
+        warnings=["At 0 it serves nothing."] * (args.replicas == 0) + warnings,
+        inverse=Offer(
+            label=f"scale it back to {now}", tool="k8s_scale" if generic else "k8s_scale_deployment", args=back
+        ),
+        pinned=(request, found),
+    )
+
+
+def _risk(args: Any) -> Risk | None:
+    return Risk.DESTRUCTIVE if args.replicas == 0 else None
+
+
+async def _scale(call: Call[Kube], args: ScaleDeploymentArgs | ScaleArgs) -> Output:
+    request, found = await previewed(call, _preview, args)
+    await send(call.target, request)
+    return Output(
+        {found["kind"].lower(): args.name, "replicas": args.replicas}, settle=settling.rollout(call.target, found)
+    )
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="deployment",
+    subject="name",
+    preview=_preview,
+    risk_of=_risk,
+    examples=[{"name": "web", "replicas": 5, "namespace": "shop"}],
+    keywords="kubernetes up down capacity load traffic overloaded more pods",
+)
+async def k8s_scale_deployment(call: Call[Kube], args: ScaleDeploymentArgs) -> Result:
+    """Set how many replicas a deployment has. Scaling to 0 is destructive."""
+    return await _scale(call, args)
+
+
+@tool(
+    "k8s",
+    Risk.WRITE,
+    noun="workload",
+    subject="name",
+    scope=MAY_CHANGE,
+    stands_for=doing_the_job_of(deployments="k8s_scale_deployment"),
+    preview=_preview,
+    risk_of=_risk,
+    examples=[{"kind": "statefulset", "name": "queue", "replicas": 3, "namespace": "shop"}],
+    keywords="kubernetes up down capacity statefulset custom",
+)
+async def k8s_scale(call: Call[Kube], args: ScaleArgs) -> Result:
+    """Set how many replicas anything scalable has. Scaling to 0 is destructive."""
+    return await _scale(call, args)

@@ -1,0 +1,131 @@
+"""Following a changed object until it settles, and wording how it ended up."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from cockpit.backends.kube import kinds, objects, pods, rollouts
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.errors import CockpitError
+from cockpit.targets.kube import Kube
+from cockpit.text import age
+
+Settle = Callable[[], Awaitable[str]]
+Look = Callable[[], Awaitable[tuple[bool, str]]]  # whether it has settled, and how it stands
+
+POLL_SECONDS = 0.5
+_SLOWEST_POLL_SECONDS = 5
+_PATIENCE_SECONDS = 600
+_LASTING = (
+    "CrashLoopBackOff",
+    "ImagePullBackOff",
+    "CreateContainerConfigError",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+)
+
+
+async def follow(look: Look) -> str:
+    """`{took}` in the last word stands for how long it took."""
+    began = time.monotonic()
+    while True:
+        try:
+            settled, state = await look()
+        except CockpitError as error:
+            settled, state = error.code == "forbidden", f"not known: {error.text}"
+        took = time.monotonic() - began
+        if settled:
+            return state.replace("{took}", f"{took:.0f} s" if took < 120 else age(took))
+        if took > _PATIENCE_SECONDS:
+            return f"not settled after {age(took)}: {state}"
+        await asyncio.sleep(min(POLL_SECONDS + took / 30, _SLOWEST_POLL_SECONDS))
+
+
+async def _same(kube: Kube, found: Json) -> Json | None:
+    about = found["metadata"]
+    now = await objects.if_there(
+        kube.cluster, await kube.kind(kinds.word_for(found)), about.get("namespace"), about["name"]
+    )
+    return now if now and now["metadata"]["uid"] == about["uid"] else None
+
+
+def rollout(kube: Kube, workload: Json) -> Settle | None:
+    """A pod that was failing before the change does not count against it."""
+    failing_before: set[str] | None = None
+
+    async def look() -> tuple[bool, str]:
+        nonlocal failing_before
+        if (now := await _same(kube, workload)) is None:
+            return True, "it was deleted before it settled"
+        ready, waiting_for, failure = rollouts.progress(now)
+        if waiting_for is None:
+            return True, f"{ready} ready in {{took}}"
+        failing = [pod for pod in await objects.pods_of(kube.cluster, now) if pods.fault(pod) and not pods.leaving(pod)]
+        if failing_before is None:
+            failing_before = {pod["metadata"]["uid"] for pod in failing}
+        for pod in failing:
+            if pod["metadata"]["uid"] not in failing_before and pods.fault(pod) in _LASTING:
+                failure = f"pod {objects.name_of(pod)} is in {pods.fault(pod)}"
+        if failure:
+            return True, f"stalled at {ready} ready: {failure}"
+        faults = "".join(f"; pod {objects.name_of(pod)}: {pods.fault(pod)}" for pod in failing[:1])
+        return False, f"{ready} ready, waiting for {waiting_for}{faults}"
+
+    followed = rollouts.rolls_out(workload) or workload["kind"] == kinds.REPLICA_SETS.name
+    return partial(follow, look) if followed and not workload["spec"].get("paused") else None
+
+
+def rollouts_of(kube: Kube, changed: list[Json]) -> Settle | None:
+    following = {
+        objects.name_of(each): settle
+        for each in changed
+        if rollouts.rolls_out(each) and (settle := rollout(kube, each))
+    }
+
+    async def all_of_them() -> str:
+        endings = await asyncio.gather(*(settle() for settle in following.values()))
+        return "; ".join(f"{name}: {ending}" for name, ending in zip(following, endings, strict=True))
+
+    return all_of_them if len(following) > 1 else next(iter(following.values()), None)
+
+
+def removal(kube: Kube, found: Json) -> Settle:
+    async def look() -> tuple[bool, str]:
+        if (now := await _same(kube, found)) is None:
+            return True, "gone in {took}"
+        finalizers = ", ".join(now["metadata"].get("finalizers", ()))
+        return False, "it is still terminating" + (f", held by {finalizers}" if finalizers else "")
+
+    async def settle() -> str:
+        ending = await follow(look)
+        if found["kind"] == kinds.PODS.name and ending.startswith("gone"):
+            owner = await objects.top_owner(kube.cluster, found)
+            if replaced := rollout(kube, owner):
+                return f"{ending}; then {objects.name_of(owner)}: {await replaced()}"
+        return ending
+
+    return settle
+
+
+def completion(kube: Kube, job: Json) -> Settle:
+    async def look() -> tuple[bool, str]:
+        if (now := await _same(kube, job)) is None:
+            return True, "the job was deleted"
+        if (failed := objects.condition(now, "Failed")).get("status") == "True":
+            return True, f"the job failed after {{took}}: {failed.get('message')}"
+        complete = objects.condition(now, "Complete").get("status") == "True"
+        return complete, "the job completed in {took}" if complete else "the job is still running"
+
+    return partial(follow, look)
+
+
+async def wait_for(look: Look, seconds: float, progress: Callable[[str], None]) -> tuple[bool, str]:
+    """For a call that waits. It gives up just ahead of the gate's deadline, so as to say how things stand."""
+    give_up = time.monotonic() + seconds - min(5, seconds / 4)
+    while True:
+        met, state = await look()
+        if met or (left := give_up - time.monotonic()) <= 0:
+            return met, state
+        progress(state)
+        await asyncio.sleep(min(POLL_SECONDS, left))

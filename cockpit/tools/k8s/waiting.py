@@ -1,0 +1,87 @@
+"""Waiting for an object to reach a condition."""
+
+import json
+import re
+from typing import Annotated, Any
+
+from cockpit.backends.kube import objects
+from cockpit.backends.kube.kubeconfig import Json
+from cockpit.catalogue.arguments import Timeout, described, invalid
+from cockpit.catalogue.tool import Call, Result, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.kube import Kube, OneObject
+from cockpit.tools.k8s import settling
+from cockpit.tools.k8s.objects import find
+
+_CONDITION = re.compile(r"(?:condition=)?([\w./-]+)(?:=(\w+))?")
+_JSON_PATH = re.compile(r"jsonpath='?\{?((?:\.[\w-]+|\[\d+\])+)\}?'?(?:=(.*))?")
+_FORMS = "Ready, Ready=False, delete, create, or jsonpath={.status.phase}=Running"
+
+
+class WaitArgs(OneObject, frozen=True, kw_only=True):
+    condition: Annotated[str, described(f"Such as {_FORMS}.")]
+    timeout: Timeout = 30
+
+
+def _at(value: Any, path: str) -> str | None:
+    for step in re.findall(r"[\w-]+", path):
+        try:
+            value = value[int(step) if isinstance(value, list) else step]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _stands(found: Json | None, condition: str) -> tuple[bool, str]:
+    """Whether it is met, and how things are."""
+    if found is None:
+        return condition == "delete", "it does not exist"
+    if condition in ("create", "delete"):
+        return condition == "create", "it exists"
+    if path := _JSON_PATH.fullmatch(condition):
+        value = _at(found, path[1])
+        return value is not None and path[2] in (None, value), f"{path[1]} is {value or 'not set'}"
+    named = _CONDITION.fullmatch(condition)
+    assert named is not None
+    now = objects.condition(found, named[1])
+    known = ", ".join(each["type"] for each in (found.get("status") or {}).get("conditions") or ())
+    seen = now.get("observedGeneration") or (found.get("status") or {}).get("observedGeneration")
+    current = seen is None or seen >= found["metadata"].get("generation", 0)
+    met = current and now.get("status", "").lower() == (named[2] or "true").lower()
+    said = ": ".join(filter(None, [f"{named[1]} is {now.get('status')}", now.get("message")]))
+    return met, said if now else f"it has no condition {named[1]}, only: {known or 'none'}"
+
+
+@tool(
+    "k8s",
+    Risk.READ,
+    noun="object",
+    subject="name",
+    examples=[{"kind": "pod", "name": "web-0", "condition": "Ready", "namespace": "shop"}],
+    keywords="kubernetes until ready available deleted",
+)
+async def k8s_wait(call: Call[Kube], args: WaitArgs) -> Result:
+    """Wait until an object has a condition, exists or has gone."""
+    kube, kind = call.target, await call.target.kind(args.kind)
+    if not (_JSON_PATH.fullmatch(args.condition) or _CONDITION.fullmatch(args.condition)):
+        raise invalid(f"condition must be such as {_FORMS}.")
+    if args.condition.startswith("jsonpath") and not args.condition.partition(".")[2].startswith(
+        ("status", "spec.replicas")
+    ):
+        raise invalid(
+            "A jsonpath must begin with .status, or be .spec.replicas: elsewhere it could test a masked value."
+        )
+    kube.require_reach(kind, args.name, change=False)
+    if args.condition not in ("create", "delete"):
+        await find(kube, kind, args.name)
+
+    async def look() -> tuple[bool, str]:
+        return _stands(await objects.if_there(kube.cluster, kind, kube.namespace, args.name), args.condition)
+
+    met, state = await settling.wait_for(look, args.timeout, call.progress)
+    if not met:
+        raise CockpitError(
+            "timeout", f"The {kind.singular} {args.name} did not reach {args.condition} in time: {state}."
+        )
+    return {kind.singular: args.name, "state": state}

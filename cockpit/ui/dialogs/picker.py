@@ -1,0 +1,64 @@
+"""Picking one row of a small view, such as a revision, to act on."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from cockpit.records import ViewInfo
+from cockpit.ui.base import Hint
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.following import Following
+from cockpit.ui.row_actions import Subject, act, where
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.label import Label
+from cockpit.ui.widgets.table import Table
+
+_MOST_ROWS = 7
+
+
+class Picker(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "pick", "pick"), Binding("escape", "close", "close")]
+
+    def __init__(self, title: str, view: ViewInfo, aim: dict[str, Any]) -> None:
+        super().__init__(title)
+        self._view, self._aim = view, aim
+        self._table, self._detail = Table(), Label(classes="detail")
+        self._table.rows.sort, self._table.rows.descending = view.sort or None, view.descending
+        self._picked_early = False
+
+    def contents(self) -> Iterable[Widget]:
+        return self._table, self._detail
+
+    def on_mount(self) -> None:
+        self._following = Following(self.model, self._table, self._update)
+        self._table.message = ("Looking…", "muted")
+        self.run_worker(self._following.follow(self._view.name, self._aim))
+
+    def hints(self) -> list[Hint]:
+        return [Hint("enter", self._view.actions[0].label), Hint("↑↓", "choose"), Hint("esc", "close")]
+
+    def on_table_changed(self) -> None:
+        rows = self._table.rows
+        self._detail.show(call_text.diff(self.ink, rows.current.detail if rows.current else ""))
+
+    def _update(self) -> None:
+        table, rows, following = self._table, self._table.rows, self._following
+        if following.state == "loading":
+            return
+        table.message = (following.message or "There is nothing to pick.", "danger" if following.message else "muted")
+        table.styles.height = min(len(rows.order), _MOST_ROWS) + 1 if rows.order else 5
+        if not table.touched:  # on the likeliest: what is current, or failed, is seldom wanted
+            table.select(next((index for index, key in enumerate(rows.order) if rows.all[key].health == "ok"), 0))
+        if self._picked_early:
+            self._picked_early = False
+            self.action_pick()
+
+    def action_pick(self) -> None:
+        aimed, row, action = self._following.aimed, self._table.rows.current, self._view.actions[0]
+        if aimed is None or row is None:  # a change may be picked ahead of its list, since its preview follows
+            self._picked_early = self._following.state == "loading" and action.style == "change"
+            return
+        self.close()
+        act(self.cockpit, action, [Subject(row.name, where(aimed) | row.args, row.identity)])

@@ -1,0 +1,79 @@
+"""Editing an object in the operator's own editor. What changed becomes a patch, which is previewed like any call."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jsonpatch
+import yaml
+
+from cockpit import wire
+from cockpit.display import outcome
+from cockpit.errors import CockpitError
+from cockpit.records import ToolInfo
+from cockpit.redaction import MASK
+from cockpit.threads import in_thread
+from cockpit.ui.base import BaseApp
+from cockpit.ui.calling import run_tool, stepped_aside
+
+_HEADING = f"# Save and quit to see the diff; nothing changes until you confirm it. Leave {MASK} values as they are.\n"
+_drafts: dict[str, tuple[str, str]] = {}  # edits that were not applied: by UID, the version edited and the text
+
+
+def _in_editor(name: str, text: str) -> str:
+    editor = next(filter(None, map(os.environ.get, ("KUBE_EDITOR", "VISUAL", "EDITOR"))), "vi")
+    with tempfile.TemporaryDirectory(prefix="cockpit-") as folder:
+        (path := Path(folder, f"{name}.yaml")).write_text(text, encoding="utf-8")
+        if status := subprocess.call(["sh", "-c", f'{editor} "$1"', "sh", path]):
+            raise CockpitError("usage", f"{editor} exited with status {status}, so nothing changed. Check $EDITOR.")
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _read(text: str) -> Any:
+    try:
+        edited = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else ""
+        raise CockpitError("usage", f"That is not valid YAML{where}. Press e to go on with your edit.") from None
+    if not isinstance(edited, dict | None):
+        raise CockpitError("usage", "That is not an object. Press e to go on with your edit.")
+    return edited
+
+
+async def _edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str) -> None:
+    record = await app.client.ask(wire.Submit("k8s_get", args))
+    if record.error or record.truncated:
+        raise CockpitError("usage", outcome(record) if record.error else "It is too large to edit here.")
+    before = {key: value for key, value in record.result["object"].items() if key != "status"}
+    about = before["metadata"]
+    version, text = (
+        str(about.get("generation", about.get("resourceVersion"))),
+        yaml.safe_dump(before, allow_unicode=True),
+    )
+    drafted_on, draft = _drafts.get(shown, (version, _HEADING + text))
+    if drafted_on != version:
+        earlier = "".join(f"# {line}\n" for line in draft.splitlines() if not line.startswith("#"))
+        draft = f"{_HEADING}# Someone changed it meanwhile. Your earlier edit is at the end.\n{text}\n{earlier}"
+    with stepped_aside(app):
+        draft = await in_thread(_in_editor, args["name"], draft)
+    _drafts[shown] = (version, draft)
+    after = _read(draft)
+    if after is None or not (patch := jsonpatch.make_patch(before, after).patch):
+        del _drafts[shown]
+        return app.say("Nothing was changed.")
+
+    def applied() -> None:
+        _drafts.pop(shown, None)
+
+    request = wire.Submit(tool.name, args | {"patch": patch, "based_on": version}, shown=shown)
+    return run_tool(app, tool, [request], f"Edit {args['name']}", applied)
+
+
+async def edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str) -> None:
+    try:
+        await _edit(app, tool, args, shown)
+    except CockpitError as error:
+        app.say(error.text, "danger")

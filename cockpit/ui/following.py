@@ -1,0 +1,78 @@
+"""Keeping a table current from one of the service's views."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from cockpit import wire
+from cockpit.client.client import Disconnected
+from cockpit.errors import CockpitError, Offer
+from cockpit.ui.model import Model
+from cockpit.ui.widgets.table import Table
+
+
+class Following:
+    def __init__(self, model: Model, table: Table, on_change: Callable[[], object]) -> None:
+        self.aimed: wire.Aimed | None = None
+        self.state: wire.FeedState = "loading"
+        self.message = ""
+        self.as_of: float | None = None
+        self.offers: list[Offer] = []
+        self._model, self._table, self._on_change = model, table, on_change
+        self._starting = True  # the next rows replace all that is there
+
+    async def follow(self, view: str, aim: dict[str, Any]) -> None:
+        while True:
+            await self._model.connected.wait()
+            try:
+                await self._watch(view, aim)  # which returns when the config changes
+            except CockpitError as error:
+                lost = isinstance(error, Disconnected) and self._table.rows.all
+                if not lost:
+                    self._table.replace([])
+                self.state, self.message = "stale" if lost else "failed", error.text
+                self.as_of = (self.as_of or time.time()) if lost else None
+                self._on_change()
+                await asyncio.sleep(1)
+
+    async def _watch(self, view: str, aim: dict[str, Any]) -> None:
+        """Where a call would have to say more, looking may simply start with the first that can serve."""
+        workspaces = [] if "workspace" in aim or not self._model.state else list(self._model.state.workspaces)
+        spans = [{}] if "namespace" in aim else [{}, {"all_namespaces": True}]
+        guesses = [where | span for where in [{}, *({"workspace": name} for name in workspaces)] for span in spans]
+        if self.aimed and "context" in self.aimed.target:  # a reconnection keeps the cluster that was shown
+            aim = {"context": self.aimed.target["context"]} | aim
+        first = None
+        for guess in guesses:
+            try:
+                return await self._model.client.ask(wire.WatchView(view, aim | guess), self._apply)
+            except CockpitError as error:
+                if isinstance(error, Disconnected) or (first is None and error.code != "ambiguous"):
+                    raise
+                first = first or error
+        assert first is not None
+        raise first
+
+    def _apply(self, update: wire.Update) -> None:
+        table = self._table
+        if isinstance(update, wire.Aimed):
+            self.aimed, self._starting = update, True
+        elif isinstance(update, wire.Rows):
+            settling = self.state == "loading"
+            self.state, self.message, self.as_of, self.offers = (
+                update.state,
+                update.message,
+                update.as_of,
+                update.offers,
+            )
+            if update.columns:
+                table.set_columns(update.columns)
+            if not self._starting:
+                table.apply(update.changed, update.removed)
+            elif update.changed or update.state != "loading":
+                self._starting = False
+                table.replace(update.changed)
+            if settling and not table.touched and table.rows.index:
+                table.select(0)
+        self._on_change()

@@ -1,0 +1,153 @@
+"""What belongs to the inventory's selected row: its keys, why it is failing, and its log beside the list."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from cockpit import wire
+from cockpit.errors import CockpitError
+from cockpit.records import Action, Row, ViewInfo
+from cockpit.ui.base import Hint
+from cockpit.ui.personal import bound_actions
+
+if TYPE_CHECKING:
+    from cockpit.ui.panes.inventory import Inventory
+    from cockpit.ui.row_actions import Subject
+    from cockpit.ui.widgets.reader import Reader
+
+_LINGER_SECONDS = 0.15  # before asking why, so that passing over a row costs nothing
+
+
+class RowKeys:
+    def __init__(self, pane: "Inventory") -> None:
+        self._pane, self._table, self._model = pane, pane.table, pane.model
+        self._explained: Row | None = None
+        self._log: Reader | None = None
+
+    def _view_of(self, row: Row | None) -> ViewInfo | None:
+        return self._model.views.get(row.view, self._pane.view) if row else self._pane.view
+
+    def _actions(self) -> list[Action]:
+        """The operator's own first, then the table's, then those of the row's own view."""
+        here, view = self._pane.trail.here, self._view_of(self._table.rows.current)
+        if here is None or view is None:
+            return []
+        own = bound_actions(self._model.personal, [view.name, *view.aliases, here.name], self._model.tools)
+        by_key: dict[str, Action] = {}
+        for action in (*own, *here.view.actions, *view.actions):
+            if action.tool in (self._model.views if action.opens_view else self._model.tools):
+                by_key.setdefault(action.key, action)
+        return list(by_key.values())
+
+    def _locker(self, action: Action) -> str | None:
+        """What forbids a key that changes things."""
+        tool = self._model.tools.get(
+            self._model.views[action.tool].actions[0].tool if action.style == "pick" else action.tool
+        )
+        if action.style in ("drill", "switch") or tool is None or not tool.risk.changes:
+            return None
+        aimed = self._model.aimed
+        if aimed and not aimed.several and "read-only" in aimed.flags:
+            return f"workspace {aimed.flags['read-only']}"
+        return "this screen" if self._pane.cockpit.client.read_only else None
+
+    def hints(self) -> list[Hint]:
+        return [Hint(action.key, action.label) for action in self._actions() if not self._locker(action)]
+
+    def press(self, key: str) -> bool:
+        if (action := next((each for each in self._actions() if each.key == key), None)) is None:
+            return False
+        if locker := self._locker(action):
+            self._pane.cockpit.say(f"Cannot {action.label}: {locker} is read-only.", "warning")
+        elif subjects := self._subjects(action):
+            self._act(action, subjects)
+        return True
+
+    def _act(self, action: Action, subjects: "list[Subject]") -> None:
+        from cockpit.ui.row_actions import act, own_args
+
+        if action.style != "switch":
+            return act(self._pane.cockpit, action, subjects, then=self._table.rows.marked.clear)
+        aims = [own_args(action, subject) for subject in subjects]
+        aim = {key: ",".join(dict.fromkeys(each[key] for each in aims)) for key in aims[0]}
+        self._pane.open(aim.pop("kind", action.tool), **aim)
+        return None
+
+    def _subject(self, row: Row | None) -> "Subject":
+        from cockpit.ui.row_actions import Subject, where
+
+        aimed, here, view = self._model.aimed, self._pane.trail.here, self._view_of(row)
+        assert aimed and here and view
+        args: dict[str, Any] = {"kind": here.aim["kind"]} if "kind" in here.aim else {}
+        args |= view.args | where(aimed)
+        return Subject(row.name, args | row.args, row.identity) if row else Subject("", args, None)
+
+    def _subjects(self, action: Action) -> "list[Subject]":
+        if self._model.aimed is None:
+            return []
+        if not action.on_row:
+            return [self._place_of_row() if self._model.aimed.several else self._subject(None)]
+        marked = self._table.rows.marked_rows() if action.style in ("change", "switch") else []
+        if len({row.view for row in marked} | {row.view for row in filter(None, [self._table.rows.current])}) > 1:
+            self._pane.cockpit.say(
+                "The marked rows and the selected one are of several kinds. Take one at a time.", "warning"
+            )
+            return []
+        return list(map(self._subject, marked or filter(None, [self._pane.selection()])))
+
+    def _place_of_row(self) -> "Subject":
+        """In a table of several targets, a key that is about the place means the selected row's."""
+        return self._subject(self._table.rows.current)._replace(name="", identity=None)
+
+    def details(self) -> None:
+        from cockpit.ui.row_actions import show_cells
+
+        if not self.press("d") and (row := self._pane.selection()):
+            show_cells(self._pane.cockpit, row, self._table.rows.columns)
+
+    def explain(self) -> None:
+        """Keeps the lines under the selected row in step with it."""
+        row = self._table.rows.current
+        view = self._view_of(row)
+        asking = row if row and view and view.explain and row.health in ("bad", "busy") and self._model.aimed else None
+        if asking is None:
+            self._table.under = row.detail if row else ""
+        if (asking and asking.key) != (self._explained and self._explained.key):
+            self._explained = asking
+            self._pane.workers.cancel_group(self._pane, "why")
+            if asking and view and view.explain:
+                self._table.under = asking.detail
+                self._pane.run_worker(self._follow_why(view.explain, asking), group="why")
+
+    async def _follow_why(self, view: str, row: Row) -> None:
+        def show(update: wire.Update) -> None:
+            if isinstance(update, wire.Rows) and update.changed:
+                self._table.under = "\n".join(filter(None, [update.changed[0].detail, row.detail]))
+                self._table.repaint()
+
+        await asyncio.sleep(_LINGER_SECONDS)
+        with suppress(CockpitError):
+            await self._model.client.ask(wire.WatchView(view, self._subject(row).args), show)
+
+    def log_beside(self) -> None:
+        from cockpit.ui.row_actions import request_for
+        from cockpit.ui.widgets.reader import Reader
+
+        action = next((each for each in self._actions() if each.style == "follow"), None)
+        if action is None:
+            return self._pane.cockpit.say("These rows have no log.", "warning")
+        for subject in self._subjects(action):
+            request = request_for(self._model.tools[action.tool], action, subject)
+            again = self._log is not None and self._log.source == request
+            self.close_log()
+            if not again:
+                self._log = reader = Reader(subject.name, request, lambda _: None)
+                reader.border_title, reader.pager.can_focus = self._pane.ink.text(subject.name, "accent"), False
+                self._pane.beside.mount(reader)
+        return None
+
+    def close_log(self) -> bool:
+        log, self._log = self._log, None
+        if log is not None:
+            log.remove()
+        return log is not None

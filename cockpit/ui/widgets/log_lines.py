@@ -1,0 +1,60 @@
+"""One line of a log, as it is drawn."""
+
+import json
+import re
+
+from rich.style import Style
+from rich.text import Text
+
+from cockpit.text import visible
+from cockpit.ui.ink import Ink
+
+_COLOUR = re.compile(r"(\x1b\[[0-9;]{0,40}m)")
+_JSON = re.compile(r"((?:\d{4}-\S+ )?(?:\[[^\]\s]+\] )?)(\{\s*\".*\})\s*")  # after a timestamp and a pod's name
+_LEADING = (("time", "ts", "timestamp", "@timestamp"), ("level", "lvl", "severity"), ("msg", "message"))
+_LEVELS = {"err": "danger", "fat": "danger", "cri": "danger", "pan": "danger", "war": "warning", "deb": "muted"}
+
+
+def plain(line: str) -> str:
+    """For a file or the clipboard: no colours, and no control but tabs."""
+    return "\t".join(map(visible, _COLOUR.sub("", line).split("\t")))
+
+
+def coloured(line: str) -> Text:
+    """A log keeps its colours, and nothing else: no hidden or blinking text, no links, no cursor moves."""
+    pieces = _COLOUR.split(line.expandtabs())
+    safe = "".join(piece if index % 2 else visible(piece) for index, piece in enumerate(pieces))
+    if len(pieces) == 1:
+        return Text(safe)
+    text = Text.from_ansi(safe)
+    text.spans = [
+        span._replace(style=Style(color=span.style.color, bold=span.style.bold))
+        for span in text.spans
+        if isinstance(span.style, Style)
+    ]
+    return text
+
+
+def looks_like_json(line: str) -> bool:
+    return _JSON.fullmatch(line) is not None
+
+
+def readable(line: str, ink: Ink) -> Text:
+    """Its time, level and message, then every other field. Any other line is left as it is."""
+    if (found := _JSON.fullmatch(line)) is None:
+        return coloured(line)
+    try:
+        fields = json.loads(found[2], parse_float=str)
+        words = {
+            key: each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for key, each in fields.items()
+        }
+    except (ValueError, RecursionError):
+        return coloured(line)
+    when, level, message = (next((words.pop(key) for key in keys if key in words), "") for keys in _LEADING)
+    parts = [
+        ink.text(when, "muted"),
+        ink.text(level.upper(), _LEVELS.get(level[:3].lower(), "good"), bold=True),
+        ink.text(message),
+    ]
+    parts += [ink.text(f"{key}=", "muted") + ink.text(value) for key, value in words.items()]
+    return ink.text(found[1]) + Text(" ").join(filter(None, parts))

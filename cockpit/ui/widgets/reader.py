@@ -1,0 +1,192 @@
+"""Reading a result, a record or a log, with the keys that every log has."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from cockpit import display, wire
+from cockpit.errors import CockpitError
+from cockpit.records import Record
+from cockpit.text import counted
+from cockpit.threads import in_thread
+from cockpit.ui.base import Hint, Part
+from cockpit.ui.widgets.label import Label
+from cockpit.ui.widgets.log_lines import looks_like_json, plain
+from cockpit.ui.widgets.pager import Pager
+from cockpit.ui.widgets.search_bar import SearchBar
+
+_FRAME_SECONDS = 0.1  # however fast lines come, a slow link carries ten frames a second at most
+_MOST_COPIED = 70_000  # characters; terminals drop a longer OSC 52
+_WINDOWS = {"0": None, "2": "1m", "3": "5m", "4": "15m", "5": "30m", "6": "1h"}
+_WHOLE_WINDOW = 20_000
+
+
+class Reader(Vertical, Part):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "search", "filter", tooltip="show only the lines that match"),
+        Binding("J", "readable", "JSON", tooltip="make JSON lines readable, or show them as written"),
+        Binding("w", "wrap", "wrap", tooltip="wrap long lines, or not"),
+        Binding("s", "follow", "autoscroll", tooltip="hold your place in a log, or follow it again"),
+        Binding("t", "toggle_argument('timestamps')", "timestamps", tooltip="show each line's time, or not"),
+        Binding("p", "toggle_argument('previous')", "previous", tooltip="the run before the last restart, or this one"),
+        Binding("c", "copy", "copy", tooltip="copy what is shown to your terminal's clipboard (OSC 52)"),
+        Binding("ctrl+s", "save", "save", tooltip="save what is shown to a file"),
+        *(
+            Binding(key, f"window({span!r})", f"the last {span}" if span else "the last lines", show=False)
+            for key, span in _WINDOWS.items()
+        ),
+    ]
+
+    def __init__(self, title: str, source: str | wire.Submit | wire.Show, footnote: Callable[[Text], object]) -> None:
+        super().__init__()
+        self.source = source
+        self._title, self._footnote = title, footnote
+        self._live = isinstance(source, wire.Submit) and source.live
+        self.pager = Pager(following=self._live)
+        self._state = Label(classes="state")
+        self._ended = self._has_json = False
+
+    def compose(self) -> ComposeResult:
+        yield self._state
+        yield self.pager
+
+    def on_mount(self) -> None:
+        self.set_interval(_FRAME_SECONDS, self._draw)
+        if isinstance(self.source, str):
+            self._show(self.source)
+        else:
+            self.run_worker(self._ask(self.source), exclusive=True)
+
+    def _takes(self, argument: str) -> bool:
+        tool = self.model.tools.get(self.source.tool) if isinstance(self.source, wire.Submit) else None
+        return tool is not None and argument in tool.input_schema["properties"]
+
+    def hints(self) -> list[Hint]:
+        useful = {"JSON": self._has_json, "autoscroll": self._live and not self._ended}
+        useful |= {name: self._takes(name) for name in ("timestamps", "previous")}
+        return [hint for hint in super().hints() if useful.get(hint.label, True) and self.pager.has_focus]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.pager.has_focus
+
+    async def _ask(self, request: wire.Submit | wire.Show) -> None:
+        self._ended = False
+        self._state.show(self.ink.text("Waiting for the first line…" if self._live else "Asking…", "muted"))
+        try:
+            self._finish(await self.cockpit.client.ask(request, self._update))
+        except CockpitError as error:
+            self._state.show(self.ink.text(f"{error.text} Press esc, and open this again.", "danger"))
+        self._ended = True
+        self.cockpit.redraw()
+
+    def _update(self, update: wire.Update) -> None:
+        if isinstance(update, wire.Lines):
+            if not self.pager.lines and self._state.content.plain.endswith("…"):
+                self._state.show(self.ink.text(""))
+            self._extend(update.lines)
+        elif isinstance(update, wire.CallChanged) and update.record.progress:
+            self._state.show(self.ink.text(update.record.progress, "muted"))
+
+    def _extend(self, lines: list[str]) -> None:
+        self.pager.extend(lines)
+        if not self._has_json and any(map(looks_like_json, lines[-20:])):
+            self._has_json = True
+            self.cockpit.redraw()
+
+    def _finish(self, record: Record) -> None:
+        if isinstance(self.source, wire.Show):
+            return self._show(display.record_text(record, self.app.size.width - 4))
+        self.cockpit.offer(record.offers)
+        if record.error:
+            return self._state.show(self.ink.text(display.outcome(record), "danger"))
+        if self._live:
+            stopped = self._takes("follow") and not record.args.get("previous")
+            return self._state.show(self.ink.text("The log has ended: what wrote it has stopped." * stopped, "warning"))
+        result = record.result
+        if not isinstance(result.get("text"), str):
+            self.pager.wraps = not display.is_one_table(result)  # a table scrolls sideways
+            return self._show(display.result_text(result, self.app.size.width - 4))
+        self.pager.outlined = record.args.get("output") == "yaml"
+        self._extend(result["text"].replace("\r\n", "\n").removesuffix("\n").split("\n"))  # with its colours
+        if self._takes("follow"):  # a log is read from its end
+            self.pager.action_move(1_000_000_000)
+        notes = [result.get("note"), result.get("cut"), None if result["text"] else "It is empty."]
+        return self._state.show(self.ink.text(" ".join(filter(None, notes)), "muted"))
+
+    def _show(self, text: str) -> None:
+        self._state.show(self.ink.text(""))
+        self.pager.outlined = True
+        self.pager.extend(text.split("\n"))
+        self._draw()
+
+    def _draw(self) -> None:
+        pager, args = self.pager, self.source.args if isinstance(self.source, wire.Submit) else {}
+        pager.repaint()
+        parts = ["previous run"] * bool(args.get("previous")) + [f"since {args.get('since')}"] * bool(args.get("since"))
+        parts += [f"/{pager.query_text}"] * bool(pager.query_text)
+        if pager.following:
+            parts += [counted(len(pager.shown), "line"), "ended" if self._ended else "following"]
+        elif pager.shown:
+            parts.append(f"line {pager.position + 1:,} of {len(pager.shown):,}")
+            parts += [f"held, {pager.unseen:,} new"] * self._live
+        parts += ["← → scroll"] * (not pager.wraps)
+        parts += [f"{pager.dropped:,} dropped"] * bool(pager.dropped)
+        self._footnote(self.ink.text(" · ".join(parts), "muted"))
+
+    def _ask_again(self, **changes: Any) -> None:
+        if isinstance(self.source, wire.Submit) and all(map(self._takes, changes)):
+            texts = {key: value for key, value in self.source.texts.items() if key not in changes}
+            self.source = replace(self.source, args=self.source.args | changes, texts=texts)
+            self.pager.clear()
+            self.run_worker(self._ask(self.source), exclusive=True)
+
+    def action_toggle_argument(self, name: str) -> None:
+        if isinstance(self.source, wire.Submit):
+            self._ask_again(**{name: not self.source.args.get(name)})
+
+    def action_window(self, span: str | None) -> None:
+        self._ask_again(since=span, tail=_WHOLE_WINDOW if span else 1000)
+
+    async def action_search(self) -> None:
+        await self.mount(SearchBar(self.pager.query_text, self.pager.filter, self.pager))
+
+    def action_wrap(self) -> None:
+        self.pager.toggle_wrap()
+
+    def action_readable(self) -> None:
+        self.pager.toggle_readable()
+
+    def action_follow(self) -> None:
+        self.pager.toggle_following()
+
+    def action_copy(self) -> None:
+        kept, room = [], _MOST_COPIED
+        for line in map(plain, reversed(self.pager.shown)):
+            if (room := room - len(line) - 1) < 0:
+                break
+            kept.append(line)
+        self.app.copy_to_clipboard("\n".join(reversed(kept)))
+        last = "the last " * (room < 0)
+        self.cockpit.say(f"Sent {last}{counted(len(kept), 'line')} to your terminal's clipboard.", "good")
+
+    async def action_save(self) -> None:
+        name = f"{re.sub(r'[^a-z0-9.]+', '-', self._title.lower())[:80]}-{time.strftime('%Y%m%d-%H%M%S')}.log"
+        path = self.cockpit.client.launcher.home.state_dir / "saved" / name
+        try:
+            await in_thread(_save, path, lines := list(self.pager.shown))
+        except OSError as error:
+            return self.cockpit.say(f"Cannot write {path}: {error.strerror}.", "danger")
+        return self.cockpit.say(f"Saved {counted(len(lines), 'line')} as {path}")
+
+
+def _save(path: Path, lines: list[str]) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.write_text("".join(f"{plain(line)}\n" for line in lines), encoding="utf-8")
