@@ -19,8 +19,6 @@ from cockpit.text import counted, some
 
 _USUAL_SECONDS = 30
 _AT_ONCE = 64
-# Once others have answered, how long a host may still be connecting; less if it failed the last time too.
-_CONNECTING_SECONDS = {False: 3.0, True: 0.3}
 _ending: set[asyncio.Task[None]] = set()
 
 
@@ -161,15 +159,16 @@ async def _read(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
             offers.extend(_sent_to(host.name, failure.offers))
         call.progress(f"{len(outcomes)} of {len(hosts)} hosts have answered")
 
-    def lagging(host: OnHosts) -> bool:
+    def lagging(host: OnHosts, *, outnumbered: bool = True) -> bool:
+        """Silence is given less time the surer it is to mean that the host is down."""
         link = host.route and Link.of(host.route, host.environment)
-        return bool(link and (link.connecting_for or 0) > _CONNECTING_SECONDS[link.failed_last])
+        return bool(link and link.silent_for > (0.3 if link.failed_last else 1 if outnumbered else 3))
 
     asking = {asyncio.create_task(ask(host)): host for host in hosts}
     try:
         while (waiting := [task for task in asking if not task.done()]) and time.monotonic() < give_up:
             answered = sum(each["status"] != "failed" for each in outcomes.values())
-            if answered >= len(waiting) and all(lagging(asking[task]) for task in waiting):
+            if answered and all(lagging(asking[task], outnumbered=answered > 3 * len(waiting)) for task in waiting):
                 break
             await asyncio.wait(waiting, timeout=0.05)
         for host in (asking[task] for task in waiting):

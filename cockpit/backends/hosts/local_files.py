@@ -12,8 +12,6 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, BinaryIO, TypeVar
 
-import re2
-
 from cockpit.backends.hosts import archives, files
 from cockpit.backends.hosts.file_access import Entry, Files, Match, Parts, is_binary
 from cockpit.errors import CockpitError
@@ -101,6 +99,8 @@ class LocalFiles(Files):
     async def search(
         self, top: Place, below: Sequence[Parts], pattern: str, *, ignore_case: bool
     ) -> AsyncGenerator[list[Match], None]:
+        import re2
+
         wanted = re2.compile(f"(?m{'i' * ignore_case}){pattern}".encode())
 
         def blocks() -> Iterator[list[Match]]:

@@ -10,30 +10,37 @@ from cockpit.backends.environment import Environment
 from cockpit.backends.hosts import ssh_keys
 from cockpit.backends.hosts.ssh_config import Route
 from cockpit.backends.hosts.ssh_errors import LockedKeys, UnknownHostKey
+from cockpit.backends.hosts.ssh_pool import Keyring
 from cockpit.errors import CockpitError, Refusal
 from cockpit.threads import in_thread
 
 import asyncssh  # isort: skip - after ssh_keys, which quietens it
 
 
-class _Witness(asyncssh.SSHClient):
-    """Notes the key that was turned down."""
+class Witness(asyncssh.SSHClient):
+    """Notes how far a login has got, and the host key that was turned down."""
 
     def __init__(self) -> None:
         self.offered: asyncssh.SSHKey | None = None
+        self._connection: asyncssh.SSHClientConnection | None = None
+
+    @property
+    def greeted(self) -> bool:
+        return bool(self._connection and self._connection.get_extra_info("server_version"))
+
+    def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
+        self._connection = conn
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         self.offered = key
         return False
 
 
-async def log_in(
-    route: Route, tunnel: Any, environment: Environment, unlocked: dict[str, Any], accepted: list[Any]
-) -> asyncssh.SSHClientConnection:
+async def log_in(route: Route, tunnel: Any, environment: Environment, witness: Witness) -> asyncssh.SSHClientConnection:
+    keyring = Keyring.of(environment)
     trusted = await in_thread(ssh_keys.trusted, route, environment)
-    trusted.keys.extend([] if trusted.keys else accepted)
-    own = await in_thread(ssh_keys.identities, route, unlocked)
-    witness = _Witness()
+    trusted.keys.extend([] if trusted.keys else keyring.accepted.get(route.known_as, []))
+    own = await in_thread(ssh_keys.identities, route, keyring.unlocked)
     try:
         async with asyncio.timeout(route.connect_seconds), AsyncExitStack() as stack:
             keys = await _agent_keys(route, own, environment, stack)

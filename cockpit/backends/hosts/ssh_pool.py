@@ -36,6 +36,7 @@ class Link:
         self.failed_last = False
         self._connection: Any = None
         self._attempt: asyncio.Task[Any] | None = None
+        self._witness: Any = None
         self._began = 0.0
 
     @classmethod
@@ -43,8 +44,10 @@ class Link:
         return environment.backends.connection(route, lambda: cls(route))
 
     @property
-    def connecting_for(self) -> float | None:
-        return time.monotonic() - self._began if self._attempt and not self._attempt.done() else None
+    def silent_for(self) -> float:
+        """How long a login that is under way has gone without a word from the host."""
+        waiting = self._attempt and not self._attempt.done() and not (self._witness and self._witness.greeted)
+        return time.monotonic() - self._began if waiting else 0
 
     async def connection(self, environment: Environment) -> Any:
         if self._connection is not None and not self._connection.is_closed():
@@ -57,12 +60,11 @@ class Link:
 
     async def _connect(self, environment: Environment) -> Any:
         login = await in_thread(importlib.import_module, "cockpit.backends.hosts.ssh_login")
-        keyring, route = Keyring.of(environment), self.route
+        route, self._witness = self.route, login.Witness()
         try:
             tunnel = route.via and await self._jump(route.via, environment)
             self._began = time.monotonic()
-            accepted = keyring.accepted.get(route.known_as, [])
-            self._connection = await login.log_in(route, tunnel, environment, keyring.unlocked, accepted)
+            self._connection = await login.log_in(route, tunnel, environment, self._witness)
         except CockpitError:
             self.failed_last = True
             raise

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 
+from cockpit import wire
 from tests.lab.servers import free_port
 from tests.support.views import watching
 from tests.support.waiting import until
@@ -24,8 +25,6 @@ async def test_a_failed_unit_is_found_read_and_restarted(open_on, systemd):
 
 
 async def test_a_restart_that_does_not_hold_says_so_in_the_log(open_on, systemd):
-    from cockpit import wire
-
     on = await open_on("lab")
     record = await on.do("linux_systemctl_restart", unit=systemd.failed_unit())
 
