@@ -160,7 +160,8 @@ def test_the_screen_over_ssh_outlives_a_restart_and_nobody_falls_back_meanwhile(
 
 
 def test_an_operators_own_call_waits_for_a_second_one_at_the_command_line(login, tmux):
-    kill = ["cockpit", "--ssh", "bastion", "call", "linux_process_kill", f"pid={victim_of(login)}"]
+    # On a terminal of its own, so that Ctrl-C does not also end the wrappers that enter the box.
+    kill = ["script", "-qec", f"exec cockpit --ssh bastion call linux_process_kill pid={victim_of(login)}", "/dev/null"]
 
     def ask():
         tmux.open([*login("laptop").argv, *kill], os.environ, size=(200, 50))
@@ -172,7 +173,8 @@ def test_an_operators_own_call_waits_for_a_second_one_at_the_command_line(login,
 
     regretted = ask()
     tmux.keys("C-c")
-    block_until(lambda: login("ben").json("show", regretted["id"], typed="")["status"] == "withdrawn")
+    tmux.shows("exit status 3")
+    assert login("ben").json("show", regretted["id"], typed="")["status"] == "withdrawn"
     tmux.hang_up()
     record = ask()
     assert login("ben")("approve", record["id"], typed=record["confirm"]).returncode == 0
