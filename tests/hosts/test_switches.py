@@ -25,11 +25,10 @@ def with_programs(start, files):
 @pytest.mark.parametrize(("domain", "cure"), [("shell", "shell = true"), ("iac", "workspace_dirs = ")])
 async def test_a_domain_is_off_until_its_key_is_set(start, domain, cure):
     rig = await start()
-    offered = {each["name"] for each in (await rig.agent.result("eem_list_tools", domain=domain))["tools"]}
-    assert offered == set()
+    offered = {each["name"] for each in (await rig.agent.result("eem_list_tools"))["tools"]}
     for tool in (each for each in shipped_catalogue() if each.domain == domain):
         record = await rig.operator.call(tool.name, **tool.examples[0] | {"host": "local"})
-        assert (record.status, cure in record.error.text) == ("refused", True)
+        assert (record.status, cure in record.error.text, tool.name in offered) == ("refused", True, False)
 
 
 async def test_terraform_stays_in_its_folders_and_never_falls_back(start, files):
@@ -79,7 +78,7 @@ async def test_a_tool_that_needs_root_says_so_until_there_is_sudo(with_programs,
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     program(files, "dmesg", 'printf "%s\\n" first "$@"')
     rig = await with_programs("[workspaces.w]")
-    listed = next(each for each in await rig.operator.ask(wire.ListTools()) if each.name == "dmesg")
+    listed = next(each for each in await rig.operator.ask(wire.GetTools()) if each.name == "dmesg")
     assert (listed.needs_root, "sudo = true" in listed.unavailable_reason) == (True, True)
     rig.configure("[workspaces.w]\nsudo = true")
     assert (await rig.agent.result("dmesg", priority="warning", tail=1))[
