@@ -233,3 +233,16 @@ async def test_a_busy_log_is_read_from_its_end(aws, reach):
     aws.on("FilterLogEvents", reply=newest_first)
     text = (await (await reach(aws)).agent.result("aws_logs_tail", group="busy", tail=3))["text"]
     assert ([line[-1] for line in text.splitlines()], len(aws.requests)) == (["2", "1", "0"], 1)
+
+
+async def test_a_long_page_is_read_whole_and_one_that_is_cut_or_foreign_is_no_empty_list(aws, reach):
+    one = "<item><instancesSet><item><instanceId>i-{:x}</instanceId></item></instancesSet></item>"
+    page = f"<Response><reservationSet>{''.join(map(one.format, range(2000)))}</reservationSet></Response>".encode()
+    rig = await reach(aws)
+    aws.on("DescribeInstances", reply=Reply(page))
+    async with watching(rig, "ec2-instances") as shown:
+        await shown.becomes("live")
+    assert {row.name for row in shown.rows.values()} == {f"i-{number:x}" for number in range(2000)}
+    for body in (page[:-40], b"<html>Sign in to the proxy</html>", b""):
+        aws.on("DescribeInstances", reply=Reply(body))
+        assert "cannot be read" in (await rig.agent.call("aws_ec2_describe_instances")).error.text

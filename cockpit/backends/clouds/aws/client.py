@@ -124,12 +124,14 @@ class AwsClient(Client[Profile]):
         return create_client
 
     def _explain(self, error: Exception) -> CockpitError | None:
-        from botocore import exceptions
+        from botocore import exceptions, parsers
 
         if isinstance(error, exceptions.ClientError):
             return self._refusal(error.response, error.operation_name)
         if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError | exceptions.IncompleteReadError):
             return self.unanswered(error)
+        if isinstance(error, parsers.ResponseParserError):
+            return self.refused(502, "Its answer is not XML")
         if isinstance(error, exceptions.ParamValidationError):
             return CockpitError("invalid_arguments", " ".join(str(error).split()))
         if isinstance(error, exceptions.ConfigParseError):

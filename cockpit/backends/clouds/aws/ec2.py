@@ -4,16 +4,17 @@ Instances are read straight from the XML: botocore's parser builds every field o
 as long as the rest of a listing and holds the interpreter's lock against all other regions.
 """
 
-from collections.abc import Iterator
+import threading
 from typing import Any
-from xml.etree.ElementTree import Element, XMLParser
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from cockpit.backends.clouds.aws.client import Region
 from cockpit.backends.clouds.client import every_page, moment_text
 from cockpit.backends.clouds.logins import Json
 
 _PAGE = 1000
-_PIECE = 64 * 1024  # other threads get a turn between pieces
+_PIECE = 16 * 1024
+_parsing = threading.Lock()  # side by side, pages would only end later, and crowd out the event loop
 
 
 def _keep_body(response_dict: Json, customized_response_dict: Json, **_: Any) -> None:
@@ -21,13 +22,7 @@ def _keep_body(response_dict: Json, customized_response_dict: Json, **_: Any) ->
         customized_response_dict["Xml"], response_dict["body"] = response_dict["body"], b"<Response/>"
 
 
-def _parse(xml: bytes) -> tuple[list[Json], str | None]:
-    parser = XMLParser()
-    for start in range(0, len(xml), _PIECE):
-        parser.feed(xml[start : start + _PIECE])
-    root = parser.close()
-    space = root.tag[: root.tag.find("}") + 1]
-
+def _instance(item: Element, space: str) -> Json:
     def text(element: Element, *path: str) -> str:
         for step in path:
             if (child := element.find(space + step)) is None:
@@ -35,43 +30,60 @@ def _parse(xml: bytes) -> tuple[list[Json], str | None]:
             element = child
         return element.text or ""
 
-    def items(element: Element, name: str) -> Iterator[Element]:
-        found = element.find(space + name)
-        return iter(() if found is None else found)
+    def items(name: str) -> list[Element]:
+        return [each for found in item.findall(space + name) for each in found]
 
-    def instance(item: Element) -> Json:
-        tags = {text(tag, "key"): text(tag, "value") for tag in items(item, "tagSet")}
-        addresses = (text(item, each) for each in ("privateIpAddress", "ipAddress", "ipv6Address"))
-        return {
-            "name": tags.pop("Name", "") or text(item, "instanceId"),
-            "id": text(item, "instanceId"),
-            "state": text(item, "instanceState", "name"),
-            "type": text(item, "instanceType"),
-            "zone": text(item, "placement", "availabilityZone"),
-            "addresses": " ".join(filter(None, addresses)),
-            "created": moment_text(text(item, "launchTime")),
-            "tags": tags,
-            "reason": text(item, "stateReason", "message"),
-            "volumes": [
-                f"{text(each, 'ebs', 'volumeId')} at {text(each, 'deviceName')}"
-                for each in items(item, "blockDeviceMapping")
-            ],
-            "borrowed_addresses": [
-                text(each, "association", "publicIp")
-                for each in items(item, "networkInterfaceSet")
-                if text(each, "association", "ipOwnerId") == "amazon"
-            ],
-        }
+    id, tags = text(item, "instanceId"), {text(tag, "key"): text(tag, "value") for tag in items("tagSet")}
+    addresses = (text(item, each) for each in ("privateIpAddress", "ipAddress", "ipv6Address"))
+    return {
+        "name": tags.pop("Name", "") or id,
+        "id": id,
+        "state": text(item, "instanceState", "name"),
+        "type": text(item, "instanceType"),
+        "zone": text(item, "placement", "availabilityZone"),
+        "addresses": " ".join(filter(None, addresses)),
+        "created": moment_text(text(item, "launchTime")),
+        "tags": tags,
+        "reason": text(item, "stateReason", "message"),
+        "volumes": [
+            f"{text(each, 'ebs', 'volumeId')} at {text(each, 'deviceName')}" for each in items("blockDeviceMapping")
+        ],
+        "borrowed_addresses": [
+            text(each, "association", "publicIp")
+            for each in items("networkInterfaceSet")
+            if text(each, "association", "ipOwnerId") == "amazon"
+        ],
+    }
 
-    found = [instance(item) for each in items(root, "reservationSet") for item in items(each, "instancesSet")]
-    return found, text(root, "nextToken")
+
+def _parse(xml: bytes) -> tuple[list[Json], str | None]:
+    """Reservations are dropped as they are read: a whole tree would double the time, all in garbage collection."""
+    builder, found = TreeBuilder(), []
+    holder, parser = builder.start("holder", {}), XMLParser(target=builder)
+    for start in range(0, len(xml), _PIECE):
+        parser.feed(xml[start : start + _PIECE])
+        whole = slice(None if start + _PIECE >= len(xml) else -1)
+        for reservations in holder.iterfind("*/{*}reservationSet"):
+            space = reservations.tag.removesuffix("reservationSet")
+            sets = (each for reservation in reservations[whole] for each in reservation.findall(f"{space}instancesSet"))
+            found += [_instance(item, space) for each in sets for item in each]
+            del reservations[whole]
+    parser.close()
+    if holder.find("*/{*}reservationSet") is None:
+        raise ParseError("it holds no list of instances")
+    return found, holder.findtext("*/{*}nextToken")
 
 
 async def describe(region: Region, ids: list[str] | None = None) -> list[Json]:
     def read(ec2: Any, token: str | None) -> tuple[list[Json], str | None]:
         ec2.meta.events.register("before-parse.ec2.DescribeInstances", _keep_body, unique_id="keep-body")
         which = {"InstanceIds": ids} if ids else {"MaxResults": _PAGE}
-        return _parse(ec2.describe_instances(**which, **({"NextToken": token} if token else {}))["Xml"])
+        xml = ec2.describe_instances(**which, **({"NextToken": token} if token else {}))["Xml"]
+        try:
+            with _parsing:
+                return _parse(xml)
+        except ParseError as error:
+            raise region.client.refused(502, f"Its answer cannot be read: {error}") from None
 
     return await every_page(lambda token: region.using("ec2", lambda ec2: read(ec2, token)))
 
