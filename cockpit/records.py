@@ -113,6 +113,7 @@ class Record(Struct, frozen=True, kw_only=True):
     settled: str | None = None  # how the changed object ended up
     barred: list[str] = field(default_factory=list)  # under two_person, the accounts that may not approve it
     confirmed_at: str | None = None  # under two_person, when the operator who asked confirmed it
+    run_by_agent: bool = False  # one of the agent's own tools, which a hook reported: Cockpit does not run it
 
     @property
     def target_text(self) -> str:

@@ -278,3 +278,59 @@ class WatchView(Request[None]):
 
 class Diagnose(Request[list[Finding]]):
     pass
+
+
+class OwnCall(Request[Record]):
+    """A hook asks whether the agent may run one of its own tools. It is withdrawn if the hook goes away."""
+
+    tool: str
+    args: dict[str, Any]
+    session: str = ""
+    use: str = ""  # what the client will know this call by afterwards
+    wait: float = 0
+
+
+class OwnCallEnded(Request[None]):
+    session: str
+    use: str
+    outcome: str
+
+
+class IssueToken(Request[str]):
+    """For MCP over HTTP. It takes the place of the last one that this operator gave that agent."""
+
+    agent: str
+
+
+class RevokeToken(Request[None]):
+    agent: str
+
+
+class GetTokens(Request[list[dict[str, str]]]):
+    pass
+
+
+class CheckToken(Request[str | None]):
+    """Replies with the agent's name, or None."""
+
+    token: str
+    until_revoked: bool = False
+
+
+class GetMcpServers(Request[list[dict[str, Any]]]):
+    pass
+
+
+class AcceptDefinition(Request[None]):
+    """An operator has read what a tool of another MCP server now says of itself."""
+
+    tool: str
+    digest: str
+
+
+class Ask(Request[str]):
+    """A question for the built-in agent. Its calls come as updates."""
+
+    question: str
+    about: dict[str, Any] = field(default_factory=dict)
+    reads_only: bool = False

@@ -127,6 +127,7 @@ class Tool:
     interactive: bool
     cancellable: bool
     stands_for: Callable[[Any], Iterable[str]] | None
+    must_ask: str = ""  # why nothing skips an agent's prompt
 
     @property
     def scope_keys(self) -> list[str]:

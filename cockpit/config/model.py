@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from cockpit.config.access import UNLIMITED, Access, Account, Rights
+from cockpit.config.attached import Assistant, McpServer
 from cockpit.config.connections import Connection
 from cockpit.config.endpoints import Endpoints
 from cockpit.config.notify import Notify
@@ -71,6 +72,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     deny: tuple[str, ...] = ()
     require_approval: tuple[str, ...] = ()
     auto_approve: tuple[str, ...] = ()
+    hook_mode: Literal["observe", "gate"] = "observe"
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -96,6 +98,8 @@ class Config(Personal, frozen=True, kw_only=True):
     workspaces: dict[str, Workspace] = field(default_factory=_own_machine)
     agents: dict[str, Agent] | None = None
     access: Access | None = None
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict)
+    assistant: Assistant | None = None
     log: LogSettings = field(default_factory=LogSettings)
 
     def rights(self, account: Account) -> Rights:

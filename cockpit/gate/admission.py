@@ -77,9 +77,10 @@ class Admission:
 
     def describe_target(self, name: str | None = None) -> dict[str, str]:
         name = name or self.subject
-        text = f"{name} {self.target.place}" if name else self.target.place.partition(" ")[2]
+        noun = self.args.noun()
+        text = " ".join(filter(None, (noun, name, self.target.place))) if name else self.target.place.partition(" ")[2]
         named = {"name": name} if name else {}
-        return {"text": text, "kind": self.tool.noun} | named | self.target.explicit | self.target.details
+        return {"text": text, "kind": noun or self.tool.noun} | named | self.target.explicit | self.target.details
 
     def check_scope(self) -> None:
         policy.require_not_denied(self.config, self.requester.caller, self.tool, self.stands_for)

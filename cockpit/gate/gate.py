@@ -11,7 +11,7 @@ from typing import Any
 from cockpit.catalogue.arguments import from_texts, invalid, too_deep
 from cockpit.catalogue.registry import Catalogue
 from cockpit.catalogue.search import unknown_tool
-from cockpit.catalogue.tool import Preview
+from cockpit.catalogue.tool import Preview, Tool
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal, explained
 from cockpit.gate import follow_up, output, preview, two_person
@@ -53,15 +53,20 @@ class Gate:
         self._entering = asyncio.Lock()
         self._drivers: dict[Call, asyncio.Task[None]] = {}
 
-    async def submit(self, requester: Requester, request: Submit, sink: LineSink | None = None) -> Call:
-        """Start a call, or find the one that it repeats. A refusal is a call like any other."""
+    async def submit(
+        self, requester: Requester, request: Submit, sink: LineSink | None = None, *, stand_in: Tool | None = None
+    ) -> Call:
+        """Start a call, or find the one that it repeats. A refusal is a call like any other.
+
+        A `stand_in` is judged in the place of a tool that the agent runs itself.
+        """
         try:
             config: Config | CockpitError = await self.config()
         except CockpitError as error:
             config = error
-        draft, admission, refusal = await in_thread(self._admit, config, requester, request)
+        draft, admission, refusal = await in_thread(self._admit, config, requester, request, stand_in)
         key = None
-        if admission and not refusal and not request.preview_only:
+        if admission and not refusal and not request.preview_only and not stand_in:
             operators_read = requester.caller.is_operator and not admission.risk.changes
             key = None if operators_read else admission.repeat_key
         async with self._entering:
@@ -110,10 +115,10 @@ class Gate:
         await self._settling.close()
 
     def _admit(
-        self, config: Config | CockpitError, requester: Requester, request: Submit
+        self, config: Config | CockpitError, requester: Requester, request: Submit, stand_in: Tool | None = None
     ) -> tuple[Record, Admission | None, CockpitError | None]:
         """Steps 1 to 3, and the record as far as they got. Masking large arguments is slow too, so it is here."""
-        tool, admission, refusal = self.catalogue.get(request.tool), None, None
+        tool, admission, refusal = stand_in or self.catalogue.get(request.tool), None, None
         supplied = request.args | (from_texts(tool.arguments, request.texts) if tool else request.texts)
         try:
             if too_deep(supplied):
@@ -152,6 +157,7 @@ class Gate:
             risk=admission.risk if admission else tool.risk if tool else None,
             status=Status.PENDING,
             requested_at=timestamp(),
+            run_by_agent=stand_in is not None,
         )
         return record, admission, refusal
 

@@ -11,7 +11,7 @@ from cockpit.errors import Refusal
 from cockpit.gate.requester import not_permitted
 from cockpit.records import Caller, Risk, Verdict
 
-ALWAYS_OFFERED = ("eem_list_tools",)  # so that no agent is stranded
+ALWAYS_OFFERED = ("eem_list_tools", "request_operator_decision")  # so that no agent is stranded
 
 
 class Decision(NamedTuple):
@@ -95,6 +95,8 @@ def decide(
     agent, table = known_agent(config, caller), f"[agents.{caller.name}]"
     if tool.name in ALWAYS_OFFERED:
         return Decision("allow", "always offered")
+    if tool.must_ask:
+        return Decision("ask", tool.must_ask)
     if entry := _entry_for(tool, agent.require_approval):
         return Decision("ask", f"{entry!r} is in require_approval of {table}")
     if found := _inherited(agent.require_approval, stands_for):

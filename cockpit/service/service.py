@@ -105,7 +105,8 @@ class Service:
             self._followed = {name: value for name, value in hello.variables.items() if name in FOLLOWED}
         environment, run = self.environment(), f"r{short_id(7)}"
         requester = Requester(caller, run, environment, hello.read_only, account, rights, self.shared)
-        await in_thread(self._pin_defaults, environment)
+        if hello.program != "hook":  # which has no default targets, and must be quick
+            await in_thread(self._pin_defaults, environment)
         self.clients.attached[run] = Attached(requester, hello.program[:40], hang_up)
         self.state_changed()
         return requester

@@ -24,11 +24,14 @@ _FRAME = msgspec.json.Decoder(RequestFrame)
 
 
 class Session:
-    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, uid: int | None = None
+    ) -> None:
+        """`uid` is for a process that the service itself has started on an account's behalf."""
         self._service = service
         self._reader = reader
         self._writer = writer
-        self._uid = peer_uid(writer.get_extra_info("socket"))
+        self._uid = peer_uid(writer.get_extra_info("socket")) if uid is None else uid
         self._requester: Requester | None = None
         self._requests: dict[int, asyncio.Task[None]] = {}
 
