@@ -1,6 +1,7 @@
 """Hosts at a glance, and each one's units and sockets."""
 
 import asyncio
+import re
 import time
 from typing import Any
 
@@ -18,6 +19,7 @@ _HOST_SECONDS = 10
 _ANSWER_SECONDS = 15
 _UNIT_SECONDS = 3
 _FULL_PERCENT = 95
+_MOST_EXPLAINED = 10
 _DOWN = ("unreachable", "answer_lost", "timeout")
 _UNIT_HEALTH: dict[str, Health] = {"failed": "bad", "active": "ok", "inactive": "done"}
 
@@ -42,7 +44,14 @@ def _unseen(host: Host, error: CockpitError) -> Row:
     else:
         state = "refused" if error.code == "unauthorized" else "down" if error.code in _DOWN else "unknown"
         why = error.text.removeprefix(f"Cannot reach {host.name}: ")
-    return Row(host.name, host.name, [host.name, state, None, None, None, None, None, why], "bad", host.explicit)
+    return Row(
+        host.name,
+        host.name,
+        [host.name, state, None, None, None, None, None, why],
+        "bad",
+        host.explicit,
+        detail=error.text,
+    )
 
 
 async def _hosts(host: Host, feed: Feed) -> None:
@@ -61,7 +70,16 @@ async def _hosts(host: Host, feed: Feed) -> None:
         booted = round(time.time() - overview["uptime_seconds"], -1)  # rounded, or the row would change at each poll
         figures = [overview["load"]["1m"], overview["memory"]["percent"], fullest]
         cells: list[Cell] = [host.name, "up", *figures, None if failed is None else len(failed), booted]
-        return [Row(host.name, host.name, [*cells, "; ".join(faults)], "bad" if faults else "ok", host.explicit)]
+        return [
+            Row(
+                host.name,
+                host.name,
+                [*cells, "; ".join(faults)],
+                "bad" if faults else "ok",
+                host.explicit,
+                detail="\n".join(faults) * (len(faults) > 1),
+            )
+        ]
 
     feed.columns = [
         *(Column("HOST", widest=24), Column("STATE"), Column("LOAD", "number", 2), Column("MEMORY", "percent", 2)),
@@ -79,9 +97,20 @@ async def _units(host: Host, feed: Feed) -> None:
     def worth_a_row(unit: systemd.Unit) -> bool:
         return crashing(unit) or (unit.load != "not-found" and unit.unit.endswith((".service", ".timer", ".socket")))
 
+    last_words: dict[str, tuple[str, str]] = {}
+
+    async def explain(unit: dict[str, str]) -> None:
+        """Once for each failure: what the program itself last said, as opposed to what systemd made of it."""
+        name, when = unit["Id"], unit["StateChangeTimestamp"]
+        if name not in last_words or last_words[name][0] != when:
+            lines = await systemd.last_lines(host.machine, name, 20)
+            own = [line for line in lines if " systemd[1]: " not in line] or lines
+            last_words[name] = when, "\n".join(re.sub(r"^\w+ \d+ (\S+) \S+ ", r"\1 ", line) for line in own[-3:])
+
     async def rows() -> list[Row]:
         units = list(filter(worth_a_row, await systemd.units(host.machine)))
         bad = await systemd.properties(host.machine, [each.unit for each in units if crashing(each)])
+        await asyncio.gather(*map(explain, bad[:_MOST_EXPLAINED]))
         why = {each["Id"]: systemd.why_failed(each) or "it keeps restarting" for each in bad}
         return [
             Row(
@@ -90,6 +119,7 @@ async def _units(host: Host, feed: Feed) -> None:
                 [each.unit, each.active, each.sub, why.get(each.unit, ""), each.description],
                 "bad" if crashing(each) else _UNIT_HEALTH.get(each.active, "busy"),
                 {"unit": each.unit},
+                detail=last_words[each.unit][1] if crashing(each) and each.unit in last_words else "",
             )
             for each in units
         ]
@@ -137,7 +167,7 @@ HOSTS = View(
         Action("d", "details", "linux_host_overview", "show"),
         Action("f", "disks", "linux_disk_usage", "show"),
         Action("c", "containers", "containers", "drill"),
-        Action("T", "trust its key", "ssh_trust_host"),
+        Action("T", "trust", "ssh_trust_host"),
         Action("P", "passphrase", "ssh_unlock_key", "form"),
     ),
 )

@@ -106,9 +106,10 @@ async def _preview(tool: Tool, target: OnHosts, args: Any) -> Preview:
         return [("all" if len(names) == len(previews) else some(names, 5), text) for text, names in holders.items()]
 
     def shown(each: Preview) -> str:
-        return "; ".join([each.summary, *(f"{label}: {text}" for label, text in each.facts.items())])
+        own = [each.summary] * (each.summary != first.summary)
+        return "; ".join([*own, *(f"{label}: {text}" for label, text in each.facts.items())])
 
-    lines = [f"{name}: {shown(each)}" for name, each in previews.items()]
+    lines = [f"{name}: {shown(each)}" for name, each in previews.items() if shown(each)]
     lines += [f"On {names}:\n{diff.rstrip()}" for names, diff in grouped(lambda each: [each.diff])]
     alike = all(each.inverse == first.inverse for each in previews.values())
     return Preview(
@@ -126,91 +127,115 @@ async def _preview(tool: Tool, target: OnHosts, args: Any) -> Preview:
     )
 
 
-def _succeeded(result: Result) -> dict[str, Any]:
-    if not isinstance(result, Output):
-        return {"status": "ok", "result": result}
-    cut = {"cut": "Ask this host alone for the rest."} if result.cut else {}
-    # A command's exit status is only a result on one host, but it must not be rolled out to the next.
-    status = "failed" if result.data.get("exit_code") else "partial" if result.partial else "ok"
-    return {"status": status, "result": result.data | cut}
+class _Outcomes(dict[str, Output | CockpitError | None]):
+    """For each host, in order. None until it has one."""
+
+    def status(self, name: str) -> str:
+        outcome = self[name]
+        if not isinstance(outcome, Output):
+            return "not_run" if outcome is None else "failed"
+        # A command's exit status is only a result on one host, but it must not be rolled out to the next.
+        return "failed" if outcome.data.get("exit_code") else "partial" if outcome.partial else "ok"
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [each for each in self.values() if isinstance(each, Output)]
+
+    @property
+    def errors(self) -> dict[str, CockpitError]:
+        return {name: each for name, each in self.items() if isinstance(each, CockpitError)}
+
+    @property
+    def offers(self) -> list[Offer]:
+        return [offer for name, error in self.errors.items() for offer in _sent_to(name, error.offers)][:3]
+
+    def gathered(self) -> Output:
+        hosts: dict[str, dict[str, Any]] = {name: {"status": self.status(name)} for name in self}
+        for name, outcome in self.items():
+            if isinstance(outcome, Output):
+                hosts[name]["result"] = outcome.data | ({"cut": "There is more."} if outcome.cut else {})
+            elif outcome is not None:
+                hosts[name]["error"] = {"code": outcome.code, "text": outcome.text}
+        troubled = [name for name in self if self.status(name) != "ok"]
+        return Output(
+            ({"not_ok": troubled} if troubled else {}) | {"hosts": hosts},
+            lambda _: "Ask one host alone for the rest.",
+            keep_end=any(each.keep_end for each in self.outputs),
+            cut=any(each.cut for each in self.outputs),
+            partial=bool(troubled),
+        )
 
 
-def _failed(error: CockpitError) -> dict[str, Any]:
-    return {"status": "failed", "error": {"code": error.code, "text": error.text}}
+async def _run_on(tool: Tool, call: Call[OnHosts], args: Any, host: OnHosts, pinned: Any) -> Output:
+    result = await tool.run(_OnOne(call, host, pinned), args)
+    return result if isinstance(result, Output) else Output(result)
 
 
-def _gathered(outcomes: dict[str, dict[str, Any]]) -> Output:
-    troubled = [name for name, each in outcomes.items() if each["status"] != "ok"]
-    data = ({"not_ok": troubled} if troubled else {}) | {"hosts": outcomes}
-    return Output(data, lambda _: "Ask fewer hosts at a time.", partial=bool(troubled))
+def _lagging(host: OnHosts, *, outnumbered: bool = True) -> bool:
+    """Silence is given less time the surer it is to mean that the host is down."""
+    link = host.route and Link.of(host.route, host.environment)
+    return bool(link and link.silent_for > (0.3 if link.failed_last else 1 if outnumbered else 3))
 
 
 async def _read(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
     hosts, room = call.target.members, asyncio.Semaphore(_AT_ONCE)
     seconds = 0.95 * getattr(args, "timeout", _USUAL_SECONDS)
-    give_up, outcomes, offers = time.monotonic() + seconds, {}, []
+    give_up, outcomes = time.monotonic() + seconds, _Outcomes((host.name, None) for host in hosts)
 
     async def ask(host: OnHosts) -> None:
         try:
             async with room:
-                outcomes[host.name] = _succeeded(await tool.run(_OnOne(call, host, None), args))
+                outcomes[host.name] = await _run_on(tool, call, args, host, None)
         except Exception as error:
-            outcomes.setdefault(host.name, _failed(failure := explained(error)))
-            offers.extend(_sent_to(host.name, failure.offers))
-        call.progress(f"{len(outcomes)} of {len(hosts)} hosts have answered")
-
-    def lagging(host: OnHosts, *, outnumbered: bool = True) -> bool:
-        """Silence is given less time the surer it is to mean that the host is down."""
-        link = host.route and Link.of(host.route, host.environment)
-        return bool(link and link.silent_for > (0.3 if link.failed_last else 1 if outnumbered else 3))
+            outcomes[host.name] = explained(error)
 
     asking = {asyncio.create_task(ask(host)): host for host in hosts}
     try:
         while (waiting := [task for task in asking if not task.done()]) and time.monotonic() < give_up:
-            answered = sum(each["status"] != "failed" for each in outcomes.values())
-            if answered and all(lagging(asking[task], outnumbered=answered > 3 * len(waiting)) for task in waiting):
+            answered = len(outcomes.outputs)
+            if answered and all(_lagging(asking[task], outnumbered=answered > 3 * len(waiting)) for task in waiting):
                 break
+            call.progress(f"Waiting for {some([asking[task].name for task in waiting], 3)}" * bool(answered))
             await asyncio.wait(waiting, timeout=0.05)
-        for host in (asking[task] for task in waiting):
-            late = CockpitError("timeout", f"There was no answer within {seconds:.3g} s.")
-            still = CockpitError("unreachable", "It has not connected yet. Cockpit keeps trying: ask again.")
-            outcomes.setdefault(host.name, _failed(still if lagging(host) else late))
     finally:
         for task in asking:
             task.cancel()
             _ending.add(task)  # ending what they started need not hold up the answer
             task.add_done_callback(_ending.discard)
-    if all("error" in each for each in outcomes.values()):
-        errors = {name: each["error"] for name, each in outcomes.items()}
-        texts = " ".join(f"{name}: {error['text']}" for name, error in list(errors.items())[:5])
-        raise CockpitError(next(iter(errors.values()))["code"], f"It failed on every host. {texts}", offers[:3])
-    call.offer(*offers[:3])
-    return _gathered({host.name: outcomes[host.name] for host in hosts})
+    late = CockpitError("timeout", f"There was no answer within {seconds:.3g} s.")
+    silent = CockpitError("unreachable", "It has not connected yet. Cockpit keeps trying: ask again.")
+    outcomes.update({asking[task].name: silent if _lagging(asking[task]) else late for task in waiting})
+    if not outcomes.outputs:
+        errors = list(outcomes.errors.items())
+        texts = " ".join(f"{name}: {error.text}" for name, error in errors[:5])
+        raise CockpitError(errors[0][1].code, f"It failed on every host. {texts}", outcomes.offers)
+    call.offer(*outcomes.offers)
+    return outcomes.gathered()
 
 
 async def _change(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
     hosts = call.target.members
-    outcomes: dict[str, dict[str, Any]] = {host.name: {"status": "not_run"} for host in hosts}
+    outcomes = _Outcomes((host.name, None) for host in hosts)
     for number, host in enumerate(hosts):
         call.progress(f"{host.name} ({number + 1} of {len(hosts)})")
         done, left = ([each.name for each in part] for part in (hosts[:number], hosts[number + 1 :]))
         standing = f"Done on: {some(done, 50) or 'none'}. Not run on: {some(left, 50) or 'none'}."
         try:
             pinned = await _still_as_shown(tool, host, args, call.pinned, first=not number)
-            outcomes[host.name] = _succeeded(await tool.run(_OnOne(call, host, pinned), args))
+            outcomes[host.name] = await _run_on(tool, call, args, host, pinned)
         except asyncio.CancelledError:
             raise AnswerLost(f"It was stopped while on {host.name}. {standing}") from None
         except Exception as error:
             failure = _on_host(host, error)
             if failure.code in ("answer_lost", "internal"):
                 raise AnswerLost(f"{failure.text} {standing}") from error
-            if not number or failure.code == "deadline":
+            if not number:
                 raise CockpitError(failure.code, f"{failure.text} {standing}", failure.offers) from None
-            outcomes[host.name] = _failed(explained(error))
-            call.offer(*failure.offers)
-        if outcomes[host.name]["status"] != "ok":
+            outcomes[host.name] = explained(error)
+        if outcomes.status(host.name) != "ok":
             break
-    return _gathered(outcomes)
+    call.offer(*outcomes.offers)
+    return outcomes.gathered()
 
 
 async def _still_as_shown(

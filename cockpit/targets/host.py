@@ -62,16 +62,12 @@ class Host(OnHosts):
     @property
     def files(self) -> Files:
         """As root, if the workspace has `sudo`."""
-        return LocalFiles() if self._direct else ShellFiles(self.machine)
+        return LocalFiles() if self.machine.direct else ShellFiles(self.machine)
 
     @property
     def own_files(self) -> Files:
         """Always as the connection's own account."""
         return LocalFiles() if self.name == LOCAL else ShellFiles(self.machine, privileged=False)
-
-    @property
-    def _direct(self) -> bool:
-        return self.name == LOCAL and not self.workspace.sudo
 
     def scope(self, key: str = "allowed_paths", disk: Disk | None = None) -> PathScope:
         """For another host this goes by spelling alone, and `locate` asks the host."""
@@ -88,7 +84,7 @@ class Host(OnHosts):
     ) -> tuple[Place, PathScope]:
         """Check a path against the host's own disk. The scope that comes with it judges what lies below."""
         disk = None
-        if not (self._direct if privileged else self.name == LOCAL):
+        if not (self.machine.direct if privileged else self.name == LOCAL):
             questions = SeenDisk()
             await in_thread(lambda: self.scope(key, questions).check(path, write=write))
             disk = await ShellFiles(self.machine, privileged=privileged).survey(list(questions.asked))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.jobs import Jobs
 from cockpit.backends.hosts.local import LOCAL, LocalMachine
 from cockpit.backends.hosts.machine import Machine
 from cockpit.backends.hosts.remote import RemoteMachine
@@ -60,6 +61,7 @@ class OnHosts(Target):
         workspace = self.workspace
         if self.route is None:
             return LocalMachine(workspace.name, self.environment, sudo=workspace.sudo)
+        Jobs.of(self.environment)  # before any connection, so that the service ends its jobs before it closes those
         return RemoteMachine(self.route, workspace.name, self.environment, sudo=workspace.sudo)
 
     @property

@@ -13,7 +13,7 @@ from cockpit.records import Risk
 from cockpit.targets.host import HostArgs
 from cockpit.targets.runtime import Runtime, spelled_within
 from cockpit.text import age, some
-from cockpit.tools.logs import Follow, Since, Tail
+from cockpit.tools.logs import Follow, Since, Tail, Timestamps
 
 ALLOWED = [spelled_within("allowed_containers", "container")]
 WEB = [{"container": "web"}]
@@ -38,7 +38,7 @@ class LogsArgs(OneContainer, frozen=True, kw_only=True):
     tail: Tail = 200
     since: Since | None = None
     follow: Follow = False
-    timestamps: Annotated[bool, described("Begin each line with its time.")] = False
+    timestamps: Timestamps = False
     timeout: Timeout = 30
 
 

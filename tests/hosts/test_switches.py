@@ -18,7 +18,7 @@ def program(folder, name, script):
 @pytest.fixture
 def with_programs(start, files):
     """Stand-ins come first on the PATH, and `sudo` only notes what it is asked."""
-    program(files, "sudo", f'echo "$@" >>{files}/sudo.log; shift 2; exec "$@"')
+    program(files, "sudo", f'printf "%s " "$@" >>{files}/sudo.log; shift 2; exec "$@"')
     return lambda config: start(config, variables={"PATH": f"{files}:{os.environ['PATH']}"})
 
 

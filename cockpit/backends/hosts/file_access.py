@@ -177,6 +177,8 @@ def is_binary(data: bytes) -> bool:
 
 
 def _text(place: Place, data: bytes) -> str:
-    if is_binary(data) or (data and not data.strip(b"\0")):
+    if data and not data.strip(b"\0"):
+        raise CockpitError("binary_file", f"{place} holds only zeros there. If it is a log, read its end with tail.")
+    if is_binary(data):
         raise CockpitError("binary_file", f"{place} is binary, or text that is not UTF-8. It is not shown.")
     return data.lstrip(b"\0").decode("utf-8-sig", "replace")

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -112,6 +113,11 @@ class Machine(ABC):
         self.name = name
         self.sudo = sudo
         self.privilege_cure = f"set sudo = true under [workspaces.{workspace}]"
+
+    @property
+    def direct(self) -> bool:
+        """Whether this process can itself do what is asked. The way through sudo needs Linux's own programs."""
+        return self.local and not (self.sudo and sys.platform == "linux")
 
     @abstractmethod
     async def open(self, argv: Sequence[str], *, urgent: bool = False) -> Channel:

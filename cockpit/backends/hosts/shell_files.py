@@ -24,21 +24,18 @@ _SURVEY = """for p; do
 done"""
 _STATUS = """if [ -e "$2" ] || [ -L "$2" ]; then exec stat -c "$1" -- "$2"; fi
 stat -c '' -- "$3/." >/dev/null"""
-_WALK = """cd -- "$2" && ls -f . >/dev/null || exit
-find . -xdev -mindepth 1 $3 -exec stat -c "$1" -- {} + 2>/dev/null
-find . -xdev -mindepth 1 $3 -type d ! -readable -prune -exec stat -c '//unreadable|%n' -- {} + 2>/dev/null
+_WALK = """cd -- "$2" 2>/dev/null && [ -r . ] || { ls -- "$2/." >/dev/null; exit 1; }
+find . -xdev -mindepth 1 $3 -exec stat -c "$1" -- {} + 2>/dev/null ||
+  find . -xdev -mindepth 1 $3 -type d ! -perm -555 ! -exec test -r {}/. ';' -prune \\
+    -exec stat -c '//unreadable|%n' -- {} + 2>/dev/null
 exit 0"""
 # It works on a passing name, so that a failure or a cut connection leaves the destination whole.
-_ATOMIC = "set -e; to=$1 new=$2; shift 2; trap 'rm -rf -- \"$new\"' EXIT; trap exit HUP TERM PIPE; {}\n" + (
-    'mv -fT -- "$new" "$to"'
-)
+_ATOMIC = """set -e; to=$1 new=$2; shift 2; trap 'rm -rf -- "$new"' EXIT; trap 'exit 1' HUP TERM PIPE
+{}
+mv -fT -- "$new" "$to" """
 _WRITE = _ATOMIC.format("""if [ -n "$2" ]; then umask "$2"; (set -C; : >"$new"); else cp -p -- "$to" "$new"; fi
 cat >"$new"; [ "$(wc -c <"$new")" -eq "$1" ]; sync -- "$new" 2>/dev/null || :""")
-_COPY = _ATOMIC.format("""if [ -f "$1" ]; then [ ! -f "$to" ] || cp -p -- "$to" "$new"; cp -P -- "$1" "$new"
-else mkdir -- "$new"
-  { tar -C "$1" -cf - --no-recursion --null -T - || kill $$; } |
-    tar -C "$new" -xf - --no-same-owner --no-same-permissions
-fi""")
+_COPY = _ATOMIC.format("""[ ! -f "$to" ] || cp -p -- "$to" "$new"; cp -RP -- "$1" "$new" """)
 # GNU tar exits with 1 when a log grows as it is read.
 _PACK = _ATOMIC.format("""umask 077
 tar -C "$1" -c $2 -f "$new" --no-recursion --null -T - || { [ $? = 1 ] && tar --version | grep -q GNU; }""")
@@ -148,7 +145,7 @@ class ShellFiles(Files):
         return None
 
     async def copy(self, source: Place, destination: Place, below: Sequence[Parts], *, like: Entry | None) -> None:
-        await self._atomically(_COPY, destination, [source], _listed([(), *below]))
+        await self._atomically(_COPY, destination, [source], b"")
 
     async def chmod(self, place: Place, mode: int) -> None:
         await self._do(place, ["chmod", f"{mode:05o}", "--", str(place)])  # five digits clear a folder's setgid too

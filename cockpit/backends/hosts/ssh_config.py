@@ -120,7 +120,9 @@ class SshConfig:
                 reading, own = _Reading(), os.path.expanduser("~/.ssh")
                 _scan(glob.escape(self.given or f"{own}/config"), own, reading, _DEEPEST)
                 if not self.given:
+                    private = set(reading.private)  # anyone may read the system's
                     _scan(_SYSTEM_CONFIG, os.path.dirname(_SYSTEM_CONFIG), reading, _DEEPEST)
+                    reading.private = private
                 self._reading = reading
             return reading
 

@@ -44,7 +44,9 @@ async def log_in(route: Route, tunnel: Any, environment: Environment, witness: W
     try:
         async with asyncio.timeout(route.connect_seconds), AsyncExitStack() as stack:
             keys = await _agent_keys(route, own, environment, stack)
-            keys += asyncssh.load_keypairs(own.keys, certlist=own.certificates)
+            keys += asyncssh.load_keypairs(
+                [key for key in own.keys if not key.algorithm.startswith(b"sk-")], certlist=own.certificates
+            )
             return await asyncssh.connect(
                 route.hostname,
                 route.port,
@@ -79,6 +81,8 @@ async def log_in(route: Route, tunnel: Any, environment: Environment, witness: W
         why = f"no answer within {route.connect_seconds} s"
     except asyncssh.Error as error:
         why = error.reason
+    except ValueError as error:  # such as an agent that declines to sign
+        why = str(error)
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
     raise CockpitError(
@@ -90,7 +94,8 @@ def _proxy(route: Route, environment: Environment) -> list[str] | None:
     if route.proxy_command is None:
         return None
     settings = [f"{name}={value}" for name, value in environment.variables.items()]
-    return ["/usr/bin/env", *settings, "/bin/sh", "-c", f"exec {route.proxy_command}"]
+    # asyncssh would take what it prints on standard error for ssh traffic, and that pipe's closing for the end.
+    return ["/usr/bin/env", *settings, "/bin/sh", "-c", f"exec 9>&2 2>/dev/null; exec {route.proxy_command}"]
 
 
 async def _agent_keys(

@@ -71,17 +71,23 @@ async def loaded(machine: Machine, name: str) -> dict[str, str]:
     return found
 
 
-async def settled(machine: Machine, name: str) -> str:
-    """A simple service counts as started before it has run a line, so it is watched for a moment."""
+async def last_lines(machine: Machine, name: str, count: int) -> list[str]:
+    argv = ["systemctl", "status", "--no-pager", "--full", f"--lines={count}", "--", name]
+    return (await machine.run(argv, privileged=True)).text.partition("\n\n")[2].splitlines()
+
+
+async def settled(machine: Machine, name: str) -> tuple[bool, str]:
+    """Whether it holds, and how it stands. A simple service counts as started before it has run a line."""
     seen: list[dict[str, str]] = []
     for _ in range(_SETTLE_SECONDS + 1):
         await asyncio.sleep(bool(seen))
         seen += await properties(machine, [name])
-        if seen[-1]["ActiveState"] in ("failed", "inactive") or seen[-1]["SubState"] == "auto-restart":
-            return f"{seen[-1]['ActiveState']}: {why_failed(seen[-1]) or 'it has ended'}"
+        state, why = seen[-1]["ActiveState"], why_failed(seen[-1])
+        if state in ("failed", "inactive") or seen[-1]["SubState"] == "auto-restart":
+            return state == "inactive" and not why, f"{state}: {why or 'it has ended'}"
     if seen[-1]["NRestarts"] != seen[0]["NRestarts"]:
-        return f"{seen[-1]['ActiveState']}, but it has crashed and been restarted since"
-    return f"{seen[-1]['ActiveState']} ({seen[-1]['SubState']}) after {_SETTLE_SECONDS} s"
+        return False, f"{state}, but has crashed and been restarted since"
+    return True, f"{state} ({seen[-1]['SubState']}) after {_SETTLE_SECONDS} s"
 
 
 def why_failed(unit: dict[str, str]) -> str:

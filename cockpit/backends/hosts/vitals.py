@@ -50,7 +50,7 @@ class _OwnVitals:
 
 
 def vitals_of(machine: Machine) -> Vitals:
-    return _OwnVitals() if machine.local and not machine.sudo else ProcFs(machine)
+    return _OwnVitals() if machine.direct else ProcFs(machine)
 
 
 class Sampler:

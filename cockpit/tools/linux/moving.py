@@ -52,7 +52,9 @@ async def _plan(host: Host, args: MoveArgs | CopyArgs) -> _Plan:
     elif target.endswith("/"):
         raise CockpitError("not_found", f"There is no folder {target}.")
     if f"{destination}/".startswith(f"{source}/"):
-        raise CockpitError("would_fail", f"{args.source} cannot be {verb.replace('y', 'ie')}d onto or into itself.")
+        raise CockpitError(
+            "would_fail", f"{args.source} cannot be {'moved' if moving else 'copied'} onto or into itself."
+        )
     carried, contents = await files.existing(source), []
 
     def checked(parts: Parts) -> bool:
@@ -114,6 +116,8 @@ async def _plan_copy(host: Host, args: CopyArgs) -> _Plan:
     for parts, each in [((), plan.carried), *plan.contents]:
         if each.kind not in ("file", "folder", "symlink"):
             raise CockpitError("would_fail", f"{plan.source.below(*parts)} is a {each.kind}, which cannot be copied.")
+        if each.kind == "folder" and each.device != plan.carried.device:
+            raise CockpitError("would_fail", f"{plan.source.below(*parts)} is another file system. Copy it by itself.")
     if plan.replaced and (plan.replaced.kind, plan.carried.kind) != ("file", "file"):
         raise CockpitError("would_fail", f"{plan.destination} exists, and only a file can replace a file.")
     return plan

@@ -1,6 +1,7 @@
 """What processes hold open, and what they ask of the kernel."""
 
 import asyncio
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -201,4 +202,6 @@ async def strace(call: Call[Host], args: TraceArgs) -> Result:
     text = kept.decode(errors="replace")
     if status and "attached" not in text:
         raise machine.failure("strace", Done(status, b"", text.strip()))
+    if args.summary:
+        text = re.sub(r"(?m)^strace: Process \d+ .*\n", "", text) or "strace counted no call, or had to be killed.\n"
     return Output({"text": text}, lambda _: "Narrow it with calls, or ask for the summary.")

@@ -14,6 +14,7 @@ from cockpit.errors import CockpitError, Offer, Refusal
 from cockpit.records import Risk
 from cockpit.scope.names import matches, out_of_scope
 from cockpit.targets.host import LOCAL, Host, HostArgs
+from cockpit.targets.host_names import is_pattern
 from cockpit.targets.needs import needs
 from cockpit.text import some
 
@@ -110,8 +111,7 @@ async def linux_systemctl_status(call: Call[Host], args: OneUnit) -> Result:
     """Show a unit's state, why it failed, and its last lines. A failed unit is a result, not an error."""
     machine = call.target.machine
     unit = await systemd.loaded(machine, args.unit)
-    argv = ["systemctl", "status", "--no-pager", "--full", f"--lines={_LOG_LINES}", "--", unit["Id"]]
-    _, _, lines = (await machine.run(argv, privileged=True)).text.partition("\n\n")
+    lines = await systemd.last_lines(machine, unit["Id"], _LOG_LINES)
     if unit["ActiveState"] == "failed":
         restart = Offer(label="restart it", tool="linux_systemctl_restart", args={"unit": unit["Id"]})
         call.offer(_journal_offer(unit["Id"]), restart)
@@ -129,7 +129,7 @@ async def linux_systemctl_status(call: Call[Host], args: OneUnit) -> Result:
         "restarts": number("NRestarts"),
         "memory_bytes": number("MemoryCurrent"),
         "file": unit["FragmentPath"],
-        "log": lines.splitlines(),
+        "log": lines,
     }
 
 
@@ -177,7 +177,7 @@ def _previewing(verb: str) -> Callable[[Host, ChangeArgs], Awaitable[Preview]]:
             "It may take the whole host down.": _ends_the_host(name),
             f"It needs root, which this account may lack. If so, {host.machine.privilege_cure}.": not as_root,
         }
-        state = f"{unit['ActiveState']} ({unit['SubState']})" + (f", {why}" if why else "")
+        state = ", ".join(dict.fromkeys(filter(None, [unit["ActiveState"], unit["SubState"], why])))
         facts = {"Unit": unit["Description"], "State": state, "Since": unit["StateChangeTimestamp"]}
         return Preview(
             summary=f"{verb.capitalize()} {name}.",
@@ -206,11 +206,17 @@ async def _change(call: Call[Host], args: ChangeArgs, verb: str) -> Result:
         return {"unit": name, "enabled": unit["UnitFileState"]}
 
     async def settle() -> str:
-        return await systemd.settled(machine, name)
+        return (await systemd.settled(machine, name))[1]
 
+    starts = verb in ("start", "restart")
+    if starts and is_pattern(args.host or ""):  # what will not stay up here must not reach the next host
+        held, how = await systemd.settled(machine, name)
+        if not held:
+            raise CockpitError("program_failed", f"{name} did not stay up. It is {how}.", [_journal_offer(name)])
+        return _standing(unit)
     if unit["ActiveState"] == "failed" and verb != "stop":
         call.offer(_journal_offer(name))
-    return Output(_standing(unit), settle=settle if verb in ("start", "restart") else None)
+    return Output(_standing(unit), settle=settle if starts else None)
 
 
 def _changes(verb: str, risk: Risk, keywords: str) -> Callable[[Callable[..., Awaitable[Result]]], Tool]:

@@ -112,7 +112,7 @@ def previewing(verb: str) -> Callable[[Host, Any], Awaitable[Preview]]:
         text = args.command if isinstance(args, ShellArgs) else shlex.join(args.words)
         short = len(text) <= 200 and "\n" not in text
         return Preview(
-            summary=f"{verb} on {host.name} as {args.runas or own}" + (f": {text}" if short else "."),
+            summary=f"{verb} as {args.runas or own}" + (f": {text}" if short else "."),
             command=host.command(*sudo, *args.words) if short else "",
             identity=None,
             name=host.name,

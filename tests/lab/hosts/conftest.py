@@ -46,7 +46,7 @@ class Box:
         self.ssh("systemctl stop 'app*'; systemctl reset-failed; rm -f /etc/systemd/system/app*")
 
     def config(self, workspace="lab", **keys):
-        keys = {"hosts": ["local", "lab", "ops", "guest"], "ssh_config": self.ssh_config} | keys
+        keys = {"hosts": ["local", "lab", "ops", "guest", "tiny"], "ssh_config": self.ssh_config} | keys
         lines = (f"{key} = {json.dumps(value, default=str)}\n" for key, value in keys.items() if value is not None)
         return f"[workspaces.{workspace}]\n" + "".join(lines)
 

@@ -54,7 +54,14 @@ async def test_a_deadline_says_which_hosts_were_done(fleet):
     rig = await fleet()
     command = "[ $(id -u) = 0 ] || sleep 60"
     record = await rig.operator.do("shell_exec_irreversible", host="web-*", command=command, timeout=3)
-    assert "Done on: web-1. Not run on: web-10." in record.error.text
+    assert [each["status"] for each in record.result["hosts"].values()] == ["ok", "failed", "not_run"]
+    assert (record.status, record.result["hosts"]["web-2"]["error"]["code"]) == ("partial", "deadline")
+
+
+async def test_a_rolling_restart_stops_at_a_unit_that_does_not_stay_up(fleet, systemd):
+    rig = await fleet()
+    record = await rig.operator.do("linux_systemctl_restart", host="web-1,web-10", unit=systemd.failed_unit())
+    assert "did not stay up. It is failed: exit status 7. Done on: none. Not run on: web-10." in record.error.text
 
 
 async def test_the_hosts_that_were_shown_are_pinned(fleet, box, tmp_path):
@@ -78,6 +85,4 @@ async def test_what_makes_no_sense_on_several_hosts_is_refused(fleet):
     assert "one host at a time" in (await rig.operator.call("host_shell", host="web-*")).error.text
     assert "one host" in (await rig.agent.call("linux_journalctl_read", host="web-*", follow=True)).error.text
     assert "matches no host" in (await rig.agent.call("linux_uptime", host="db-*")).error.text
-    assert "web-1, web-2, web-10" in (await rig.agent.call("linux_uptime")).error.text.replace(
-        "web-2, web-1", "web-1, web-2"
-    )
+    assert "Say which host" in (await rig.agent.call("linux_uptime")).error.text

@@ -8,6 +8,7 @@ import tarfile
 import pytest
 
 ODD = 'it\'s a "$(touch pwned)" `x` \\ ; *'
+with_busybox_too = pytest.mark.parametrize("host", ["local", "lab", "tiny"])
 
 
 def lay_out(folder, files):
@@ -16,6 +17,7 @@ def lay_out(folder, files):
         (folder / name).write_text(text)
 
 
+@with_busybox_too
 async def test_listing_finding_and_sizing_leave_out_what_is_denied(on, share):
     lay_out(share, {"a.log": "12345", "deep/b.log": "x" * 9000, "deep/c.pem": "", "vault/d.log": "", "new\nline/e": ""})
     (share / "link").symlink_to("/etc")
@@ -31,6 +33,7 @@ async def test_listing_finding_and_sizing_leave_out_what_is_denied(on, share):
     assert (sizes["files"], sizes["largest_files"][0]["path"]) == (4, f"{share}/deep/b.log")
 
 
+@with_busybox_too
 async def test_reading_and_what_cannot_be_read(on, share):
     lay_out(share, {"f": "1\n2\n3\n4\n5", "binary": "\x7fELF\0\0"})
     assert (await on.result("linux_file_read", path=share / "f", offset=1, limit=2))["text"] == "2\n3\n"
@@ -87,6 +90,7 @@ async def test_a_remote_path_is_judged_by_the_remote_disk(open_on, box, share):
     assert (await on.ask("linux_file_read", path="/run/only/link/passwd")).error.code == "symlink"
 
 
+@with_busybox_too
 async def test_a_name_full_of_shell_stays_one_literal_argument(on, share):
     await on.result("write_file", path=share / ODD, content="needle\n")
     await on.result("linux_cp", source=share / ODD, destination=share / f"{ODD}2")
@@ -151,6 +155,7 @@ async def test_mode_owner_and_moves_can_be_undone(on, share):
     assert (path.stat().st_mode & 0o7777, path.stat().st_uid, path.stat().st_gid) == (0o644, 0, 0)
 
 
+@with_busybox_too
 async def test_copying(on, share):
     lay_out(share, {"app/deep/f": "one", "other": "two", "certs/a.pem": ""})
     (share / "app/link").symlink_to("/etc/passwd")
@@ -216,3 +221,14 @@ async def test_sudo_reaches_what_the_account_cannot(open_on, box, share):
     assert (await on.result("linux_file_read", path=share / "private"))["text"] == "root's\nmore\n"
     on.host = "guest"
     assert "NOPASSWD" in (await on.ask("linux_file_read", path=share / "private")).error.text
+
+
+async def test_a_folder_that_cannot_be_checked_is_not_moved(open_on, share):
+    (share / "mine/closed").mkdir(parents=True, mode=0o700)
+    os.chown(share, 4243, 4243)
+    on = await open_on("guest")
+    assert (
+        "closed cannot be read" in (await on.ask("linux_mv", source=share / "mine", destination=share / "x")).error.text
+    )
+    assert (await on.result("linux_directory_size", path=share))["unreadable"] == [f"{share}/mine/closed"]
+    assert (await on.ask("linux_directory_list", path=share / "mine/closed")).error.code == "forbidden"

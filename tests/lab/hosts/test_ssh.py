@@ -30,14 +30,14 @@ async def test_the_users_own_config_with_include_match_and_every_way_through(sta
     (tmp_path / ".ssh/conf.d").mkdir(parents=True)
     (tmp_path / ".ssh/conf.d/10-web").write_text(
         f"Host twice\r\n ProxyJump jump,ops@127.0.0.1:{box.port}\r\n"
-        "Host piped\n ProxyCommand socat - TCP:%h:%p\nHost code\n User git\n"
+        "Host piped\n ProxyCommand socat -v - TCP:%h:%p\nHost code\n User git\n"
         "Host matched\nMatch originalhost matched exec true\n User guest\n"
     )
     box.with_ssh_config(tmp_path / ".ssh/config", f"Include {tmp_path}/.ssh/conf.d/*")
     monkeypatch.setenv("HOME", str(tmp_path))
     rig = await start()
     record = await rig.agent.call("linux_hostname", host="*")
-    assert list(record.result["hosts"]) == ["guest", "jump", "lab", "local", "matched", "ops", "piped", "twice"]
+    assert list(record.result["hosts"]) == ["guest", "jump", "lab", "local", "matched", "ops", "piped", "tiny", "twice"]
     assert record.status == "ok", record.result
     twice = (await rig.agent.call("linux_hostname", host="twice")).target["endpoint"]
     assert twice == f"root@127.0.0.1:{box.port} via ops@127.0.0.1:{box.port} via root@127.0.0.1:{box.jump_port}"
@@ -168,7 +168,7 @@ async def relayed(with_ssh, box, tmp_path):
     async with relay_to(lambda: asyncio.open_connection("127.0.0.1", box.port)) as relay:
         (tmp_path / "known").write_text(f"far {(box.folder / 'host_key.pub').read_text()}")
         text = f"Host far\n Port {relay.port}\n HostKeyAlias far\n UserKnownHostsFile {tmp_path}/known\n"
-        yield relay, await with_ssh(f"{text} ServerAliveInterval 1\n ServerAliveCountMax 1", shell=True)
+        yield relay, await with_ssh(f"{text} ServerAliveInterval 1\n ServerAliveCountMax 2", shell=True)
 
 
 async def test_a_connection_cut_mid_change_is_unknown_and_comes_back(relayed, share):
@@ -190,9 +190,9 @@ async def test_a_link_that_goes_silent_leaves_a_change_unknown(relayed, box, tim
     _, rig = relayed
     await reaches(rig, "far")
     command = "kill -STOP $PPID; sleep 30"
-    record = await rig.operator.do("shell_exec_irreversible", host="far", command=command, timeout=timeout)
+    record = await rig.operator.do("run_command", host="far", argv=["sh", "-c", command], timeout=timeout)
     assert record.status == "unknown"
-    assert text in record.error.text or "was cut" in record.error.text
+    assert text in record.error.text
 
 
 async def test_an_alias_that_is_pointed_elsewhere_while_a_call_waits(with_ssh, box, share, tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from contextlib import closing
 
 from cockpit import wire
 from tests.lab.servers import free_port
@@ -99,19 +100,27 @@ async def test_vital_signs_agree_with_the_host(on):
     assert abs((await on.result("linux_uptime"))["uptime_seconds"] - overview["uptime_seconds"]) < 60
 
 
+async def test_vital_signs_and_signals_with_only_busybox(open_on):
+    on = await open_on("tiny")
+    assert (await on.result("linux_host_overview"))["fullest_disks"]
+    pid = (await on.result("job_start", argv=["sleep", "100"]))["pid"]
+    assert (await on.result("linux_process_list", pid=pid))["processes"][0]["command"] == "sleep 100"
+    assert (await on.result("linux_process_kill", pid=pid))["state"] == "ended"
+
+
 async def test_a_process_is_listed_traced_and_killed(on, share):
     (share / "held").write_text("SHOULD-NOT-SHOW\n")
     script = f"exec 3>>{share}/gone; rm {share}/gone; while :; do read x <{share}/held; sleep 0.05; done"
-    pid = (await on.result("job_start", argv=["sh", "-c", script, "a) b\nc", "--password", "MARKER"]))["pid"]
+    pid = (await on.result("job_start", argv=["bash", "-c", script, "a) b\nc", "--password", "MARKER"]))["pid"]
     (found,) = (await on.result("linux_process_list", pid=pid))["processes"]
-    assert (found["name"], found["user"], "MARKER" in found["command"]) == ("sh", "root", False)
+    assert (found["name"], found["user"], "MARKER" in found["command"]) == ("bash", "root", False)
     (gone,) = (await on.result("lsof", pid=pid, deleted=True))["files"]
     assert gone["name"] == f"{share}/gone (deleted)"
     trace = (await on.result("strace", pid=pid, seconds=1))["text"]
     assert (f"{share}/held" in trace, "SHOULD" in trace) == (True, False)
     assert "calls" in (await on.result("strace", pid=pid, seconds=0.5, summary=True))["text"]
     record = await on.do("linux_process_kill", pid=pid)
-    assert (record.confirm, record.result["state"]) == ("sh", "ended")
+    assert (record.confirm, record.result["state"]) == ("bash", "ended")
     assert (await on.ask("linux_process_kill", pid=pid)).error.code == "not_found"
     assert (await on.ask("linux_process_kill", pid=1)).error.code == "denied_process"
 
@@ -139,10 +148,24 @@ async def test_the_starter_set_virsh_and_a_missing_program(on):
     assert "Mem:" in (await on.result("free"))["text"]
     assert "swpd" in (await on.result("vmstat", count=1))["text"]
     assert (await on.result("findmnt", type="proc"))["filesystems"][0]["target"] == "/proc"
+    assert "avg-cpu" in (await on.result("iostat", count=1))["text"]
+    assert "blockdevices" in await on.result("lsblk")
     assert (await on.result("virsh_list", uri="test:///default"))["machines"] == [
         {"id": 1, "name": "test", "state": "running"}
     ]
     assert f"Found no crictl on the PATH of {on.host}" in (await on.ask("crictl_ps")).error.text
+
+
+async def test_dig_asks_the_server_that_it_is_given(open_on):
+    class NoSuchName(asyncio.DatagramProtocol):
+        def datagram_received(self, query, sender):
+            server.sendto(query[:2] + b"\x81\x83" + query[4:], sender)
+
+    address = f"127.53.{os.getpid() % 250}.53"
+    server, _ = await asyncio.get_running_loop().create_datagram_endpoint(NoSuchName, local_addr=(address, 53))
+    with closing(server):
+        answer = await (await open_on("lab")).result("dig", hostname="shop.test", server=address, type="MX")
+    assert "status: NXDOMAIN" in answer["text"]
 
 
 async def test_the_hosts_view_says_why_a_host_is_bad(start, systemd, tmp_path):
@@ -165,6 +188,7 @@ async def test_the_units_sockets_and_processes_of_a_host(start, systemd):
     async with watching(rig, "units", host="lab") as view:
         await view.becomes("live")
         assert (view.named(unit).health, view.named(unit).cells[3]) == ("bad", "exit status 7")
+        assert view.named(unit).detail.endswith("disk quota exceeded")
         systemd.ssh(f"touch /run/{unit.removesuffix('.service')}.ok")
         await rig.operator.result("linux_systemctl_restart", host="lab", unit=unit)
         await until(lambda: view.named(unit).health == "ok")

@@ -1,6 +1,7 @@
 #!/bin/bash
 # A host with real systemd, journald, sudo and OpenSSH, and a second sshd, with a key of its own, to jump through.
-# It sees this machine's files read-only, but for DIR/share. Its users are root, ops (who may sudo) and guest.
+# It sees this machine's files read-only, but for DIR/share. Its users are root, ops (who may sudo), guest,
+# and tiny: root with only BusyBox on its PATH.
 #   sshhost.sh start DIR PORT JUMP_PORT, then: ssh -F DIR/ssh_config lab
 #   sshhost.sh stop DIR
 set -euo pipefail
@@ -18,6 +19,8 @@ Host lab ops guest
   ProxyJump jump
 Host ops
   User ops
+Host tiny
+  User tiny
 Host guest
   User guest
 Host *
@@ -46,7 +49,7 @@ own_etc_and_dev() {
   echo '127.0.0.1 localhost labhost' >/run/hosts && mount --bind /run/hosts /etc/hosts
   sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf
   systemd-id128 new >/etc/machine-id
-  printf '%s:*:%s:%s::/:/bin/sh\n' ops 4242 4242 guest 4243 4243 >>/etc/passwd
+  printf '%s:*:%s:%s::/:/bin/sh\n' ops 4242 4242 guest 4243 4243 tiny 0 0 >>/etc/passwd
   printf '%s:x:%s:\n' ops 4242 guest 4243 >>/etc/group
   echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
   printf '[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\n' >/etc/systemd/journald.conf
@@ -59,7 +62,11 @@ UsePAM no
 PidFile none
 MaxStartups 200
 SetEnv TMPDIR=/dev/shm CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null PATH=$LAB_HOME/iac/bin:/usr/local/bin:/usr/bin:/bin
+Match User tiny
+  SetEnv PATH=/run/busybox
 END
+  mkdir /run/busybox
+  busybox --install -s /run/busybox
   chmod 1777 /dev/shm
 }
 
