@@ -1,6 +1,7 @@
 """One region of an AWS profile, or the profile as a whole."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Self
 
 from cockpit.backends.clouds.aws import lists, profiles
@@ -55,9 +56,12 @@ class Aws(Cloud[Profile]):
 
     def __init__(self, workspace: Workspace, environment: Environment, login: Profile, region: str = "") -> None:
         super().__init__(workspace, environment, login)
-        self.client = self.connect(AwsClient)
         self.region = Region(self.client, region)
         self.whole = False  # then the region only signs the requests
+
+    @cached_property
+    def client(self) -> AwsClient:
+        return self.connect(AwsClient)
 
     @classmethod
     def logins(cls, workspace: Workspace, environment: Environment, asked: str | None = None) -> Sequence[Profile]:

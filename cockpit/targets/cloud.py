@@ -36,7 +36,13 @@ class Cloud(Target, Generic[L]):
     def __init__(self, workspace: Workspace, environment: Environment, login: L) -> None:
         super().__init__(workspace, environment, current=login.current)
         self.login = login
-        environment.backends.redactor.learn(login.secrets)
+        self._aliased: dict[str, bool] = {}
+        if login.secrets:
+            environment.backends.redactor.learn(login.secrets)
+
+    @property
+    @abstractmethod
+    def client(self) -> Client[L]: ...
 
     @classmethod
     @abstractmethod
@@ -130,11 +136,15 @@ class Cloud(Target, Generic[L]):
 
     def named_by(self, other: Workspace) -> bool:
         """Also under another name, where the files show that both are the same account."""
-        try:
-            theirs = self.in_scope(other, self.environment)
-        except CockpitError:
-            theirs = []
-        return self._grants(other, self.login) or any(each.account == self.login.account for each in theirs)
+        if self._grants(other, self.login) or not getattr(other, self.grant):
+            return self._grants(other, self.login)
+        if other.name not in self._aliased:  # each tool of the catalogue asks, and there may be hundreds of accounts
+            try:
+                same = [each for each in self.logins(other, self.environment) if each.account == self.login.account]
+            except CockpitError:
+                same = []
+            self._aliased[other.name] = any(self._grants(other, each) for each in same)
+        return self._aliased[other.name]
 
     @abstractmethod
     def _command(self, words: Sequence[str]) -> list[str]: ...

@@ -1,6 +1,7 @@
 """One region of a cloud in clouds.yaml."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Self
 
 from cockpit.backends.clouds.openstack import clouds_yaml
@@ -28,8 +29,12 @@ class OpenStack(Cloud[CloudEntry]):
     def __init__(self, workspace: Workspace, environment: Environment, login: CloudEntry, region: str | None = None):
         super().__init__(workspace, environment, login)
         self.region = region or next(iter(login.regions), None)
-        self.client = self.connect(OpenStackClient, self.region)
-        self.client.region = self.region
+
+    @cached_property
+    def client(self) -> OpenStackClient:
+        client = self.connect(OpenStackClient, self.region)
+        client.region = self.region
+        return client
 
     @classmethod
     def logins(cls, workspace: Workspace, environment: Environment, asked: str | None = None) -> Sequence[CloudEntry]:

@@ -255,3 +255,13 @@ def test_no_sdk_is_imported_until_its_cloud_is_used(aws, azure, google, tmp_path
     given = [tmp_path / "home", workspace(aws, azure, google), json.dumps(variables_of(aws, azure, google))]
     said = subprocess.check_output([sys.executable, "-c", _IMPORTS, *given], text=True, cwd=Path(__file__).parents[2])
     assert said.split("\n") == ["", "botocore", "botocore google.auth", ""]
+
+
+async def test_the_callers_proxy_carries_requests_and_logins(aws, google, start):
+    """Each stand-in is its own proxy, for a name that nothing resolves."""
+    aws.endpoints = {"aws": "http://{service}.cloud.invalid"}
+    google.endpoints = {"gcp": "http://cloud.invalid/{service}", "gcp_login": "http://cloud.invalid/token"}
+    rig = await start(workspace(aws, google), variables=variables_of(aws, google))
+    for account, tool in ((aws, "aws_iam_list_users"), (google, "gcloud_compute_networks_list")):
+        await rig.client("operator", "oncall", variables=account.variables | {"HTTP_PROXY": account.url}).result(tool)
+        assert {each.target.partition("://")[0] for each in account.requests} == {"http"}

@@ -39,7 +39,7 @@ DATABASES = table(
     actions=(
         Action(
             "t",
-            "CPU",
+            "metrics",
             "aws_cloudwatch_get_metric_stats",
             "show",
             {"metric_namespace": "AWS/RDS", "metric": "CPUUtilization"},

@@ -20,6 +20,7 @@ NODE_POOLS = table(
     "az_aks_nodepool_list",
     lambda azure, args: lists.node_pools(azure.client, args.resource_group, args.cluster),
     "name state nodes scales type mode version",
+    internal=True,
 )
 VAULTS = table(
     "key-vaults",

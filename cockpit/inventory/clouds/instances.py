@@ -3,6 +3,8 @@
 from collections.abc import Awaitable
 from typing import Any
 
+from msgspec.structs import replace
+
 from cockpit.backends.clouds.aws import ec2
 from cockpit.backends.clouds.azure import machines
 from cockpit.backends.clouds.gcp import compute
@@ -15,6 +17,7 @@ from cockpit.records import Action, Column, Row
 from cockpit.targets.azure import Azure
 
 _FIELDS = "name state zone type addresses created id"
+_DETAIL = "type addresses resource_group id"  # what 80 columns have no room for
 _POLL_SECONDS = 15
 # One word for one state: to Google `terminated` is stopped, and to AWS it is deleted.
 _GOOGLE_STATES = {"terminated": "stopped"}
@@ -44,13 +47,14 @@ EC2 = table(
     _FIELDS,
     aliases=("ec2",),
     key="id",
+    detail=_DETAIL,
     aim=lambda aws, found: {"instance_id": found["id"], "instance_ids": [found["id"]]},
     seconds=_POLL_SECONDS,
     actions=(
         Action("r", "reboot", "aws_ec2_reboot_instances"),
         Action("x", "stop", "aws_ec2_stop_instances"),
         Action("u", "start", "aws_ec2_start_instances"),
-        Action("t", "CPU", "aws_cloudwatch_get_metric_stats", "show", _EC2_CPU),
+        Action("t", "metrics", "aws_cloudwatch_get_metric_stats", "show", _EC2_CPU),
     ),
 )
 AZURE = table(
@@ -61,6 +65,7 @@ AZURE = table(
     "name state zone type addresses created resource_group",
     aliases=("azvm",),
     key="id",
+    detail=_DETAIL,
     aim=_azure_aim,
     seconds=2 * _POLL_SECONDS,  # a listing takes four requests, and Azure's allowance is small
     actions=(
@@ -68,7 +73,7 @@ AZURE = table(
         Action("r", "reboot", "az_vm_restart"),
         Action("x", "stop", "az_vm_stop"),
         Action("u", "start", "az_vm_start"),
-        Action("t", "CPU", "az_monitor_metrics_list", "show", {"metric": "Percentage CPU"}),
+        Action("t", "metrics", "az_monitor_metrics_list", "show", {"metric": "Percentage CPU"}),
         Action("X", "deallocate", "az_vm_stop", args={"deallocate": True}),
     ),
 )
@@ -80,6 +85,7 @@ GCE = table(
     _FIELDS,
     aliases=("gce",),
     key="id",
+    detail=_DETAIL,
     aim=lambda gcp, found: {"name": found["name"], "zone": found["zone"], "instance_id": found["id"]},
     seconds=_POLL_SECONDS,
     actions=(
@@ -97,6 +103,7 @@ NOVA = table(
     _FIELDS,
     aliases=("nova",),
     key="id",
+    detail=_DETAIL,
     aim=lambda cloud, found: {"server": found["id"]},
     seconds=_POLL_SECONDS,
     actions=(
@@ -112,9 +119,7 @@ NOVA = table(
 
 def _placed(view: View, target: Target, columns: list[Column], row: Row) -> Row:
     name, state, zone, kind, addresses, age, _, account = row.cells
-    return Row(
-        row.key, row.name, [name, state, target.title, account, zone, kind, addresses, age], row.health, row.args
-    )
+    return replace(row, cells=[name, state, target.title, account, zone, kind, addresses, age])
 
 
 INSTANCES = Gathering(

@@ -54,10 +54,13 @@ def table(
     actions: Sequence[Action] = (),
     seconds: float = _POLL_SECONDS,
     spread: bool = True,
+    internal: bool = False,
+    detail: str = "",
 ) -> View:
     """`fetch` takes the target and the tool's arguments. On a narrow screen the last of `fields` go first.
 
     The `key` fields make up a row's identity, which for what can be changed must be that of its previews.
+    The `detail` fields show under the table for the selected row.
     """
     shown = fields.split()
 
@@ -69,12 +72,18 @@ def table(
         def row(found: Json) -> Row:
             identity = " ".join(str(found[field]) for field in key.split() if field in found)
             cells = [*(_cell(field, found.get(field)) for field in shown), cloud.account]
-            return Row(identity, found["name"], cells, _health(found.get("state") or ""), aim(cloud, found))
+            more = "  ".join(filter(None, map(found.get, detail.split())))
+            return Row(
+                identity, found["name"], cells, _health(found.get("state") or ""), aim(cloud, found), detail=more
+            )
 
         async def rows() -> list[Row]:
             if part.failure and part.failure.code in ("forbidden", "incomplete"):
                 await asyncio.sleep(seconds)  # it will not mend in a moment, and each refusal lands in an audit log
-            found = await fetch(cloud, feed.args)
+            try:
+                found = await fetch(cloud, feed.args)
+            except CockpitError as error:  # the screen names the source itself, and has few lines to spare
+                raise CockpitError(error.code, error.text.removeprefix(f"{cloud.client.title}: ")) from None
             made = [row(each) for each in found if "not_listed" not in each]
             if missing := [each["not_listed"] for each in found if "not_listed" in each]:
                 part.replace(made)
@@ -88,6 +97,7 @@ def table(
         aliases=aliases,
         order=order,
         listed=False,
+        internal=internal,
         tool=tool,
         source=source,
         polled=True,

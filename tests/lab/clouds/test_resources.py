@@ -170,3 +170,13 @@ async def test_a_bad_template_or_a_resource_that_fails_gives_the_reason(openstac
     late = await rig.operator.do("openstack_stack_create", **args, template=TEMPLATE.replace("false", "true"))
     assert (late.error.code, "resources.probe" in late.error.text) == ("operation_failed", True)
     await rig.operator.result(late.offers[0]["tool"], **late.offers[0]["args"])
+
+
+async def test_a_volume_that_no_storage_takes_gives_cinders_reason(openstack, rig):
+    kind = openstack.sdk.block_storage.create_type(
+        name=openstack.name("rare"), extra_specs={"volume_backend_name": "none"}
+    )
+    record = await rig.operator.do("openstack_volume_create", name=openstack.name("data"), size=1, type=kind.name)
+    assert (record.error.code, "Could not find any available" in record.error.text) == ("operation_failed", True), (
+        record.error
+    )

@@ -149,6 +149,7 @@ class AwsClient(Client[Profile]):
     def _refusal(self, response: Json, operation: str) -> CockpitError:
         kind, status = response["Error"].get("Code") or "", response["ResponseMetadata"].get("HTTPStatusCode", 400)
         said = (response["Error"].get("Message") or "No reason was given").partition("Encoded authorization")[0]
+        said = said.removeprefix("You are not authorized to perform this operation. ") or said
         code = None
         if any(word in kind for word in _THROTTLED):
             code = "throttled"

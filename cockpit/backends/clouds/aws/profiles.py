@@ -3,8 +3,9 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
-from cockpit.backends.clouds.logins import Json, Login, as_ini, read
+from cockpit.backends.clouds.logins import Json, Login, as_ini, read, stamp
 from cockpit.backends.environment import Environment
 from cockpit.errors import Refusal
 
@@ -15,6 +16,7 @@ _ALWAYS_ON = (
     *("ap-south-1", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-southeast-1", "ap-southeast-2"),
 )
 _PARTITIONS = {"us-gov-": ("us-gov-west-1", "us-gov-east-1"), "cn-": ("cn-north-1", "cn-northwest-1")}
+_SECRET_KEYS = ("aws_secret_access_key", "aws_session_token")
 _PROFILE_SECTION = re.compile(r"""(default)|profile\s+["']?(.+?)["']?\s*""")
 
 
@@ -49,18 +51,16 @@ def _chain(name: str, sections: dict[str, Json]) -> dict[str, Json]:
     return chain
 
 
-def find(environment: Environment, *, instance_credentials: bool) -> list[Profile]:
-    variables = environment.variables
-    config = variables.get("AWS_CONFIG_FILE") or os.path.expanduser("~/.aws/config")
-    credentials = variables.get("AWS_SHARED_CREDENTIALS_FILE") or os.path.expanduser("~/.aws/credentials")
-    environment.backends.keep_private([config, credentials])
+@lru_cache(maxsize=16)
+def _profiles(
+    files: tuple[str, str], versions: object, given: tuple[tuple[str, str], ...], instance_credentials: bool
+) -> tuple[list[Profile], list[str]]:
+    """With the secrets in the files. `versions` is only for the cache: an organisation has hundreds of profiles."""
+    (config, credentials), variables = files, dict(given)
     headed = ((_PROFILE_SECTION.fullmatch(header), keys) for header, keys in read(config, as_ini).items())
     sections = {found[1] or found[2]: keys for found, keys in headed if found}
     for name, keys in read(credentials, as_ini).items():
         sections[name] = sections.get(name, {}) | keys
-    environment.backends.redactor.learn(
-        keys.get(key, "") for keys in sections.values() for key in ("aws_secret_access_key", "aws_session_token")
-    )
     exported = tuple(
         variables.get(f"AWS_{each}", "") for each in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
     )
@@ -74,7 +74,7 @@ def find(environment: Environment, *, instance_credentials: bool) -> list[Profil
         return Profile(
             name=name,
             current=name == variables.get("AWS_PROFILE", "default"),
-            files=(config, credentials),
+            files=files,
             secrets=secrets,
             in_files=name in sections,
             region=variables.get("AWS_REGION") or variables.get("AWS_DEFAULT_REGION") or own.get("region") or None,
@@ -88,8 +88,19 @@ def find(environment: Environment, *, instance_credentials: bool) -> list[Profil
             asks_metadata=any(keys.get("credential_source", "Environment") != "Environment" for keys in chain.values()),
         )
 
-    if names := dict.fromkeys([*sections, *["default"] * (has_exported or instance_credentials)]):
-        return list(map(profile, names))
+    names = dict.fromkeys([*sections, *["default"] * (has_exported or instance_credentials)])
+    return list(map(profile, names)), [keys[key] for keys in sections.values() for key in _SECRET_KEYS if key in keys]
+
+
+def find(environment: Environment, *, instance_credentials: bool) -> list[Profile]:
+    variables = environment.variables
+    config = variables.get("AWS_CONFIG_FILE") or os.path.expanduser("~/.aws/config")
+    credentials = variables.get("AWS_SHARED_CREDENTIALS_FILE") or os.path.expanduser("~/.aws/credentials")
+    environment.backends.keep_private(files := (config, credentials))
+    found, secrets = _profiles(files, tuple(map(stamp, files)), tuple(variables.items()), instance_credentials)
+    environment.backends.redactor.learn(secrets)
+    if found:
+        return found
     raise Refusal(
         "unavailable",
         f"Found no AWS profile in {config} or {credentials}. Run `aws configure sso` or `aws configure`; "

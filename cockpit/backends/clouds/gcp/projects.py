@@ -58,7 +58,7 @@ def find(environment: Environment, named: Iterable[str], *, instance_credentials
             "unavailable",
             "No Google project is chosen. Run `gcloud config set project ID`, or name it in gcp_projects.",
         )
-    user = credentials.get("client_email") or credentials.get("account") or credentials.get("type") or "this instance"
+    user = credentials.get("client_email") or credentials.get("account") or "the default credentials"
     domain = credentials.get("universe_domain") or "googleapis.com"
     return [
         Project(name=name, current=name == current, files=(path,), user=str(user), domain=str(domain))

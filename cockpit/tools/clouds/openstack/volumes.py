@@ -1,9 +1,11 @@
 """Volumes and their snapshots."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from cockpit.backends.clouds.client import tags_text
 from cockpit.backends.clouds.openstack import finding
+from cockpit.backends.clouds.openstack.client import checked
 from cockpit.backends.clouds.openstack.lists import snapshot_row, volume_row
 from cockpit.catalogue.arguments import described
 from cockpit.catalogue.tool import Call, Preview, Result, tool
@@ -53,9 +55,9 @@ async def _until(cloud: OpenStack, operation: Operation, id: str, *wanted: str |
         return await until_status(operation, lambda: finding.volume(cloud.client, id), *wanted, failing=failing)
     except Failed as failure:
         newest = {"params": {"resource_uuid": id, "sort": "created_at:desc", "limit": 1}, "microversion": "3.5"}
-        answer = await cloud.client.run(lambda connection: connection.block_storage.get("/messages", **newest))
-        for message in answer.json()["messages"] if answer.ok else ():
-            failure.text += f" Cinder says: {message['user_message']}"
+        with suppress(CockpitError):
+            answer = await cloud.client.run(lambda c: checked(c.block_storage.get("/messages", **newest)).json())
+            failure.text += "".join(f" Cinder says: {each['user_message']}" for each in answer["messages"])
         raise
 
 

@@ -119,7 +119,7 @@ configure cinder <<END
 [DEFAULT]
 api_paste_config=$venv/etc/cinder/api-paste.ini
 enabled_backends=fake
-scheduler_default_filters=AvailabilityZoneFilter
+scheduler_default_filters=AvailabilityZoneFilter,CapabilitiesFilter
 osapi_max_limit=2
 [fake]
 volume_driver=cinder.tests.fake_driver.FakeLoggingVolumeDriver
