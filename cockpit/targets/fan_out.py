@@ -180,7 +180,7 @@ def _lagging(host: OnHosts, *, outnumbered: bool = True) -> bool:
 async def _read(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
     hosts, room = call.target.members, asyncio.Semaphore(_AT_ONCE)
     seconds = 0.95 * getattr(args, "timeout", _USUAL_SECONDS)
-    give_up, outcomes = time.monotonic() + seconds, _Outcomes((host.name, None) for host in hosts)
+    began, outcomes = time.monotonic(), _Outcomes((host.name, None) for host in hosts)
 
     async def ask(host: OnHosts) -> None:
         try:
@@ -191,11 +191,12 @@ async def _read(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
 
     asking = {asyncio.create_task(ask(host)): host for host in hosts}
     try:
-        while (waiting := [task for task in asking if not task.done()]) and time.monotonic() < give_up:
+        while (waiting := [task for task in asking if not task.done()]) and time.monotonic() < began + seconds:
             answered = len(outcomes.outputs)
             if answered and all(_lagging(asking[task], outnumbered=answered > 3 * len(waiting)) for task in waiting):
                 break
-            call.progress(f"Waiting for {some([asking[task].name for task in waiting], 3)}" * bool(answered))
+            if time.monotonic() > began + 1:
+                call.progress(f"Waiting for {some([asking[task].name for task in waiting], 3)}")
             await asyncio.wait(waiting, timeout=0.05)
     finally:
         for task in asking:
