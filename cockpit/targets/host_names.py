@@ -105,5 +105,5 @@ def reaches(workspace: Workspace, environment: Environment, route: Route | None)
         return False
     with suppress(CockpitError):
         theirs = routes(workspace, environment, in_scope(workspace, environment)).values()
-        return any(each.address == route.address for each in theirs)
+        return any(each.leads_to(route) for each in theirs)
     return False

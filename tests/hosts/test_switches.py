@@ -106,3 +106,15 @@ async def test_the_environment_is_masked(start, monkeypatch):
         monkeypatch.setenv(name, value)
     variables = (await (await start()).agent.result("linux_env_print"))["variables"]
     assert (variables["APP_MODE"], "MARKER" in str(variables)) == ("live", False)
+
+
+async def test_flags_follow_an_address_but_not_behind_another_jump_host(start, files):
+    jumps = {"prod": "gate.prod.test", "alias": "gate.prod.test", "staging": "gate.staging.test"}
+    blocks = (f"Host {name}\n HostName 127.0.0.9\n ProxyJump {jump}\n" for name, jump in jumps.items())
+    (files / "ssh_config").write_text("".join(blocks) + "Host gate.*\n ProxyCommand false\n")
+    same = f'ssh_config = "{files}/ssh_config"\nshell = true\n'
+    rig = await start(
+        f'[workspaces.lax]\nhosts = ["*"]\n{same}[workspaces.prod]\nhosts = ["prod"]\nread_only = true\n{same}'
+    )
+    for host, code in {"alias": "read_only", "staging": "unreachable"}.items():
+        assert (await rig.agent.call("run_command", host=host, argv=["id"])).error.code == code

@@ -23,6 +23,7 @@ class Member(NamedTuple):
     modified: float
     link: str
     content: IO[bytes] | None  # readable until the next member is asked for
+    owner: tuple[int, int] = (0, 0)  # kept in packing, and never given in unpacking
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def _opened(archive: BinaryIO) -> Iterator[tarfile.TarFile]:
     try:
         with tarfile.open(fileobj=archive) as opened:
             yield opened
-    except (tarfile.TarError, EOFError, KeyError, zlib.error, lzma.LZMAError):
+    except (tarfile.TarError, EOFError, OSError, KeyError, zlib.error, lzma.LZMAError):
         raise CockpitError("would_fail", "It is not a whole tar archive, plain or with gzip, bzip2 or xz.") from None
 
 

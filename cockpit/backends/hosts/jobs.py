@@ -7,12 +7,13 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from cockpit.backends.environment import Environment
-from cockpit.backends.hosts.machine import CHUNK, Reader, Running
+from cockpit.backends.hosts.machine import CHUNK, Machine, Reader, Running
 from cockpit.errors import CockpitError
 from cockpit.records import Caller
 
 _KEPT_BYTES = 1 << 20
 _MOST_RUNNING = 20
+_MOST_ON_A_HOST = 5  # each holds one of its few ssh sessions, and others must still get in
 _MOST_ENDED = 50
 
 
@@ -88,7 +89,9 @@ class Jobs:
     def busy(self) -> bool:
         return bool(self.running)
 
-    def require_room(self, owner: Caller) -> None:
+    def require_room(self, owner: Caller, machine: Machine) -> None:
+        if not machine.local and sum(job.host == machine.name for job in self.running) >= _MOST_ON_A_HOST:
+            raise CockpitError("would_fail", f"{machine.name} has {_MOST_ON_A_HOST} jobs running. One must end first.")
         if sum(job.owner == owner for job in self.running) >= _MOST_RUNNING:
             raise CockpitError("would_fail", f"You have {_MOST_RUNNING} jobs running. Stop one with job_stop.")
 

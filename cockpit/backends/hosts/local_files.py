@@ -178,6 +178,7 @@ class LocalFiles(Files):
                         info = tarfile.TarInfo("/".join([source.name, *parts]))
                         info.type, info.size, info.linkname = types[member.kind], member.size, member.link
                         info.mode, info.mtime = member.mode, int(member.modified)
+                        info.uid, info.gid = member.owner
                         archive.addfile(info, member.content)
                     yield
 
@@ -201,6 +202,7 @@ def _as_member(top: Place, parts: Parts) -> Iterator[archives.Member]:
     place = top.below(*parts)
     if found := files.status(place):
         member = archives.Member(parts, _entry(found).kind, 0, found.st_mode & 0o777, found.st_mtime, "", None)
+        member = member._replace(owner=(found.st_uid, found.st_gid))
         if member.kind == "folder":
             yield member
         elif member.kind == "symlink":

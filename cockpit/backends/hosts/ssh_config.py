@@ -46,9 +46,10 @@ class Route(NamedTuple):
     alive_seconds: int
     alive_count: int
 
-    @property
-    def address(self) -> tuple[str, int]:
-        return self.hostname, self.port
+    def leads_to(self, other: "Route") -> bool:
+        """The same private address behind two different jump hosts is two machines."""
+        apart = self.via and other.via and self.via.hostname != other.via.hostname
+        return (self.hostname, self.port) == (other.hostname, other.port) and not apart
 
     @property
     def endpoint(self) -> str:

@@ -71,7 +71,7 @@ def _standing(job: Job) -> dict[str, Any]:
 async def job_start(call: Call[Host], args: ArgvArgs) -> Result:
     """Start a program in the background, with no shell. It runs until it ends, is stopped, or the service stops."""
     host, jobs = call.target, Jobs.of(call.target.environment)
-    jobs.require_room(call.caller)
+    jobs.require_room(call.caller, host.machine)
     running = await host.machine.start(args.argv, **args.how)
     jobs.add(job := Job(call.caller, host.name, (host.workspace.name, host.name), args.argv, running))
     call.offer(Offer(label="read its output", tool="job_output", args={"id": job.id}))

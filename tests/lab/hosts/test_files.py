@@ -171,9 +171,11 @@ async def test_copying(on, share):
 async def test_an_archive_leaves_out_what_is_denied_and_unpacks_whole(on, share):
     lay_out(share, {f"app/deep/{ODD}": "one", "app/-dash": "two", "app/tls.pem": "no", "app/.env": "no"})
     (share / "app/link").symlink_to("-dash")
+    os.chown(share / "app/-dash", 4242, 4243)
     await on.result("linux_tar_create", source=share / "app", destination=share / "app.tar.gz")
     with tarfile.open(share / "app.tar.gz", "r:gz") as archive:
         assert archive.getnames() == ["app", "app/-dash", "app/deep", f"app/deep/{ODD}", "app/link"]
+        assert archive.getmember("app/-dash").uid == 4242
     for overwritten in (0, 3):
         done = await on.result("linux_tar_extract", source=share / "app.tar.gz", destination=share / "out")
         assert done["overwritten"] == overwritten

@@ -61,6 +61,13 @@ async def test_a_job_gives_its_status_and_ends_with_the_service(on):
     assert living("987.4") == []
 
 
+async def test_jobs_cannot_take_all_of_a_hosts_sessions(open_on):
+    on = await open_on("lab")
+    started = [await on.do("job_start", argv=["cat"]) for _ in range(6)]
+    assert [each.status for each in started] == ["ok"] * 5 + ["failed"]
+    assert (await on.result("linux_host_overview"))["hostname"] == "labhost"
+
+
 def test_an_operators_shell_is_a_real_terminal_and_is_logged(cockpit, tmux, box, host):
     cockpit.configure(box.config(shell=True))
     tmux.open([PROGRAM, "call", "host_shell", f"host={host}"], cockpit.environment())
