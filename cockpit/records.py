@@ -231,6 +231,7 @@ class ViewInfo(Struct, frozen=True):
     sort: str
     descending: bool
     available: bool
+    title: str
     listed: bool
     internal: bool
     empty: str

@@ -17,7 +17,7 @@ class Terminal:
         self.kind = kind  # its TERM
         self.typed: asyncio.Queue[bytes | Size | None] = asyncio.Queue()
         self.printed: asyncio.Queue[bytes] = asyncio.Queue(_CHUNKS_AHEAD)
-        self.gone = False
+        self._gone = False
 
     async def read(self) -> bytes | Size | None:
         """Keys, or a new size. None once the operator has gone."""
@@ -25,11 +25,11 @@ class Terminal:
 
     async def write(self, data: bytes) -> None:
         """Waits for a slow link."""
-        if not self.gone:
+        if not self._gone:
             await self.printed.put(data)
 
     def hang_up(self) -> None:
-        self.gone = True
+        self._gone = True
         self.typed.put_nowait(None)
         while not self.printed.empty():  # which frees a writer that waits
             self.printed.get_nowait()

@@ -87,6 +87,9 @@ class Part:
                 self.failure = explained(error)
                 if self.failure.code == "forbidden":
                     self.remove(list(self.keys))
+                if self.failure.code in self._feed.ignored:
+                    self.keep_only(set())
+                    delay = _LAST_RETRY_SECONDS
                 self._feed.wake()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._feed.stirred.wait(), delay)
@@ -97,6 +100,7 @@ class Part:
 class Feed:
     def __init__(self, redactor: Redactor, args: Any = None) -> None:
         self.args = args  # those of the view's tool
+        self.ignored: tuple[str, ...] = ()  # the codes of failures that only mean no rows
         self.stirred = asyncio.Event()
         self.stirred_at = float("-inf")
         self.columns: list[Column] = []

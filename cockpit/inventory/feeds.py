@@ -22,6 +22,11 @@ def all_views() -> dict[str, Named]:
     return {view.name: view for view in sorted(declared_in(inventory, Named), key=lambda view: view.order)}
 
 
+def members(shown: Named, views: dict[str, Named]) -> list[View]:
+    gathered = [views[name] for name in shown.members] if isinstance(shown, Gathering) else [shown]
+    return [view for view in gathered if isinstance(view, View)]
+
+
 @dataclass
 class _Running:
     target: Target
@@ -41,8 +46,7 @@ class Feeds:
         return self.views[name]
 
     def members(self, shown: Named) -> list[View]:
-        views = map(self.view, shown.members) if isinstance(shown, Gathering) else [shown]
-        return [view for view in views if isinstance(view, View)]
+        return members(shown, self.views)
 
     async def updates(self, view: View, target: Target, args: Any) -> AsyncGenerator[Rows, None]:
         """`args` are those of the view's tool."""

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from dataclasses import replace
 from typing import Any
 
 from cockpit.backends.hosts import systemd
@@ -90,7 +91,7 @@ async def _hosts(host: Host, feed: Feed) -> None:
     await part.poll(rows, _HOST_SECONDS)
 
 
-async def _units(host: Host, feed: Feed) -> None:
+async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS) -> None:
     def crashing(unit: systemd.Unit) -> bool:
         return unit.active == "failed" or unit.sub == "auto-restart"
 
@@ -126,7 +127,13 @@ async def _units(host: Host, feed: Feed) -> None:
 
     feed.columns = [Column("NAME", widest=36), Column("STATE"), Column("SUB", priority=2), Column("WHY")]
     feed.columns.append(Column("DESCRIPTION", priority=1))
-    await feed.part(None).poll(rows, _UNIT_SECONDS)
+    await feed.part(None).poll(rows, seconds)
+
+
+async def _units_if_reached(host: Host, feed: Feed) -> None:
+    """For a look at every host at once, where the hosts view says which are down."""
+    feed.ignored = ("unavailable", "unauthorized", *_DOWN)
+    await _units(host, feed, _HOST_SECONDS)
 
 
 async def _sockets(host: Host, feed: Feed) -> None:
@@ -190,6 +197,7 @@ UNITS = View(
         Action("R", "reload", "linux_systemctl_reload"),
     ),
 )
+FAILED_UNITS = replace(UNITS, name="failed-units", aliases=(), internal=True, source=_units_if_reached)
 SOCKETS = View(
     name="sockets",
     aliases=("socket", "ss"),

@@ -21,6 +21,7 @@ class Origin:
     view: View
     target: Target
     updates: AsyncGenerator[Rows, None]
+    shown: set[str] = field(default_factory=set)
     last: Rows = field(default_factory=lambda: Rows("loading", "", None, [], [], []))
 
 
@@ -30,6 +31,7 @@ class Merge:
         self._gathering = shown if isinstance(shown, Gathering) else None
         self._origins = origins
         self._unseen = unseen
+        self._told: Rows | None = None
         self._columns = list(self._gathering.columns) if self._gathering else []
         aims = [each.target.explicit for each in origins]
         self._varying = [name for name in aims[0] if len({aim.get(name) for aim in aims}) > 1]
@@ -39,7 +41,10 @@ class Merge:
             async with aclosing(origin.updates):
                 async for update in origin.updates:
                     origin.last = update
-                    await tell(self._merged(f"{number}{KEY_SEPARATOR}", origin))
+                    merged = self._merged(f"{number}{KEY_SEPARATOR}", origin)
+                    if merged.changed or merged.removed or merged != self._told:
+                        self._told = replace(merged, changed=[], removed=[])
+                        await tell(merged)
 
         await asyncio.gather(*(follow(*each) for each in enumerate(self._origins)))
 
@@ -61,7 +66,14 @@ class Merge:
             if shaped is None:
                 removed.append(row.key)
             else:
-                changed.append(replace(shaped, key=prefix + row.key, args=where | shaped.args, view=origin.view.name))
+                origin.shown.add(row.key)
+                changed.append(
+                    replace(
+                        shaped, key=prefix + row.key, args=where | shaped.args, view=shaped.view or origin.view.name
+                    )
+                )
+        removed = [key for key in removed if key in origin.shown]
+        origin.shown.difference_update(removed)
         offers = [
             Offer(label=offer["label"], tool=offer["tool"], args=_where(each.target) | offer["args"])
             for each in self._origins
@@ -71,9 +83,9 @@ class Merge:
 
     def _condition(self) -> tuple[FeedState, str]:
         troubles = [*self._unseen, *(_trouble(each) for each in self._origins if each.last.message)]
-        loading = [each.target.label for each in self._origins if each.last.state == "loading"]
+        loading = list({each.target.label: None for each in self._origins if each.last.state == "loading"})
         states = {each.last.state for each in self._origins}
-        waiting = [f"Waiting for {some(loading, 3)}."] * (0 < len(loading) < len(self._origins))
+        waiting = [f"Waiting for {some(loading, 3)}."] * (bool(loading) and states != {"loading"})
         message = " ".join(dict.fromkeys([*troubles, *waiting]))
         if loading or not troubles:
             return "loading" if loading else "live", message

@@ -1,14 +1,19 @@
 """From where the screen is aimed to the targets that a view shows, each admitted by the gate."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cockpit.catalogue.arguments import parameters
+from cockpit.catalogue.target import Target
 from cockpit.catalogue.tool import Tool
+from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate.admission import Admission, workspaces_for
-from cockpit.inventory.view import Named, View
+from cockpit.inventory.used import used_places
+from cockpit.inventory.view import Gathering, Named, View
 from cockpit.scope.names import matches
 from cockpit.service.routing import Exchange
+from cockpit.text import some
 from cockpit.threads import in_thread
 from cockpit.wire import Aimed
 
@@ -29,6 +34,20 @@ async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitt
     admitted: dict[object, tuple[View, Admission]] = {}
     absent: list[CockpitError] = []
     refused: list[CockpitError] = []
+    unused: dict[str, None] = {}
+    only = shown.only if isinstance(shown, Gathering) else None
+    if isinstance(shown, Gathering):  # it is about everywhere
+        aim = {key: value for key, value in aim.items() if key == "workspace"} | shown.args
+    used = await in_thread(used_places, exchange.service.backends)
+
+    def wanted(target: Target, tool: Tool) -> bool:
+        if only is None:
+            return True
+        if not (only(target) or used.has(target)):
+            unused[f"{target.title} {target.label.removesuffix('/all')}"] = None
+            return False
+        return target.cannot(tool.name) is None
+
     for view in exchange.service.feeds.members(shown):
         tool = gate.catalogue.get(view.tool)
         assert tool is not None
@@ -36,33 +55,45 @@ async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitt
         several = any(_names_several(taken.get(name)) for name in tool.target.arguments)
         if view is shown and not view.spread and not several:
             return Admitted([(view, await gate.admit_view(requester, view.tool, taken))], [], merged=False)
-        for each in await _aims(exchange, tool, taken, absent):
+        for each in await _aims(exchange, tool, taken, wanted, absent):
             try:
                 admission = await gate.admit_view(requester, view.tool, each)
                 admitted.setdefault((view.name, admission.target.key), (view, admission))
             except CockpitError as error:
                 refused.append(error)
+    unseen = [error.text for error in refused]
+    unseen += [f"Not looked at until you open a view of it, or name it in the config: {some(list(unused), 4)}."] * bool(
+        unused
+    )
     if not admitted:
-        texts = dict.fromkeys(error.text for error in refused or absent)
+        texts = dict.fromkeys(unseen or [error.text for error in absent])
         raise Refusal("unavailable", " ".join(list(texts)[:4]) or "Nothing in scope matches that.")
-    return Admitted(list(admitted.values()), [error.text for error in refused], merged=True)
+    return Admitted(list(admitted.values()), unseen, merged=True)
 
 
 async def _aims(
-    exchange: Exchange, tool: Tool, taken: dict[str, Any], absent: list[CockpitError]
+    exchange: Exchange,
+    tool: Tool,
+    taken: dict[str, Any],
+    wanted: Callable[[Target, Tool], bool],
+    absent: list[CockpitError],
 ) -> list[dict[str, Any]]:
     aims, requester = [], exchange.requester
+
+    def targets_in(workspace: Workspace) -> list[Target]:
+        return [each for each in tool.target.each(workspace, requester.environment) if wanted(each, tool)]
+
     for workspace in workspaces_for(await exchange.service.config.current(), requester, taken.get("workspace")):
         if workspace.domains is not None and tool.domain not in workspace.domains:
             continue
         try:
-            targets = await in_thread(tool.target.each, workspace, requester.environment)
+            targets = await in_thread(targets_in, workspace)
         except CockpitError as error:
             absent.append(error)
             continue
         for explicit in (target.explicit for target in targets):
-            wanted = ((value, taken.get(name, value)) for name, value in explicit.items())
-            if all(value == asked or matches(asked.split(","), value) for value, asked in wanted):
+            pairs = ((value, taken.get(name, value)) for name, value in explicit.items())
+            if all(value == asked or matches(asked.split(","), value) for value, asked in pairs):
                 here = [taken | {"workspace": workspace.name} | explicit]
                 for name in (taken.keys() & tool.target.arguments) - explicit.keys():
                     here = [each | {name: value} for each in here for value in each[name].split(",")]

@@ -112,8 +112,8 @@ class CockpitApp(BaseApp, inherit_bindings=False):
 
         self.push_screen(Note())
 
-    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
-        self.main.inventory.drill(view, aim, within)
+    def drill(self, view: str, aim: dict[str, Any], within: str, identity: str | None) -> None:
+        self.main.inventory.drill(view, aim, within, identity)
 
     def action_help(self) -> None:
         from cockpit.ui.dialogs.viewer import Viewer

@@ -94,7 +94,7 @@ class BaseApp(OrderedKeysApp):
         self._offers = offers
         self.redraw()
 
-    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
+    def drill(self, view: str, aim: dict[str, Any], within: str, identity: str | None) -> None:
         """Open a view from one of the inventory's rows."""
 
     def redraw(self) -> None:

@@ -58,7 +58,7 @@ def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[]
     first = subjects[0]
     title = f"{action.label.capitalize()} {first.name if len(subjects) == 1 else f'{len(subjects)} marked'}".strip()
     if action.style == "drill":
-        return app.drill(action.tool, aim_of(action, first), first.name)
+        return app.drill(action.tool, aim_of(action, first), first.name, first.identity)
     if action.style == "pick":
         from cockpit.ui.dialogs.picker import Picker
 

@@ -16,7 +16,7 @@ class Place:
     within: str = ""  # the row that was drilled into, whose aim is whole
     query: str = ""
     faults: bool = False
-    selected: str | None = None
+    selected: str | None = None  # the identity of the row to select once they are there
 
     @property
     def name(self) -> str:

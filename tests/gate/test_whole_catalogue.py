@@ -16,7 +16,7 @@ from cockpit.catalogue.tool import Preview
 from cockpit.config.model import Workspace
 from cockpit.errors import Refusal
 from cockpit.gate.config_check import shipped_catalogue
-from cockpit.inventory.feeds import Feeds, all_views
+from cockpit.inventory.feeds import all_views, members
 
 TOOLS = list(shipped_catalogue())
 NAMES_GO_IN_URLS = ("container", "cri", "k8s", "helm", "argocd", "azure", "gcp", "linux")
@@ -154,7 +154,7 @@ def test_no_value_can_become_an_option_or_another_url(tool):
 
 def test_every_view_and_row_key_names_a_tool():
     for view in all_views().values():
-        for member in Feeds().members(view):
+        for member in members(view, all_views()):
             assert not shipped_catalogue().get(member.tool).risk.changes
         for action in view.actions:
             if action.opens_view:

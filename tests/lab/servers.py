@@ -89,9 +89,11 @@ class LabNamespace:
     """Set up and checked with kubectl."""
 
     def __init__(self, folder):
+        self.folder = folder
         self.kubeconfig = folder / "cp/kubeconfig"
         self.name = f"shop-{next(_serials)}"
         self.config = f'[workspaces.lab]\nkubeconfig = "{self.kubeconfig}"\nkube_contexts = ["lab"]\n'
+        self.wide_config = self.config
         self.config += f'allowed_namespaces = ["{self.name}"]\n'
         self.kubectl("create", "namespace", self.name)
         block_until(lambda: self.kubectl("get", "serviceaccounts", "-o", "name"))
@@ -101,6 +103,23 @@ class LabNamespace:
 
     def get(self, kind, name):
         return json.loads(self.kubectl("get", kind, name, "-o", "json", "--ignore-not-found") or "null")
+
+    def apply(self, *objects):
+        self.kubectl("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    def workload(self, name="web", kind="Deployment", replicas=1, script=IDLE, *, wait=True, pod=None, **container):
+        """`pod` adds to the pod's spec."""
+        container = {"name": name, "image": "localhost/bb:1", "command": ["sh", "-c", script], **container}
+        spec = {"containers": [container], "terminationGracePeriodSeconds": 1} | (pod or {})
+        labels = {"app": name}
+        body = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+        body |= {} if kind == "DaemonSet" else {"replicas": replicas}
+        self.apply({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": body})
+        if wait:
+            self.rolled_out(f"{kind}/{name}")
+
+    def rolled_out(self, workload="deployment/web"):
+        self.kubectl("rollout", "status", workload, "--timeout=90s")
 
     def pod(self, name, *scripts, ready=True, **container):
         containers = [

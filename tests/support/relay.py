@@ -9,6 +9,8 @@ class Relay:
         self._connect = connect
         self._writers = set()
         self.down = False
+        self.flowing = asyncio.Event()  # while it is clear, connections stay open and carry nothing
+        self.flowing.set()
         self.swallow_answer_to = None
         self.requests = []
 
@@ -31,6 +33,7 @@ class Relay:
                     if reader is client_reader:
                         self.requests.append(data.partition(b"\r\n")[0])
                         swallowing = swallowing or bool(self.swallow_answer_to and self.swallow_answer_to in data)
+                    await self.flowing.wait()
                     writer.write(data)
             writer.close()
 

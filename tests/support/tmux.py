@@ -46,6 +46,9 @@ class Tmux:
     def keys(self, *keys):
         self._tmux("send-keys", *keys)
 
+    def resize(self, columns, rows):
+        self._tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
     def text(self):
         return self._tmux("capture-pane", "-p")
 

@@ -76,22 +76,35 @@ class LocalMachine(Machine):
         return await _gone_within(running.group, 1) or await in_thread(_only_zombies, running.group)
 
     async def open_terminal(self, kind: str, columns: int, rows: int) -> Pty:
-        ours, theirs = os.openpty()
-        try:
-            _resize(ours, columns, rows)
-            shell = pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
-            # Opening it by name, in a new session, makes it the controlling terminal.
-            argv = ["/bin/sh", "-c", 'cd; exec "$0" -l 0<>"$1" >&0 2>&0', shell, os.ttyname(theirs)]
-            variables = self._environment.for_programs() | {"TERM": kind}
-            process = await asyncio.create_subprocess_exec(
-                *argv, stdin=theirs, stdout=DEVNULL, stderr=DEVNULL, env=variables, start_new_session=True
-            )
-        except BaseException:
-            os.close(ours)
-            raise
-        finally:
-            os.close(theirs)
-        return _LocalPty(process, ours)
+        shell = pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
+        argv = ["/bin/sh", "-c", 'cd; exec "$0" -l', shell]
+        return await on_terminal(argv, self._environment.for_programs() | {"TERM": kind}, columns, rows)
+
+
+async def on_terminal(
+    argv: list[str], variables: dict[str, str], columns: int, rows: int, *, piped: bool = False
+) -> "LocalPty":
+    """With `piped`, its standard output is kept off the terminal."""
+    ours, theirs = os.openpty()
+    try:
+        _resize(ours, columns, rows)
+        # Opening it by name, in a new session, makes it the controlling terminal.
+        starter = ["/bin/sh", "-c", 'exec "$@" 0<>"$0" 2>&0' + " >&0" * (not piped), os.ttyname(theirs)]
+        process = await asyncio.create_subprocess_exec(
+            *starter,
+            *argv,
+            stdin=theirs,
+            stdout=PIPE if piped else DEVNULL,
+            stderr=theirs,
+            env=variables,
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    return LocalPty(process, ours)
 
 
 def signal_group(group: int, number: int) -> None:
@@ -126,7 +139,7 @@ def _resize(descriptor: int, columns: int, rows: int) -> None:
     fcntl.ioctl(descriptor, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
 
-class _LocalPty:
+class LocalPty:
     def __init__(self, process: Process, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
         self._process = process
@@ -159,7 +172,10 @@ class _LocalPty:
             except OSError:
                 return
 
-    def resize(self, columns: int, rows: int) -> None:
+    async def output(self) -> bytes:
+        return await self._process.stdout.read() if self._process.stdout else b""
+
+    async def resize(self, columns: int, rows: int) -> None:
         _resize(self._descriptor, columns, rows)
 
     async def hang_up(self) -> int | None:

@@ -79,7 +79,7 @@ class _Session:
     async def read(self) -> bytes:
         return await self.stdout.read(CHUNK)
 
-    def resize(self, columns: int, rows: int) -> None:
+    async def resize(self, columns: int, rows: int) -> None:
         with suppress(OSError):
             self._process.change_terminal_size(columns, rows)
 

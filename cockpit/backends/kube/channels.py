@@ -61,6 +61,27 @@ class Channels:
         raise CockpitError("cluster_error", f"It did not start: {said}.")
 
 
+class PodTerminal:
+    """Channels that were opened with a terminal."""
+
+    def __init__(self, link: Channels) -> None:
+        self._link, self._received, self._ended = link, link.received(), False
+
+    async def read(self) -> bytes:
+        _, data = await anext(self._received, (STDOUT, b""))
+        self._ended = not data
+        return data
+
+    async def write(self, data: bytes) -> None:
+        await self._link.send(STDIN, data)
+
+    async def resize(self, columns: int, rows: int) -> None:
+        await self._link.send(RESIZE, json.dumps({"Width": columns, "Height": rows}).encode())
+
+    async def hang_up(self) -> int | None:
+        return self._link.exit_code() if self._ended else None
+
+
 async def _connect(login: "Login", path: str, query: Json) -> "ClientConnection":
     from websockets import Subprotocol
     from websockets.asyncio.client import connect

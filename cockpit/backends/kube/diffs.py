@@ -7,6 +7,7 @@ from cockpit.backends.kube.kubeconfig import Json
 from cockpit.redaction import Redactor
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_LONGEST_CONTEXT = 70
 _BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
@@ -47,11 +48,18 @@ def _hidden_changes(path: str, *versions: Any) -> list[str]:
     return [found for key in shared for found in _hidden_changes(f"{path}.{key}", *(each[key] for each in versions))]
 
 
+def _tidied(line: str) -> str:
+    """A line that stays is only there to show the place."""
+    if line.startswith(" ") and len(line) > _LONGEST_CONTEXT:
+        return f"{line[:_LONGEST_CONTEXT]}…"
+    return "@@" if line.startswith("@@") else line
+
+
 def diff(title: str, before: Json | None, after: Json | None, redactor: Redactor) -> str:
     """Empty if they are the same. A masked value that differs is named, never shown. Slow on large objects."""
     versions = [declared(before), declared(after)]
     shown = [redactor.value(each) for each in versions]
     old, new = (as_yaml(each).splitlines() if each else [] for each in shown)
-    hunks = ["@@" if line.startswith("@@") else line for line in difflib.unified_diff(old, new, n=2, lineterm="")][3:]
+    hunks = list(map(_tidied, difflib.unified_diff(old, new, n=2, lineterm="")))[3:]
     hunks += [f"~ {path[1:]} gets another hidden value" for path in _hidden_changes("", *versions, *shown)]
     return "\n".join([f"--- {title}"] * bool(title) + hunks) if hunks else ""

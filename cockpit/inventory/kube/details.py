@@ -1,18 +1,22 @@
 """Views of what lies inside or around one object, and of the cluster's own lists. All are polled."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
-from cockpit.backends.kube import diagnosis, diffs, discovery, objects, pods, related, rollouts
+from cockpit.backends.kube import changes, diagnosis, diffs, discovery, objects, pods, related, rollouts
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.inventory.feed import Feed
 from cockpit.inventory.view import View
 from cockpit.records import KEY_SEPARATOR, Action, Column, Health, Row
 from cockpit.targets.kube import Kube
-from cockpit.text import epoch
+from cockpit.text import age, epoch
 from cockpit.threads import in_thread
 
 _LOG_LINES = 3
+_LATELY_SECONDS = 7 * 86400
 
 
 def polled(
@@ -35,6 +39,22 @@ async def _why(kube: Kube, args: Any) -> list[Row]:
     found = await diagnosis.diagnose(kube.cluster, await _object(kube, args), kube.environment.backends.redactor)
     said = [line for line in found.get("last_log_lines", ()) if line.strip()][-_LOG_LINES:]
     return [Row("why", args.name, [], detail="\n".join([*found["why"][-2:], *(f"│ {line}" for line in said)]))]
+
+
+async def _lately(kube: Kube, args: Any) -> list[Row]:
+    owner = await objects.top_owner(kube.cluster, await _object(kube, args))
+    its = {objects.title_of(owner), *(f"{kind} {name}" for kind, name in changes.managers_of(owner).items())}
+    found = (
+        (await changes.recent(kube.cluster, kube.namespace, time.time() - _LATELY_SECONDS))[0] if kube.namespace else []
+    )
+    newest = {each.object: each for each in found if each.object in its}.values()
+    lines = (f"· {age(time.time() - each.at)} ago, {each.object}, {each.what}" for each in reversed(newest))
+    return [Row("what changed", args.name, [], detail="\n".join(lines))]
+
+
+async def _explanation(kube: Kube, feed: Feed) -> None:
+    parts = ((_why, 3), (_lately, 15))
+    await asyncio.gather(*(feed.part(rows).poll(partial(rows, kube, feed.args), seconds) for rows, seconds in parts))
 
 
 async def _containers(kube: Kube, args: Any) -> list[Row]:
@@ -126,7 +146,9 @@ async def _forwards(kube: Kube, args: Any) -> list[Row]:
     ]
 
 
-WHY = polled(_why, [], 3, name="why", tool="k8s_diagnose", internal=True)
+WHY = View(
+    name="why", aliases=(), order=65, listed=False, internal=True, tool="k8s_diagnose", source=_explanation, polled=True
+)
 CONTAINERS = polled(
     _containers,
     [
@@ -197,6 +219,7 @@ CONTEXTS = polled(
     tool="k8s_get_kinds",
     args={"context": "*"},
     sort="CONTEXT",
+    connects=False,
     actions=[Action("enter", "use it, or all that are marked", "pods", "switch", {"context": "{context}"})],
 )
 FORWARDS = polled(

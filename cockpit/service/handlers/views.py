@@ -10,6 +10,7 @@ from cockpit.errors import CockpitError
 from cockpit.gate.admission import workspaces_for
 from cockpit.gate.listing import list_tools
 from cockpit.inventory.merge import Merge, Origin
+from cockpit.inventory.used import used_places
 from cockpit.inventory.view import Named, View
 from cockpit.records import Row, ViewInfo
 from cockpit.service import view_aims
@@ -41,8 +42,9 @@ async def get_views(exchange: Exchange, request: wire.GetViews) -> list[ViewInfo
             internal=view.internal,
             empty=view.empty,
             explain=view.explain if isinstance(view, View) else None,
+            title=view.title,
             args=view.args if isinstance(view, View) else {},
-            takes=sorted({key for member in members[name] for key in tools[member.tool].input_schema["properties"]}),
+            takes=list(tools[view.tool].input_schema["properties"]) if isinstance(view, View) else [],
         )
         for name, view in service.feeds.views.items()
     ]
@@ -54,6 +56,8 @@ async def watch_view(exchange: Exchange, request: wire.WatchView) -> None:
     shown = service.feeds.view(request.view)
     admitted = await view_aims.admit(exchange, shown, request.args)
     await exchange.tell(view_aims.aimed(admitted))
+    for _, each in admitted.views if shown.connects else ():
+        await used_places(service.backends).add(each.target)
     origins = [
         Origin(view, each.target, service.feeds.updates(view, each.target, each.args)) for view, each in admitted.views
     ]

@@ -140,7 +140,7 @@ async def preview_documents(kube: Kube, found: list[Document], source: str) -> P
         about |= {"namespace": namespace} | ({"uid": before["metadata"]["uid"]} if before else {})
         request = Request("APPLY", kind.path(namespace, name), document.body | {"metadata": about})
         if namespace in made or not kind.verbs:
-            after, said = request.body, [f"The {title} cannot be tried until what it needs is made."]
+            after, said = request.body, ["What lies in a new namespace, or is of a new kind, could not be tried."]
         else:
             after, said = await _tried(kube, document, request, before)
         made |= {name} if kind is kinds.NAMESPACES and not before else set()

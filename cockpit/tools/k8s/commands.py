@@ -1,7 +1,5 @@
 """Running things inside a pod: one command, a shell, or a debug container."""
 
-import asyncio
-import json
 import os
 import shlex
 from collections.abc import AsyncGenerator
@@ -13,7 +11,7 @@ from cockpit.backends.kube.channels import Channels
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.backends.transport import lines_of
 from cockpit.catalogue.arguments import Timeout, described, image_reference
-from cockpit.catalogue.terminal import Size, Terminal
+from cockpit.catalogue.terminal import Terminal
 from cockpit.catalogue.tool import Call, Preview, Result, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
@@ -21,7 +19,7 @@ from cockpit.targets.kube import Kube
 from cockpit.tools.k8s import settling
 from cockpit.tools.k8s.objects import dry_run, find, patch, previewed, send
 from cockpit.tools.k8s.pods import WEB, OneContainer, pod_facts
-from cockpit.tools.shells import best_shell
+from cockpit.tools.shells import best_shell, converse
 
 _IMAGE_SECONDS = 120
 
@@ -99,23 +97,8 @@ async def k8s_exec(call: Call[Kube], args: ExecArgs) -> Result:
 
 
 async def _converse(terminal: Terminal, link: Channels) -> Result:
-    async def type_in() -> None:
-        typed: bytes | Size | None = terminal.size
-        while typed is not None:
-            if isinstance(typed, Size):
-                await link.send(channels.RESIZE, json.dumps({"Width": typed.columns, "Height": typed.rows}).encode())
-            else:
-                await link.send(channels.STDIN, typed)
-            typed = await terminal.read()
-        await link.close()
-
-    typing = asyncio.create_task(type_in())
-    try:
-        async for _, data in link.received():
-            await terminal.write(data)
-        return {"ended": "the terminal went away"} if terminal.gone else {"exit_code": link.exit_code()}
-    finally:
-        typing.cancel()
+    await (far_side := channels.PodTerminal(link)).resize(*terminal.size)
+    return {"exit_code": await converse(terminal, far_side)}
 
 
 async def _preview_shell(kube: Kube, args: OneContainer) -> Preview:

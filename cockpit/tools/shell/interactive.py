@@ -1,15 +1,13 @@
 """An operator's own shell on a host."""
 
-import asyncio
 import re
-from contextlib import suppress
 
-from cockpit.catalogue.terminal import Size
 from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
 from cockpit.records import Risk
 from cockpit.targets.host import Host
 from cockpit.targets.needs import needs
 from cockpit.tools.shell.commands import SWITCH
+from cockpit.tools.shells import converse
 from cockpit.tools.ssh import OneHost
 
 _STEERING = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[()].|.)|[\r\x07]")
@@ -43,29 +41,12 @@ async def host_shell(call: Call[Host], args: OneHost) -> Result:
     shell = await call.target.machine.open_terminal(terminal.kind, *terminal.size)
     printed, total = bytearray(), 0
 
-    async def type_in() -> None:
-        with suppress(ConnectionError):
-            while (typed := await terminal.read()) is not None:
-                if isinstance(typed, Size):
-                    shell.resize(*typed)
-                else:
-                    await shell.write(typed)
-
-    async def show() -> None:
+    def keep(chunk: bytes) -> None:
         nonlocal total
-        while chunk := await shell.read():
-            total += len(chunk)
-            printed.extend(chunk)
-            del printed[:-room]
-            await terminal.write(chunk)
+        total += len(chunk)
+        printed.extend(chunk)
+        del printed[:-room]
 
-    both = [asyncio.create_task(type_in()), asyncio.create_task(show())]
-    try:
-        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in both:
-            task.cancel()
-        await asyncio.wait(both)
-        status = await shell.hang_up()
+    status = await converse(terminal, shell, keep)
     data = {"exit_code": status, "transcript": _STEERING.sub("", printed.decode(errors="replace"))}
     return Output(data, lambda _: "Only the end of a shell's output is kept.", keep_end=True, cut=total > room)

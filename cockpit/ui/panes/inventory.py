@@ -66,9 +66,12 @@ class Inventory(Pane):
 
     def _fed(self) -> None:
         following, here = self.following, self.trail.here
-        if here and (at := self.table.rows.position(here.selected)) is not None:  # back from a drill
-            here.selected, self.table.touched = None, True
-            self.table.select(at)
+        if here and here.selected and following.state != "loading":
+            rows, wanted, here.selected = self.table.rows, here.selected, None
+            at = next((at for at, key in enumerate(rows.order) if rows.all[key].identity == wanted), None)
+            if at is not None and not self.table.touched:
+                self.table.touched = True
+                self.table.select(at)
         if following.aimed is not self.model.aimed or following.offers != self.model.view_offers:
             self.model.aimed, self.model.view_offers = following.aimed, following.offers
             if following.aimed and "context" in following.aimed.target and here and not here.within:
@@ -87,12 +90,12 @@ class Inventory(Pane):
         self._banner.show(self.ink.text(f"! {since}{message}" if message and rows.all else "", "warning", bold=True))
         count = f"{len(rows.order)}/{len(rows.all)}" if rows.query or rows.faults else str(len(rows.all))
         about = [f"({count})"] * (state == "live" or bool(rows.all)) + [state] * (state != "live")
-        about += [f"of {here.within}"] if here and here.within else []
+        about += [f"of {here.within}"] if here and here.within and "goes_to" not in here.aim else []
         about += [f"{_BY_LABEL}{here.aim['selector']}"] if here and here.aim.get("selector") else []
         about += (
             ["faults"] * rows.faults + ["wide"] * self.table.wide + [f"{len(rows.marked)} marked"] * bool(rows.marked)
         )
-        self.entitle(name.capitalize(), " ".join(about), self._view_strip())
+        self.entitle((here and here.view.title) or name.capitalize(), " ".join(about), self._view_strip())
         self.keys.explain()
         self.table.repaint()
         if (hints := self.own_hints()) != self._hints:  # rows of several kinds have keys of their own
@@ -111,7 +114,9 @@ class Inventory(Pane):
             return f"{(self.view and self.view.empty) or f'There are no {name}{where}.'}\n{_WAYS_OUT}", "muted"
         if self.following.state == "forbidden":
             return f"You may not see these {name}.\n{message}", "danger"
-        return f"Cannot show {'all ' * (self.following.state == 'partial')}{name}.\n{message}\n{_WAYS_OUT}", "danger"
+        if self.following.state == "partial":
+            return f"There is nothing to show from what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
+        return f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"
 
     def _stops(self) -> list[str]:
         """What the arrow keys step through."""
@@ -178,10 +183,13 @@ class Inventory(Pane):
             self._arrive()
         return True
 
-    def drill(self, view: str, aim: dict[str, Any], within: str) -> None:
+    def drill(self, view: str, aim: dict[str, Any], within: str, identity: str | None) -> None:
+        """If the row is in that view too, it stays selected."""
         place = self._place(view, aim) if view == ANY_KIND else Place(self.model.views[view], aim)
         if place and (here := self.trail.here):
-            here.query, here.selected, place.within = self.query_text, self.table.rows.selected, within
+            row = self.table.rows.current
+            here.query, here.selected = self.query_text, row.identity if row else None
+            place.within, place.selected = within, identity if "goes_to" in aim else None
             self.trail.places.append(place)
             self._arrive()
 

@@ -1,11 +1,8 @@
 """What belongs to the inventory's selected row: its keys, why it is failing, and its log beside the list."""
 
 import asyncio
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from cockpit import wire
-from cockpit.errors import CockpitError
 from cockpit.records import Action, Row, ViewInfo
 from cockpit.ui.base import Hint
 from cockpit.ui.personal import bound_actions
@@ -108,26 +105,26 @@ class RowKeys:
     def explain(self) -> None:
         """Keeps the lines under the selected row in step with it."""
         row = self._table.rows.current
-        view = self._view_of(row)
-        asking = row if row and view and view.explain and row.health in ("bad", "busy") and self._model.aimed else None
+        asking = row if row and row.health in ("bad", "busy") and self._model.aimed else None
         if asking is None:
             self._table.under = row.detail if row else ""
         if (asking and asking.key) != (self._explained and self._explained.key):
             self._explained = asking
             self._pane.workers.cancel_group(self._pane, "why")
-            if asking and view and view.explain:
+            if asking and (view := self._view_of(asking)):
                 self._table.under = asking.detail
-                self._pane.run_worker(self._follow_why(view.explain, asking), group="why")
+                self._pane.run_worker(self._explain(view, asking), group="why")
 
-    async def _follow_why(self, view: str, row: Row) -> None:
-        def show(update: wire.Update) -> None:
-            if isinstance(update, wire.Rows) and update.changed:
-                self._table.under = "\n".join(filter(None, [update.changed[0].detail, row.detail]))
-                self._table.repaint()
-
+    async def _explain(self, view: ViewInfo, row: Row) -> None:
         await asyncio.sleep(_LINGER_SECONDS)
-        with suppress(CockpitError):
-            await self._model.client.ask(wire.WatchView(view, self._subject(row).args), show)
+        from cockpit.ui.explaining import follow_explanation
+
+        def show(text: str) -> None:
+            self._table.under = text
+            self._table.repaint()
+
+        if self._model.aimed:
+            await follow_explanation(self._model.client, view.explain, self._subject(row), row.detail, show)
 
     def log_beside(self) -> None:
         from cockpit.ui.row_actions import request_for

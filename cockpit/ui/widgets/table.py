@@ -22,7 +22,7 @@ from cockpit.ui.widgets.rows import Rows
 _HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "muted"}
 _NO_FAULTS = "None is failing. Press esc to see them all."
 _GUTTER = 2
-_MOST_UNDER = 8
+_MOST_UNDER = 9
 _RESTARTS_WIDTH = len("12 (5m30s ago)")
 _FIXED_WIDTHS = {
     "age": 5,
@@ -142,7 +142,7 @@ class Table(Canvas):
         return max(1, self.size.height - self._headed - len(self._lines_under()))
 
     def _lines_under(self) -> list[str]:
-        """A log's line is cut, and any other is wrapped."""
+        """A log's line or a change is cut, and any other is wrapped."""
         width = max(20, self.size.width - _GUTTER - 3)
         parts = map(visible, self.under.expandtabs().splitlines() if self.rows.current else ())
         lines = [
@@ -150,7 +150,7 @@ class Table(Canvas):
             for part in parts
             for line in (
                 [shortened(part, width)]
-                if part[:1] == "│"
+                if part[:1] in "│·"
                 else textwrap.wrap(part, width, max_lines=3, placeholder=" …")
             )
         ]
@@ -200,7 +200,7 @@ class Table(Canvas):
         for index in range(self._top, min(len(rows.order), self._top + self._page)):
             strips.append(self._line(index, widths, width))
             for line in self._lines_under() if rows.order[index] == rows.selected else ():
-                strips.append(Strip([Segment(f"    {line}", self.ink["muted" if line[:1] == "│" else "warning"])]))
+                strips.append(Strip([Segment(f"    {line}", self.ink["muted" if line[:1] in "│·" else "warning"])]))
         return strips
 
     def _heading(self, widths: dict[int, int]) -> Strip:

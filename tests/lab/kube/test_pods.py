@@ -1,4 +1,4 @@
-"""The Kubernetes tools and views, on the two-node cluster."""
+"""Pods and deployments, on the two-node cluster."""
 
 import json
 
@@ -7,20 +7,8 @@ import pytest
 from cockpit import wire
 from cockpit.backends.kube import tables
 from cockpit.gate import preview
-from tests.lab.servers import IDLE
 from tests.support.views import watching
 from tests.support.waiting import until
-
-
-@pytest.fixture
-async def rig(start, shop):
-    return await start(shop.config)
-
-
-@pytest.fixture
-def web(shop):
-    shop.kubectl("create", "deployment", "web", "--image=localhost/bb:1", "--replicas=1", "--", "sh", "-c", IDLE)
-    shop.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
 
 
 async def test_lists_agree_with_kubectl_read_every_page_and_keep_to_scope(rig, shop, web, monkeypatch):

@@ -1,35 +1,15 @@
 """Cockpit reaches the cluster that kubectl would, as the same user, and stays there."""
 
-import asyncio
 import base64
 import json
-import os
 import sys
 
 import pytest
-import yaml
 
+from tests.lab.kube.helpers import relayed
 from tests.lab.servers import KUBECTL, free_port, run
-from tests.support.relay import relay_to
 from tests.support.views import watching
 from tests.support.waiting import until
-
-
-@pytest.fixture
-def config(shop):
-    """The lab's kubeconfig, to change and then `save`."""
-    document = yaml.safe_load(shop.kubeconfig.read_text())
-    document["contexts"][0]["context"]["namespace"] = shop.name
-    return document
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save_as(document, name="kubeconfig"):
-        (tmp_path / name).write_text(yaml.safe_dump(document))
-        return {"KUBECONFIG": str(tmp_path / name), "PATH": os.environ["PATH"]}
-
-    return save_as
 
 
 def add_dead_context(config):
@@ -152,19 +132,15 @@ async def test_a_kubeconfigs_token_is_in_no_error_or_log(start, config, save, tm
 
 async def test_a_view_goes_stale_then_catches_up_on_what_it_missed(start, shop, config, save):
     shop.pod("old", ready=False)
-    cluster = config["clusters"][0]["cluster"]
-    port = int(cluster["server"].rpartition(":")[2])
-    async with relay_to(lambda: asyncio.open_connection("127.0.0.1", port)) as relay:
-        cluster["server"] = f"https://127.0.0.1:{relay.port}"
-        async with watching(await start(variables=save(config)), "pods") as view:
-            await view.becomes("live")
-            relay.cut()
-            await view.becomes("stale")
-            shop.kubectl("delete", "pod/old")
-            shop.pod("new", ready=False)
-            relay.down = False
-            await view.becomes("live")
-            assert [row.name for row in view.rows.values()] == ["new"]
+    async with relayed(config) as relay, watching(await start(variables=save(config)), "pods") as view:
+        await view.becomes("live")
+        relay.cut()
+        await view.becomes("stale")
+        shop.kubectl("delete", "pod/old")
+        shop.pod("new", ready=False)
+        relay.down = False
+        await view.becomes("live")
+        assert [row.name for row in view.rows.values()] == ["new"]
 
 
 async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_ends(

@@ -1,0 +1,37 @@
+"""The places that an operator has opened a view of, which the opening view may therefore connect to."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from cockpit.backends.environment import Backends
+from cockpit.catalogue.target import Target
+from cockpit.threads import in_thread
+
+
+class Used:
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / "used-places"
+        self._places: set[str] = set()
+        with suppress(OSError):
+            self._places = set(self._file.read_text(errors="replace").splitlines())
+
+    def has(self, target: Target) -> bool:
+        return _line(target) in self._places
+
+    async def add(self, target: Target) -> None:
+        if not self.has(target):
+            self._places.add(_line(target))
+            with suppress(OSError):  # then it is remembered until the service stops
+                await in_thread(self._file.write_text, "".join(f"{each}\n" for each in sorted(self._places)))
+
+    def close(self) -> None:
+        pass
+
+
+def used_places(backends: Backends) -> Used:
+    return backends.connection("used places", lambda: Used(backends.home.state_dir))
+
+
+def _line(target: Target) -> str:
+    return json.dumps([target.title, *(value for name, value in target.explicit.items() if name != "namespace")])

@@ -1,0 +1,116 @@
+"""Building a kustomization, once every file that it would read has passed the path scope."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from cockpit.backends.kube import diffs
+from cockpit.catalogue.arguments import Offset, Timeout, described
+from cockpit.catalogue.tool import Call, Output, Result, tool
+from cockpit.errors import CockpitError, Refusal
+from cockpit.records import Risk
+from cockpit.redaction import Redactor
+from cockpit.targets.host import Host, HostArgs, path_in_scope
+from cockpit.targets.needs import needs
+from cockpit.threads import in_thread
+
+_NAMES = ("kustomization.yaml", "kustomization.yml", "kustomization", "Kustomization")
+_PLUGINS = ("generators", "transformers", "validators")  # whose entries are configs, which name files of their own
+_PATHS = {"resources", "bases", "components", "crds", "configurations", "patchesstrategicmerge", *_PLUGINS}
+_PATHS |= {"path", "paths", "files", "envs", "env", "targetfilepath"}
+_NOT_INPUTS = ("fieldspecs", "fields")  # whose `path` is within an object
+_LARGEST_INPUT = 4 << 20
+
+
+class BuildArgs(HostArgs, frozen=True, kw_only=True):
+    directory: Annotated[str, described("An absolute path within workspace_dirs.")]
+    offset: Offset = 0
+    timeout: Timeout = 120
+
+
+def _parsed(text: str | bytes, name: str) -> list[Any]:
+    import yaml
+
+    try:
+        return list(yaml.safe_load_all(text))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise CockpitError(
+            "bad_input", f"{name} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}."
+        ) from None
+
+
+def _named_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text that kustomize takes for a file, with the key that it is under. It reads keys in any case."""
+    if isinstance(value, str) and key in _PATHS:
+        yield key, value.partition("=")[2] if key == "files" and "=" in value else value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _named_in(item, key)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if not str(name).lower().endswith(_NOT_INPUTS):
+                yield from _named_in(item, str(name).casefold())
+
+
+class _Inputs:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._seen: set[tuple[str, str, str | None]] = set()
+
+    async def check(self, folder: str, named: str, configs_of: str | None = None) -> None:
+        """`configs_of` is the folder from which the files below are used as plugins' configs."""
+        if (visit := (folder, named, configs_of)) in self._seen:
+            return None
+        self._seen.add(visit)
+        if "\n" in named or named.startswith("{"):  # written in place
+            return await self._check_within(configs_of, named, named) if configs_of else None
+        path, files = posixpath.normpath(posixpath.join(folder, named)), self._host.own_files
+        try:
+            place, _ = await self._host.locate(path, key="workspace_dirs", privileged=False)
+            found = await files.existing(place)
+        except CockpitError as error:
+            if error.code != "not_found":
+                raise
+            found = None
+        if found is None or "://" in named or named.startswith(("git@", "github.com")):
+            raise Refusal(
+                "out_of_scope", f"{named!r}, named in {folder}, is no file here. Remote bases are not fetched."
+            )
+        if found.kind == "folder":
+            for name in [each for each in _NAMES if await files.status(place.below(each))]:
+                own, _ = await self._host.locate(f"{path}/{name}", key="workspace_dirs", privileged=False)
+                await self._check_within(path, await files.read(own, _LARGEST_INPUT), str(own), configs_of)
+        elif configs_of:
+            await self._check_within(configs_of, await files.read(place, _LARGEST_INPUT), path)
+        return None
+
+    async def _check_within(self, folder: str, text: str | bytes, name: str, configs_of: str | None = None) -> None:
+        for key, named in await in_thread(lambda: list(_named_in(_parsed(text, name[:200])))):
+            await self.check(folder, named, folder if key in _PLUGINS else configs_of)
+
+
+def _masked(built: str, redactor: Redactor) -> str:
+    return "---\n".join(
+        diffs.as_yaml(redactor.value(each)) for each in _parsed(built, "What kustomize printed") if each
+    )
+
+
+@needs(key="workspace_dirs")
+@tool(
+    "iac",
+    Risk.READ,
+    noun="kustomization",
+    subject="directory",
+    scope=[path_in_scope("directory", key="workspace_dirs")],
+    program="kustomize",
+    examples=[{"directory": "/srv/infra/overlays/prod"}],
+    keywords="kubernetes render overlay manifests",
+)
+async def kustomize_build(call: Call[Host], args: BuildArgs) -> Result:
+    """Render a kustomization, with Secrets masked. It fetches no remote base, and runs no plugin or Helm."""
+    host = call.target
+    await _Inputs(host).check(args.directory, ".")
+    built = await host.run(["kustomize", "build", args.directory])
+    lines = (await in_thread(_masked, built, host.environment.backends.redactor)).splitlines(keepends=True)
+    return Output({"text": "".join(lines[args.offset :])}, lambda shown: f"Read on with offset={args.offset + shown}.")

@@ -1,0 +1,62 @@
+"""Following logs."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from cockpit import wire
+from tests.lab.kube.helpers import relayed
+from tests.support.waiting import until
+
+
+@asynccontextmanager
+async def following(rig, tool, **args):
+    lines = []
+    request = wire.Submit(tool, args | {"follow": True}, live=True)
+    task = asyncio.create_task(rig.operator.ask(request, lambda update: lines.extend(getattr(update, "lines", ()))))
+    try:
+        yield lines
+    finally:
+        task.cancel()
+
+
+async def test_a_followed_log_resumes_with_no_line_lost_or_repeated(start, shop, config, save):
+    shop.pod("solo", "seq 1 20; exec sleep 999")
+
+    def write(command):
+        shop.kubectl("exec", "solo", "--", "sh", "-c", f"{{ {command}; }} >/proc/1/fd/1")
+
+    async with (
+        relayed(config) as relay,
+        following(await start(variables=save(config)), "k8s_logs", name="solo", tail=3) as lines,
+    ):
+        await until(lambda: lines == ["18", "19", "20"])
+        for gap in range(2):
+            relay.cut()
+            write("seq 1 498; echo same; echo same")
+            relay.down = False
+            await until(lambda gap=gap: len(lines) >= 503 + 500 * gap)
+        write("echo end")
+        await until(lambda: "end" in lines)
+    assert lines == ["18", "19", "20", *[*map(str, range(1, 499)), "same", "same"] * 2, "end"]
+
+
+async def test_a_followed_log_goes_on_across_a_restart(rig, shop):
+    shop.pod("solo", "echo began; until [ -e /stop ]; do sleep 0.1; done; echo ending; exit 1")
+    async with following(rig, "k8s_logs", name="solo") as lines:
+        await until(lambda: lines)
+        shop.kubectl("exec", "solo", "--", "touch", "/stop")
+        await until(lambda: lines == ["began", "ending", "began"], lambda: lines, seconds=60)
+
+
+async def test_a_workloads_pods_are_merged_and_a_new_one_joins(rig, shop):
+    shop.workload(replicas=2, script='echo "I am $HOSTNAME"; exec sleep 999')
+    text = (await rig.agent.result("k8s_workload_logs", kind="deploy", name="web", timestamps=True))[
+        "text"
+    ].splitlines()
+    assert (len(text), text == sorted(text)) == (2, True)
+    async with following(rig, "k8s_workload_logs", kind="deploy", name="web") as lines:
+        await until(lambda: len(lines) == 2)
+        shop.kubectl("scale", "deployment/web", "--replicas=3")
+        await until(lambda: len(lines) == 3, seconds=60)
+    pods = shop.kubectl("get", "pods", "-o", "name").replace("pod/web-", "").split()
+    assert sorted(lines) == [f"[{pod}] I am web-{pod}" for pod in pods]
