@@ -1,7 +1,6 @@
 """Commands, shells, copies, forwards, edits and reveals."""
 
 import asyncio
-import io
 import os
 import subprocess
 import sys
@@ -74,7 +73,8 @@ def test_an_edit_is_shown_as_a_diff_and_leaves_masked_values_as_they_are(screen,
     shop.workload(env=[{"name": "API_TOKEN", "value": "MARKER-12345"}, {"name": "MODE", "value": "slow"}], wait=False)
     (editor := tmp_path / "my editor").write_text(
         '#!/bin/sh\ngrep -q MARKER "$1" && exit 9\n'
-        'if grep -q "^oops" "$1"; then sed -i "/^oops/d" "$1"; else sed -i "s/value: slow/value: fast/" "$1"; echo "oops: [" >>"$1"; fi\n'
+        'if grep -q "^oops" "$1"; then sed -i "/^oops/d" "$1"\n'
+        'else sed -i "s/value: slow/value: fast/" "$1"; echo "oops: [" >>"$1"; fi\n'
     )
     editor.chmod(0o755)
     tmux = screen("deploy", EDITOR=f"'{editor}'")
@@ -132,7 +132,8 @@ async def test_files_are_copied_both_ways_within_allowed_paths(start, shop, file
         ["back", "out"],
     )
     await rig.operator.result("k8s_copy_from_pod", name="solo", path=str(files / "back"), remote="/bin")
-    assert "./a b $(c)" in tarfile.open(fileobj=io.BytesIO((files / "back").read_bytes())).getnames()
+    with tarfile.open(files / "back") as archive:
+        assert "./a b $(c)" in archive.getnames()
     assert (await rig.operator.call("k8s_copy_from_pod", name="solo", path="/tmp/x", remote="/bin")).status == "refused"
 
 

@@ -1,0 +1,170 @@
+"""The screen and k9s, in turn, in tmux on one apiserver: `python -m benchmarks.versus_k9s [PODS...]`."""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.pod_farm import farm
+from tests.lab.servers import LAB_HOME
+from tests.support.command import PROGRAM
+from tests.support.tmux import Tmux
+
+STARTS = 3
+CHANGES = 9
+WINDOW_SECONDS = 15
+PATIENCE_SECONDS = 150
+AIMS = {
+    "cold first": 0.2,
+    "cold all": 0.4,
+    "warm all": 0.1,
+    "MiB": 0.2,
+    "idle CPU": 0.05,
+    "churn CPU": 0.3,
+    "change": 0.1,
+}
+_marks = itertools.count(7001)
+
+
+class Contender:
+    def __init__(self, folder, pods):
+        self.tmux, self.pods = Tmux(folder), pods
+        self.variables = os.environ | {
+            "KUBECONFIG": str(pods.kubeconfig),
+            "HOME": str(folder),
+            "COCKPIT_HOME": str(folder),
+        }
+
+    def seconds_until(self, pattern, began, pause=0.02):
+        while not re.search(pattern, self.tmux.text()):
+            if time.perf_counter() - began > PATIENCE_SECONDS:
+                raise TimeoutError(f"{pattern} did not show:\n{self.tmux.text()}")
+            time.sleep(pause)
+        return time.perf_counter() - began
+
+    def start(self):
+        """Seconds to the first rows, and to all."""
+        self.tmux.hang_up()
+        began = time.perf_counter()
+        self.tmux.open(self.argv, self.variables, (160, 40))
+        return self.seconds_until(r"pod-\d{5}", began), self.seconds_until(self.whole, began)
+
+    def processes(self):
+        return psutil.Process(int(self.tmux.ask("#{pane_pid}"))).children(recursive=True)
+
+    def cpu_share(self):
+        processes, began = self.processes(), time.perf_counter()
+        before = sum(sum(each.cpu_times()[:2]) for each in processes)
+        time.sleep(WINDOW_SECONDS)
+        return (sum(sum(each.cpu_times()[:2]) for each in processes) - before) / (time.perf_counter() - began)
+
+    def change_seconds(self):
+        time.sleep(0.37)  # out of step with either's own clock
+        self.pods.set_restarts(0, mark := next(_marks))
+        return self.seconds_until(rf"\b{mark}\b", time.perf_counter(), pause=0.005)
+
+    def cold_starts(self):
+        first, whole = zip(*(self.start() for _ in range(STARTS)), strict=True)
+        return {"cold first": statistics.median(first), "cold all": statistics.median(whole)}
+
+    def steady(self):
+        time.sleep(3)
+        figures = {
+            "idle CPU": self.cpu_share(),
+            "MiB": sum(each.memory_info().rss for each in self.processes()) / 2**20,
+        }
+        figures["change"] = statistics.median(self.change_seconds() for _ in range(CHANGES))
+        with self.pods.churning(100) as made:
+            return figures | {"churn CPU": self.cpu_share(), "changes/s": len(made) / WINDOW_SECONDS}
+
+
+class K9s(Contender):
+    argv = (LAB_HOME / "k8s/bin/k9s", "-A", "-c", "pods", "--splashless")
+
+    def measure(self):
+        folder = Path(self.variables["HOME"])
+        (folder / "config.yaml").write_text("k9s: {skipLatestRevCheck: true}")  # or it would call home
+        self.variables |= {"K9S_CONFIG_DIR": str(folder), "K9S_LOGS_DIR": str(folder)}
+        self.whole = rf"\[({self.pods.count}|{self.pods.count:,})\]"
+        starts = self.cold_starts()
+        return starts | {"warm all": starts["cold all"]} | self.steady()
+
+
+class Cockpit(Contender):
+    argv = (PROGRAM, "--view", "pods", "-A")
+
+    def command(self, *words):
+        return subprocess.run([PROGRAM, *words], env=self.variables, capture_output=True, text=True).stdout
+
+    def start(self, cold=True):
+        self.tmux.hang_up()
+        if cold:
+            self.command("stop")
+        return super().start()
+
+    def processes(self):
+        return [*super().processes(), psutil.Process(json.loads(self.command("status", "--json"))["pid"])]
+
+    def key_seconds(self, key, sign):
+        time.sleep(0.3)
+        began = time.perf_counter()
+        self.tmux.keys(key)
+        return self.seconds_until(sign, began, pause=0)
+
+    def measure(self):
+        self.whole = rf"Pods \({self.pods.count}\) ─"
+        try:
+            figures = self.cold_starts() | {
+                "warm all": statistics.median(self.start(cold=False)[1] for _ in range(STARTS))
+            }
+            figures |= self.steady()
+            jumps = [("G", rf"› .*pod-{self.pods.count - 1:05}"), ("g", r"› .*pod-00000")] * 5
+            figures["key"] = statistics.median(self.key_seconds(*each) for each in jumps)
+            figures["sort key"] = statistics.median(self.key_seconds("N", sign) for sign in ["NAME↓", "NAME↑"] * 3)
+            self.tmux.keys("/")
+            typed = ["pod-00"[:length] for length in range(1, 7)]
+            return figures | {
+                "filter key": statistics.median(self.key_seconds(each[-1], f"\\) /{each} ") for each in typed)
+            }
+        finally:
+            self.command("stop")
+
+
+def measured(kind, pods):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        contender = kind(Path(folder), pods)
+        try:
+            return contender.measure()
+        except TimeoutError as error:
+            print(f"{kind.__name__} at {pods.count:,}: {error}", file=sys.stderr)
+            return {}
+        finally:
+            contender.tmux.close()
+
+
+def main():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with farm() as pods:
+        for count in sorted(map(int, sys.argv[1:] or (100, 10_000, 50_000))):
+            pods.grow_to(count)
+            ours, theirs = measured(Cockpit, pods), measured(K9s, pods)
+            print(f"\n{count:,} pods{'':6}Cockpit      k9s   ratio   aim at 10,000   (seconds, and shares of a core)")
+            for name, figure in ours.items():
+                against = (
+                    f"{theirs[name]:9.3f} {figure / theirs[name]:7.3f}   {AIMS.get(name, '')}"
+                    if theirs.get(name)
+                    else ""
+                )
+                print(f"{name:<12}{figure:12.3f}{against}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
