@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEVELOPING := .venv/.developing
+BENCHMARKS ?= $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run demo test quick lint docs bench dev
@@ -13,10 +14,10 @@ demo: $(INSTALLED)
 	@$(BIN)/cockpit demo
 
 test: dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 quick: dev
-	$(BIN)/pytest -q --ignore tests/lab --ignore tests/cli --ignore tests/agents --ignore tests/ui/test_terminal.py
+	$(BIN)/pytest -q --numprocesses 2 tests/test_*.py tests/gate tests/ui tests/tools --ignore tests/ui/test_terminal.py
 
 lint: dev
 	$(BIN)/ruff check .
@@ -28,8 +29,7 @@ docs: dev
 	$(BIN)/python -m docs.generate
 
 bench: dev
-	$(BIN)/python -m benchmarks.gate_cost
-	$(BIN)/python -m benchmarks.first_frame
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 dev: $(DEVELOPING)
 

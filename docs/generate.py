@@ -53,10 +53,17 @@ def domain_page(domain):
 
 
 def keys_page():
-    views = all_views().values()
-    names = [[view.name, " ".join(f"`:{alias}`" for alias in view.aliases)] for view in views]
-    parts = ["# Keys", NOTE, "## Views", table(["view", "also"], names)]
-    for name, hints in key_sections(CockpitApp.BINDINGS, {view.name: view.actions for view in views}).items():
+    views = [
+        [
+            view.name if view.internal else " ".join(f"`:{name}`" for name in (view.name, *view.aliases)),
+            ", ".join(f"`{action.key}` {action.label}" for action in view.actions),
+        ]
+        for view in all_views().values()
+        if view.actions or not view.internal
+    ]
+    reached = "One with no `:` is reached from a row."
+    parts = ["# Keys", NOTE, "## Views, and the keys on their rows", reached, table(["view", "keys"], views)]
+    for name, hints in key_sections(CockpitApp.BINDINGS, {}).items():
         rows = [[" ".join(f"`{key}`" for key in hint.keys.split()), hint.label] for hint in hints]
         parts += [f"## {name}", table(["key", "does"], rows)]
     return "\n\n".join(parts) + "\n"

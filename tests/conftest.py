@@ -31,6 +31,17 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share servers stay on one worker."""
+    for item in items:
+        folder = item.path.parent.relative_to(Path(__file__).parent)
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+        elif folder.parts[:1] in (("lab",), ("clouds",)):
+            item.add_marker(pytest.mark.xdist_group("-".join(folder.parts)))
+
+
 def pytest_terminal_summary(terminalreporter):
     if skipped := terminalreporter.stats.get("skipped"):
         terminalreporter.section("skipped")

@@ -12,7 +12,7 @@ from cockpit.catalogue.target import Target
 from cockpit.errors import Offer
 from cockpit.inventory.view import Gathering, Named, View
 from cockpit.records import KEY_SEPARATOR, Cell, Column
-from cockpit.text import age, some
+from cockpit.text import some
 from cockpit.wire import FeedState, Rows
 
 
@@ -82,7 +82,13 @@ class Merge:
         return Rows(*self._condition(), None, self._columns, changed, [prefix + key for key in removed], offers)
 
     def _condition(self) -> tuple[FeedState, str]:
-        troubles = [*self._unseen, *(_trouble(each) for each in self._origins if each.last.message)]
+        alike: dict[str, dict[str, None]] = {}  # one expired login fails every region in the same words
+        for each in (each for each in self._origins if each.last.message):
+            since = f" (stale since {time.strftime('%H:%M:%S', time.localtime(each.last.as_of))})" * bool(
+                each.last.as_of
+            )
+            alike.setdefault(each.last.message, {})[each.target.label + since] = None
+        troubles = [*(f"{some(list(labels), 3)}: {text}" for text, labels in alike.items()), *self._unseen]
         loading = list({each.target.label: None for each in self._origins if each.last.state == "loading"})
         states = {each.last.state for each in self._origins}
         waiting = [f"Waiting for {some(loading, 3)}."] * (bool(loading) and states != {"loading"})
@@ -94,8 +100,3 @@ class Merge:
 
 def _where(target: Target) -> dict[str, str]:
     return {"workspace": target.workspace.name} | target.explicit
-
-
-def _trouble(origin: Origin) -> str:
-    stale = f" is stale, last heard {age(time.time() - origin.last.as_of)} before this" if origin.last.as_of else ""
-    return f"{origin.target.label}{stale}: {origin.last.message}"

@@ -120,7 +120,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         from cockpit.ui.key_reference import help_text, key_sections
 
         view, pane = self.main.inventory.view, self.main.active
-        sections = key_sections(self.BINDINGS, {name: each.actions for name, each in self.model.views.items()})
+        sections = key_sections(self.BINDINGS, {view.name: self.main.inventory.keys.actions()} if view else {})
         here = view.name if view and pane == "inventory" else pane
         self.push_screen(Viewer("Keys", help_text(sections, here.capitalize())))
 

@@ -24,7 +24,7 @@ class RowKeys:
     def _view_of(self, row: Row | None) -> ViewInfo | None:
         return self._model.views.get(row.view, self._pane.view) if row else self._pane.view
 
-    def _actions(self) -> list[Action]:
+    def actions(self) -> list[Action]:
         """The operator's own first, then the table's, then those of the row's own view."""
         here, view = self._pane.trail.here, self._view_of(self._table.rows.current)
         if here is None or view is None:
@@ -49,10 +49,10 @@ class RowKeys:
         return "this screen" if self._pane.cockpit.client.read_only else None
 
     def hints(self) -> list[Hint]:
-        return [Hint(action.key, action.label) for action in self._actions() if not self._locker(action)]
+        return [Hint(action.key, action.label) for action in self.actions() if not self._locker(action)]
 
     def press(self, key: str) -> bool:
-        if (action := next((each for each in self._actions() if each.key == key), None)) is None:
+        if (action := next((each for each in self.actions() if each.key == key), None)) is None:
             return False
         if locker := self._locker(action):
             self._pane.cockpit.say(f"Cannot {action.label}: {locker} is read-only.", "warning")
@@ -130,7 +130,7 @@ class RowKeys:
         from cockpit.ui.row_actions import request_for
         from cockpit.ui.widgets.reader import Reader
 
-        action = next((each for each in self._actions() if each.style == "follow"), None)
+        action = next((each for each in self.actions() if each.style == "follow"), None)
         if action is None:
             return self._pane.cockpit.say("These rows have no log.", "warning")
         for subject in self._subjects(action):

@@ -196,11 +196,14 @@ class Table(Canvas):
         }
         natural, room = list(map(max, self._natural, arrows)), width - _GUTTER - 1
         widths, self._gap = column_widths(widened(columns) if self.wide else columns, natural, room)
+        unwell = rows.current is not None and rows.current.health in ("bad", "busy")
         strips = [self._heading(widths)] * self._headed
         for index in range(self._top, min(len(rows.order), self._top + self._page)):
             strips.append(self._line(index, widths, width))
             for line in self._lines_under() if rows.order[index] == rows.selected else ():
-                strips.append(Strip([Segment(f"    {line}", self.ink["muted" if line[:1] in "│·" else "warning"])]))
+                strips.append(
+                    Strip([Segment(f"    {line}", self.ink["warning" if unwell and line[:1] not in "│·" else "muted"])])
+                )
         return strips
 
     def _heading(self, widths: dict[int, int]) -> Strip:
