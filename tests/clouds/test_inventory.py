@@ -36,7 +36,7 @@ async def test_three_clouds_share_a_table_and_its_words(aws, azure, google, reac
     google.instance("c", "TERMINATED")
     async with watching(await reach(aws, azure, google), "instances") as shown:
         await shown.becomes("live")
-    assert " ".join(each.name for each in shown.last.columns) == "NAME STATE CLOUD ACCOUNT ZONE TYPE ADDRESSES AGE"
+    assert " ".join(each.name for each in shown.last.columns) == "NAME STATE CLOUD ACCOUNT ZONE TYPE ADDRESSES ID AGE"
     assert sorted((*row.cells[:6], row.health) for row in shown.rows.values()) == [
         ("a", "running", "aws", "prod", "eu-west-1a", "t3.small", "ok"),
         ("b", "deallocating", "azure", "Production", "westeurope-1", "Standard_B2s", "busy"),

@@ -17,7 +17,7 @@ from cockpit.records import Action, Column, Row
 from cockpit.targets.azure import Azure
 
 _FIELDS = "name state zone type addresses created id"
-_DETAIL = "type addresses resource_group id"  # what 80 columns have no room for
+_DETAIL = "type addresses id"  # what 80 columns have no room for
 _POLL_SECONDS = 15
 # One word for one state: to Google `terminated` is stopped, and to AWS it is deleted.
 _GOOGLE_STATES = {"terminated": "stopped"}
@@ -62,10 +62,10 @@ AZURE = table(
     102,
     "az_vm_list",
     lambda azure, args: machines.instances(azure.client),
-    "name state zone type addresses created resource_group",
+    f"{_FIELDS} resource_group",
     aliases=("azvm",),
     key="id",
-    detail=_DETAIL,
+    detail="type addresses resource_group",
     aim=_azure_aim,
     seconds=2 * _POLL_SECONDS,  # a listing takes four requests, and Azure's allowance is small
     actions=(
@@ -117,9 +117,17 @@ NOVA = table(
 )
 
 
+_COLUMNS = (
+    *(Column("NAME"), Column("STATE"), Column("CLOUD"), Column("ACCOUNT", priority=1, widest=20)),
+    *(Column("ZONE", priority=2), Column("TYPE", priority=4), Column("ADDRESSES", priority=3, widest=32)),
+    *(Column("ID", priority=5), Column("AGE", "age", priority=1)),
+)
+
+
 def _placed(view: View, target: Target, columns: list[Column], row: Row) -> Row:
-    name, state, zone, kind, addresses, age, _, account = row.cells
-    return replace(row, cells=[name, state, target.title, account, zone, kind, addresses, age])
+    cells = {column.name: cell for column, cell in zip(columns, row.cells, strict=True)}
+    cells |= {"CLOUD": target.title, "ACCOUNT": cells[target.arguments[0].upper()]}
+    return replace(row, cells=[cells[column.name] for column in _COLUMNS])
 
 
 INSTANCES = Gathering(
@@ -127,10 +135,6 @@ INSTANCES = Gathering(
     aliases=("instance", "vms", "vm", "clouds"),
     order=100,
     members=[each.name for each in (EC2, AZURE, GCE, NOVA)],
-    columns=(
-        *(Column("NAME"), Column("STATE"), Column("CLOUD"), Column("ACCOUNT", priority=1, widest=20)),
-        *(Column("ZONE", priority=2), Column("TYPE", priority=4), Column("ADDRESSES", priority=3, widest=32)),
-        Column("AGE", "age", priority=1),
-    ),
+    columns=_COLUMNS,
     reshape=_placed,
 )

@@ -60,7 +60,7 @@ def table(
     """`fetch` takes the target and the tool's arguments. On a narrow screen the last of `fields` go first.
 
     The `key` fields make up a row's identity, which for what can be changed must be that of its previews.
-    The `detail` fields show under the table for the selected row.
+    The `detail` fields show under the selected row.
     """
     shown = fields.split()
 

@@ -28,6 +28,8 @@ def test_one_table_shows_all_four_and_stops_one_on_each(cockpit, tmux, aws, azur
         cloud in row(name) for name, cloud in zip(is_running, ("aws", "azure", "gcp", "openstack"), strict=True)
     ] == [True] * 4
 
+    tmux.shows(on_aws)  # under the selected row
+
     for name, runs in is_running.items():
         tmux.keys("x")
         tmux.shows(f"Type {name} to run it", "Account")
