@@ -118,3 +118,16 @@ async def test_flags_follow_an_address_but_not_behind_another_jump_host(start, f
     )
     for host, code in {"alias": "read_only", "staging": "unreachable"}.items():
         assert (await rig.agent.call("run_command", host=host, argv=["id"])).error.code == code
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="files and signals use sudo only on Linux")
+async def test_with_sudo_this_machines_files_and_signals_go_through_it(with_programs, files, victim):
+    rig = await with_programs(f'[workspaces.w]\nsudo = true\nallowed_paths = ["{files}"]')
+    await rig.operator.result("write_file", path=f"{files}/made", content="text")
+    assert (await rig.operator.result("linux_process_kill", pid=victim.pid))["state"] == "ended"
+    asked = (files / "sudo.log").read_text()
+    assert ((files / "made").read_text(), f"{files}/made" in asked, f"sh {victim.pid} " in asked) == (
+        "text",
+        True,
+        True,
+    )

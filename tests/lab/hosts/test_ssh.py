@@ -184,6 +184,17 @@ async def test_a_connection_cut_mid_change_is_unknown_and_comes_back(relayed, sh
     assert (share / "runs").read_text() == "ran\n"
 
 
+async def test_a_connection_cut_under_a_followed_journal_says_so(relayed, box):
+    relay, rig = relayed
+    following = asyncio.create_task(
+        rig.agent.call("linux_journalctl_read", host="far", follow=True, tail=0, timeout=60)
+    )
+    await until(lambda: asyncio.to_thread(box.ssh, "pgrep journalctl || :"))
+    relay.cut()
+    assert ((await following).status, (await following).error.code) == ("failed", "answer_lost")
+    await until(lambda: asyncio.to_thread(box.ssh, "pgrep journalctl >/dev/null || echo gone"))
+
+
 @pytest.mark.parametrize(("timeout", "text"), [(1.5, "could not be confirmed"), (60, "was cut")])
 async def test_a_link_that_goes_silent_leaves_a_change_unknown(relayed, box, timeout, text):
     """Its own sshd is stopped, so the deadline's signal gets no answer, and nor do the keep-alives."""
