@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from textual.keys import _character_to_key
+from textual.keys import _character_to_key, key_to_character
 
 from cockpit.config.home import Home
 from cockpit.config.personal import Personal
@@ -12,6 +12,11 @@ from cockpit.records import Action, ToolInfo
 
 def key_name(written: str) -> str:
     return _character_to_key(written) if len(written) == 1 else {"esc": "escape"}.get(written, written)
+
+
+def as_written(key: str) -> str:
+    character = key_to_character(key) or ""
+    return character if character.strip() and character.isprintable() else key
 
 
 def read_personal(home: Home) -> Personal | None:

@@ -7,9 +7,10 @@ import pytest
 
 from cockpit import wire
 from tests.lab.servers import IDLE
+from tests.support.command import PROGRAM
 from tests.support.relay import relay_to
 from tests.support.views import watching
-from tests.support.waiting import until
+from tests.support.waiting import block_until, until
 
 
 @pytest.fixture
@@ -184,3 +185,18 @@ async def test_a_removal_that_was_shown_a_stopped_container_spares_it_once_it_ru
     record = await rig.agent.call("container_rm", container=web, force=True)
     engine.docker("start", web)
     assert (await rig.operator.approve(record)).error.code == "changed_since_preview"
+
+
+def test_a_shell_has_a_real_terminal(engine, cockpit, tmux):
+    cockpit.configure(engine.config)
+    tmux.open([PROGRAM, "call", "container_shell", f"container={engine.run()}"], cockpit.environment())
+    tmux.shows("Run it?")
+    tmux.keys("y", "Enter")
+    tmux.shows(" #")
+    tmux.keys("C-u", "echo $((6 * 7)); sleep 999", "Enter")
+    tmux.shows("42")
+    tmux.resize(100, 30)
+    tmux.keys("C-c")
+    block_until(lambda: tmux.ask("#{pane_height} 100") in tmux.text() or tmux.keys("stty size", "Enter"), tmux.text)
+    tmux.keys("exit 7", "Enter")
+    tmux.shows("exit_code: 7", "exit status 0")

@@ -57,7 +57,7 @@ async def k8s_logs(call: Call[Kube], args: LogsArgs) -> Result:
     note = others and f"This is container {chosen}. The pod also has: {others}."
     call.progress(note)
     status = pods.statuses(pod).get(chosen, {})
-    if args.previous and "terminated" in status.get("state", {}) and pods.failure(status) and not pods.finished(pod):
+    if args.previous and all("terminated" in status.get(each, {}) for each in ("state", "lastState")):
         wanted = wanted._replace(previous=False)  # between a crash and its back-off, the run before is already gone
 
     async def lines() -> AsyncGenerator[list[str], None]:

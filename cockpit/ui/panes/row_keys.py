@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from cockpit.records import Action, Row, ViewInfo
 from cockpit.ui.base import Hint
-from cockpit.ui.personal import bound_actions
+from cockpit.ui.personal import as_written, bound_actions
 
 if TYPE_CHECKING:
     from cockpit.ui.panes.inventory import Inventory
@@ -49,7 +49,7 @@ class RowKeys:
         return "this screen" if self._pane.cockpit.client.read_only else None
 
     def hints(self) -> list[Hint]:
-        return [Hint(action.key, action.label) for action in self.actions() if not self._locker(action)]
+        return [Hint(as_written(action.key), action.label) for action in self.actions() if not self._locker(action)]
 
     def press(self, key: str) -> bool:
         if (action := next((each for each in self.actions() if each.key == key), None)) is None:

@@ -106,11 +106,11 @@ async def test_a_file_or_an_object_that_changed_since_its_preview_is_not_applied
     waiting = await rig.agent.call("k8s_apply_from_file", path=str(path))
     path.write_text(json.dumps(config_map("b")))
     assert ((await rig.operator.approve(waiting)).error.code, names(shop)) == ("changed_since_preview", set())
-    waiting = await rig.agent.call("k8s_apply_from_file", path=str(path))
+    waiting = await rig.operator.call("k8s_apply_from_file", path=str(path))
     shop.kubectl("create", "configmap", "b")
     assert (await rig.operator.approve(waiting)).error.code == "changed_since_preview"
     path.write_text(TWO, encoding="utf-16")
-    assert "not UTF-8" in (await rig.agent.call("k8s_apply_from_file", path=str(path))).error.text
+    assert "not UTF-8" in (await rig.operator.call("k8s_apply_from_file", path=str(path))).error.text
     assert (await rig.agent.call("k8s_apply_from_file", path="/etc/hostname")).error.code == "out_of_scope"
 
 

@@ -47,7 +47,7 @@ def test_a_shell_is_a_real_terminal_and_a_pod_without_one_gets_a_debug_container
     tmux.shows("solo", "s shell")
     tmux.keys("s")
     confirm(tmux, "Press y", "y")
-    tmux.shows("/ #")
+    tmux.shows(" #")
     tmux.keys("C-u", "stty size; sleep 999", "Enter")
     tmux.shows(tmux.ask("#{pane_height} 80"))
     tmux.resize(100, 30)
@@ -63,7 +63,7 @@ def test_a_shell_is_a_real_terminal_and_a_pod_without_one_gets_a_debug_container
     tmux.shows("k8s_debug")
     tmux.keys("localhost/bb:1", "Enter")
     confirm(tmux, "Press y", "y")
-    tmux.shows("/ #")
+    tmux.shows(" #")
     tmux.keys("C-u", "ps; exit", "Enter")
     tmux.shows("Pods (1)", "k8s_debug: solo")
     assert shop.get("pod", "solo")["spec"]["ephemeralContainers"][0]["targetContainerName"] == "c0"

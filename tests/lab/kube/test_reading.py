@@ -4,7 +4,6 @@ import asyncio
 import json
 
 import pytest
-import yaml
 
 from cockpit.backends.kube import discovery, tables
 from cockpit.errors import CockpitError
@@ -55,7 +54,7 @@ async def test_every_list_and_view_has_kubectls_columns_and_values(rig, shop, st
     related = (await rig.agent.result("k8s_related", kind="pod", name=pod))["related"]
     assert [(each["role"], each["kind"]) for each in related] == [
         *(("owner", "deployments"), ("owner", "replicasets"), ("service", "services")),
-        *(("budget", "poddisruptionbudgets"), ("config", "secrets"), ("config", "configmaps")),
+        *(("budget", "poddisruptionbudgets"), ("config", "configmaps"), ("config", "secrets")),
         *(("config", "configmaps"), ("node", "nodes")),
     ]
 
@@ -68,7 +67,7 @@ async def test_a_secrets_values_are_in_no_list_yaml_description_or_log(rig, shop
     ]
     results += [await rig.agent.result("k8s_get", kind="secrets", name="db", output=each) for each in ("json", "yaml")]
     assert results[0]["secrets"][0]["keys"] == ["url"]
-    assert yaml.safe_load(results[3]["text"])["data"] == {"url": "[masked]"}
+    assert "data:\n  url: [masked]\n" in results[3]["text"]
     probe = await rig.agent.call("k8s_wait", kind="secret", name="db", condition="jsonpath={.data.url}=guess")
     assert probe.error.code == "invalid_arguments"
     for marker in ("MARKER", "TUFSS0VS"):

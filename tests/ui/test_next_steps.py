@@ -1,0 +1,68 @@
+"""Undo, offers, cancelling and settling, on screen."""
+
+import asyncio
+
+import pytest
+
+from cockpit.errors import CockpitError, Offer
+from tests.support.screen import seat_at
+from tests.support.waiting import until
+from tests.support.workshop import Workshop
+
+
+@pytest.fixture
+def workshop():
+    made = Workshop()
+    made.stage.catalogue = made.catalogue
+    return made
+
+
+async def run_from_its_form(seat, tool):
+    await seat.shows("Crates (3)")
+    await seat.type(f":{tool}\r\r")
+    await seat.confirm("y")
+
+
+async def test_one_key_proposes_the_inverse_and_a_change_without_one_says_so_beforehand(start, workshop):
+    workshop.settling = asyncio.get_running_loop().create_future()
+    async with seat_at(await start(stage=workshop.stage)) as seat:
+        await run_from_its_form(seat, "dial_turn")
+        await seat.shows("U undoes it")
+        workshop.settling.set_result("steady in 2 s")
+        await seat.shows("steady in 2 s")
+        await seat.press("U")
+        await seat.shows("Turn it back", "$ turn low")
+        assert workshop.setting == "high"
+        await seat.confirm("y")
+        await until(lambda: workshop.setting == "low")
+        await seat.press("p")
+        await seat.shows("Undo       none")
+        await seat.confirm("y")
+        await seat.shows("crate_paint: b on local: done")
+        await seat.press("f4", "g", "U")
+        await seat.shows("it has no true inverse")
+
+
+async def test_a_running_call_stays_in_sight_and_can_be_cancelled(start, workshop):
+    workshop.may_finish.clear()
+    async with seat_at(await start(stage=workshop.stage)) as seat:
+        await run_from_its_form(seat, "dial_sweep")
+        await seat.press("j")
+        await seat.shows("dial_sweep: heat on local: half way")
+        await seat.press("ctrl+o")
+        await seat.shows("cancel dial_sweep")
+        await seat.press("enter")
+        await seat.shows("It was cancelled")
+    assert workshop.setting == "low"
+
+
+async def test_a_failure_offers_its_next_step(start, workshop):
+    workshop.jam = CockpitError(
+        "jammed", "It sticks.", [Offer(label="paint it", tool="crate_paint", args={"name": "c"})]
+    )
+    async with seat_at(await start(stage=workshop.stage)) as seat:
+        await run_from_its_form(seat, "dial_turn")
+        await seat.shows("It sticks.", "^o paint it")
+        await seat.press("ctrl+o")
+        await seat.confirm("y")
+        await until(lambda: workshop.stage.ran == ["paint c"])

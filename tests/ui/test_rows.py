@@ -1,0 +1,43 @@
+"""A table's order, which is kept row by row, and how it words a span."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cockpit.records import Column, Row
+from cockpit.text import kubectl_age
+from cockpit.ui.widgets import rows as rows_module
+from cockpit.ui.widgets.rows import Rows
+
+keys = st.sampled_from("abcdefgh")
+changes = st.dictionaries(
+    keys, st.none() | st.tuples(st.sampled_from(["x", "Y", "xy"]), st.sampled_from(["ok", "bad"]))
+)
+
+
+@given(
+    st.lists(changes, max_size=6),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from(["", "x", "^y"]),
+    st.sampled_from([2, 200]),
+)
+def test_any_run_of_changes_leaves_the_order_that_a_fresh_sort_gives(batches, descending, faults, query, few):
+    rows, truth = Rows(), {}
+    rows.columns, rows.sort, rows.descending, rows.faults, rows.query = [Column("A")], "A", descending, faults, query
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows_module, "_FEW", few)
+        for batch in batches:
+            truth = {key: each for key, each in (truth | batch).items() if each}
+            changed = [Row(key, key, [each[0]], each[1]) for key, each in batch.items() if each]
+            rows.apply(changed, [key for key, each in batch.items() if not each])
+    matching = {"": ("x", "Y", "xy"), "x": ("x", "xy"), "^y": ("Y",)}[query]
+    shown = sorted(key for key, (cell, health) in truth.items() if cell in matching and (health == "bad" or not faults))
+    assert rows.order == sorted(shown, key=lambda key: truth[key][0].lower(), reverse=descending)
+
+
+def test_ages_are_worded_as_kubectl_words_them():
+    day = 86400
+    spans = {119: "119s", 120: "2m", 330: "5m30s", 600: "10m", 10799: "179m", 11100: "3h5m", 28800: "8h"}
+    spans |= {2 * day: "2d", 3 * day + 3600: "3d1h", 8 * day + 3600: "8d", 731 * day: "2y1d", 3000 * day: "8y"}
+    assert {seconds: kubectl_age(seconds) for seconds in spans} == spans
