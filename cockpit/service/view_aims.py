@@ -62,7 +62,7 @@ async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitt
             except CockpitError as error:
                 refused.append(error)
     unseen = [error.text for error in refused]
-    unseen += [f"Not looked at until you open a view of it, or name it in the config: {some(list(unused), 4)}."] * bool(
+    unseen += [f"Not yet looked at: {some(list(unused), 4)}. Open a view of one, such as :pods, to add it."] * bool(
         unused
     )
     if not admitted:

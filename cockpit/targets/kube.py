@@ -127,6 +127,7 @@ class Kube(Target):
         self.context = context
         self._kubeconfigs = contexts.paths
         self.namespace: str | None = None  # None for all
+        self._cluster_wide = False  # so namespaces do not come into it
         # A login plugin picks its account from these, so clients that differ in them share no login.
         profile = tuple(map(environment.variables.get, CLOUD_ACCOUNTS)) if "exec" in context.user else ()
         self._login = (contexts.paths, context.name, context.account, profile)
@@ -141,6 +142,7 @@ class Kube(Target):
         target = cls(workspace, environment, contexts, context)
         target.cluster.adopt(environment)
         if args.everywhere():
+            target._cluster_wide = not getattr(args, "all_namespaces", False)
             return target
         named = args.namespace or args.implied_namespace()
         target.namespace = named or contexts.then.contexts.get(context.name, context).namespace
@@ -165,7 +167,8 @@ class Kube(Target):
 
     @property
     def place(self) -> str:
-        return f"in {self.namespace or 'all namespaces'} on {self.context.name}"
+        within = "" if self._cluster_wide else f"in {self.namespace or 'all namespaces'} "
+        return f"{within}on {self.context.name}"
 
     @property
     def explicit(self) -> dict[str, str]:
@@ -173,7 +176,7 @@ class Kube(Target):
 
     @property
     def label(self) -> str:
-        return f"{self.context.name}/{self.namespace or 'all'}"
+        return self.context.name + ("" if self._cluster_wide else f"/{self.namespace or 'all'}")
 
     @property
     def details(self) -> dict[str, str]:

@@ -35,10 +35,10 @@ async def test_a_cluster_is_looked_at_only_once_it_has_been_used(start, knocks):
         await until(lambda: seen)
     await rig.restart()
     async with seat_at(rig, (120, 24)) as seat:
-        await seat.shows("Needs attention", "prod/all: No answer")
+        await seat.shows("Needs attention", "No answer from context prod")
 
 
 async def test_a_cluster_that_the_config_names_is_looked_at_and_said_to_be_unseen(start, knocks):
     rig = await start('[workspaces.w]\nkube_contexts = ["pro*"]', variables=knocks[1])
     async with seat_at(rig, (120, 24)) as seat:
-        await seat.shows("Needs attention", "prod/all: No answer")
+        await seat.shows("Needs attention", "No answer from context prod")

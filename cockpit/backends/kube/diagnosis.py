@@ -29,7 +29,7 @@ async def diagnose(cluster: Cluster, found: Json, redactor: Redactor) -> Json:
     details = await _pod_details(cluster, pod, redactor) if pod else {"why": []}
     why += [f"{objects.name_of(pod or found)}: " * (pod is not found) + each for each in details.pop("why")]
     warnings = [each.partition(" Warning ")[2] for each in events if " Warning " in each and "BackOff" not in each]
-    stuck = why or found.get("status", {}).get("phase") in ("Pending", "Lost")
+    stuck = (why and found["kind"] != NODES.name) or found.get("status", {}).get("phase") in ("Pending", "Lost")
     why += warnings[-1:] if stuck and "exit_code" not in details else []
     return {"why": why} | details | {"events": events[-_EVENTS:]}
 

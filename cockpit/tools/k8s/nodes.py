@@ -163,9 +163,9 @@ async def _evict(kube: Kube, pod: Json, grace: int | None) -> str | None:
 async def _scaling_up(kube: Kube, budget: drains.Budget) -> list[Offer]:
     owner, status = await objects.top_owner(kube.cluster, budget.pods[0]), budget.found.get("status", {})
     helps = isinstance(budget.found["spec"].get("minAvailable"), int) and "replicas" in owner["spec"]
-    if not helps or (wanted := status.get("desiredHealthy", 0) + 1) <= status.get("expectedPods", 0):
+    others = status.get("expectedPods", 0) - owner.get("status", {}).get("replicas", 0)  # under the same budget
+    if not helps or (replicas := status.get("desiredHealthy", 0) + 1 - max(0, others)) <= owner["spec"]["replicas"]:
         return []
-    replicas = owner["spec"]["replicas"] + wanted - status.get("expectedPods", 0)
     args = {"kind": kinds.word_for(owner), "name": objects.name_of(owner), "namespace": owner["metadata"]["namespace"]}
     label = f"scale {objects.title_of(owner)} up to {replicas}, which lets the drain go on"
     return [Offer(label=label, tool="k8s_scale", args=args | {"replicas": replicas})]

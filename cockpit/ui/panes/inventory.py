@@ -115,7 +115,7 @@ class Inventory(Pane):
         if self.following.state == "forbidden":
             return f"You may not see these {name}.\n{message}", "danger"
         if self.following.state == "partial":
-            return f"There is nothing to show from what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
+            return f"Nothing was found in what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
         return f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"
 
     def _stops(self) -> list[str]:

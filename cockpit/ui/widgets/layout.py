@@ -62,7 +62,8 @@ def column_widths(columns: dict[int, Column], natural: list[int], room: int) -> 
 
     while spare() < 0 and (optional := [index for index in wanted if columns[index].priority > 1]):
         del wanted[max(optional, key=lambda index: columns[index].priority)]
-    if spare() < 0:
+    uncut = sum(natural[index] + 1 for index in wanted) - 1
+    if spare() < 0 or uncut <= room < uncut + len(wanted) - 1:
         gap = 1
     while spare() < 0 and (optional := [index for index in wanted if columns[index].priority]):
         del wanted[optional[-1]]
