@@ -30,7 +30,8 @@ async def converse(terminal: Terminal, far_side: Pty, overhear: Callable[[bytes]
 
     both = [asyncio.create_task(type_in()), asyncio.create_task(show())]
     try:
-        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.gather(*ended)
     finally:
         for task in both:
             task.cancel()

@@ -68,9 +68,10 @@ class PodTerminal:
         self._link, self._received, self._ended = link, link.received(), False
 
     async def read(self) -> bytes:
-        _, data = await anext(self._received, (STDOUT, b""))
-        self._ended = not data
-        return data
+        async for _, data in self._received:
+            return data
+        self._ended = True
+        return b""
 
     async def write(self, data: bytes) -> None:
         await self._link.send(STDIN, data)
