@@ -8,9 +8,10 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from cockpit.artifacts import artifact_result
 from cockpit.charts import chart_text, is_chart
 from cockpit.errors import Offer
-from cockpit.records import Record, Status, ToolInfo
+from cockpit.records import Question, Record, Status, Step, ToolInfo
 from cockpit.text import age, duration, size, visible, visible_block
 
 # Where the reader's width is not known: a table may run wide, but a chart that wraps cannot be read.
@@ -116,7 +117,30 @@ def arguments_text(args: dict[str, Any]) -> str:
 
 
 def headline(record: Record) -> str:
-    return visible(f"{record.tool}: {record.target_text}" if record.target else record.tool)
+    whose = " (run by the agent)" * record.run_by_agent
+    return visible(f"{record.tool}{whose}: {record.target_text}" if record.target else f"{record.tool}{whose}")
+
+
+def step_text(step: Step) -> str:
+    """Its preview is indented, so that nothing in that can pass for another step."""
+    body = [arguments_text(step.args), visible_block(step.preview.text) if step.preview else ""]
+    heading = visible(f"Step {step.number}  {step.tool}: {step.target_text}  ({step.risk})")
+    return "\n".join([heading, *map(_indented, filter(None, body))])
+
+
+def question_text(question: Question) -> str:
+    options = [f"  {number}  {visible(option)}" for number, option in enumerate(question.options, 1)]
+    return "\n".join([visible(question.question), *options])
+
+
+def told(record: Record) -> list[str]:
+    """What operators have said or done that a call's agent must know."""
+    lines = [f"NOTE FROM OPERATOR {note.by}: {note.text}" for note in record.notes]
+    if record.edited:
+        lines.append(f"{record.edited.by} edited the arguments. They are now: {arguments_text(record.args)}")
+    if struck := [str(step.number) for step in record.steps if step.struck]:
+        lines.append(f"The operator struck out step {', '.join(struck)}. Do not do that in another way.")
+    return list(map(visible, lines))
 
 
 def outcome(record: Record) -> str:
@@ -139,11 +163,15 @@ def away_warning(seconds: float) -> str:
     return f"The agent has not asked about this call for {age(seconds)}. It may have moved on."
 
 
+def decided(record: Record) -> str:
+    if record.decided_by is None:
+        return ""
+    verb = "answered" if record.questions else "granted" if record.grant else "approved"
+    return visible(f"{'rejected' if record.status is Status.REJECTED else verb} by {record.decided_by.name}")
+
+
 def record_facts(record: Record) -> dict[str, str]:
-    decision = record.decided_by and (
-        f"{'rejected' if record.status is Status.REJECTED else 'approved'} by "
-        f"{record.decided_by.name} at {record.decided_at}"
-    )
+    decision = record.decided_by and (f"{decided(record)} at {record.decided_at}")
     facts = {
         "Call": f"{record.id}  {record.tool}" + (f"  ({record.risk})" if record.risk else ""),
         "Status": outcome(record) if record.error else f"{record.status}  {record.progress or ''}".rstrip(),
@@ -151,7 +179,11 @@ def record_facts(record: Record) -> dict[str, str]:
         "Reason": record.reason,
         "Workspace": record.workspace,
         "Target": record.target_text,
-        "Arguments": arguments_text(record.args),
+        "Arguments": None if record.steps or record.questions or _is_artifact(record) else arguments_text(record.args),
+        "Edited": record.edited and f"by {record.edited.by}, from {arguments_text(record.edited.asked)}",
+        "Run by": "the agent itself, not by Cockpit" if record.run_by_agent else None,
+        "Part of": record.part_of,
+        "Steps": ", ".join(f"{step.number} {step.state} {step.id or ''}".strip() for step in record.steps),
         "Rule": record.rule,
         "Decision": decision,
         "Took": None if record.duration_ms is None else duration(record.duration_ms),
@@ -171,9 +203,27 @@ def record_text(record: Record, width: int | None = None) -> str:
     parts = [facts_text(record_facts(record))]
     if record.preview:
         parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
-    if record.result is not None:
+    if record.questions:
+        parts.append("Asks\n" + _indented("\n".join(map(question_text, record.questions))))
+    if _is_artifact(record):
+        parts.append(
+            f"{visible(str(record.args.get('title')))}\n{_indented(_artifact_text(record, width and width - 2))}"
+        )
+    elif record.result is not None:
         parts.append("Result\n" + _indented(result_text(record.result, width and width - 2)))
     return "\n\n".join([*parts, *map(offer_text, record.offers)])
+
+
+def _is_artifact(record: Record) -> bool:
+    return record.tool == "emit_execution_artifact" and record.status is Status.OK
+
+
+def _artifact_text(record: Record, width: int | None) -> str:
+    content = str(record.args.get("content"))
+    try:
+        return result_text(artifact_result(content, record.args.get("format", "markdown")), width)
+    except ValueError:  # masking can spoil its shape
+        return visible_block(content)
 
 
 def _indented(text: str) -> str:

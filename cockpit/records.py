@@ -80,6 +80,55 @@ class ShownPreview(Struct, frozen=True, omit_defaults=True):
     diff: str = ""
 
 
+class Step(Struct, frozen=True, kw_only=True):
+    """One call of a plan, as its approver sees it."""
+
+    number: int
+    tool: str
+    args: dict[str, Any]
+    reason: str | None = None
+    workspace: str | None = None
+    target_text: str
+    risk: Risk
+    preview: ShownPreview | None = None
+    confirm: str | None = None
+    protected_by: str | None = None
+    struck: bool = False
+    id: str | None = None  # its own call's, once it has begun
+    status: Status | None = None
+
+    @property
+    def state(self) -> str:
+        return "struck out" if self.struck else str(self.status or "not run")
+
+
+QuestionKind = Literal["confirm", "one_of", "several_of", "text"]
+
+
+class Question(Struct, frozen=True, forbid_unknown_fields=True):
+    question: str
+    kind: QuestionKind | None = None  # one_of where there are options, else confirm
+    options: list[str] = field(default_factory=list)
+
+
+class Answer(Struct, frozen=True):
+    chosen: list[int] = field(default_factory=list)  # options, counted from 1
+    text: str = ""  # or "other"
+
+
+class Note(Struct, frozen=True):
+    """From an operator to an agent."""
+
+    by: str
+    at: str
+    text: str
+
+
+class Edited(Struct, frozen=True):
+    by: str
+    asked: dict[str, Any]  # the arguments as the caller gave them
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """One call, with its secrets masked."""
 
@@ -114,6 +163,13 @@ class Record(Struct, frozen=True, kw_only=True):
     barred: list[str] = field(default_factory=list)  # under two_person, the accounts that may not approve it
     confirmed_at: str | None = None  # under two_person, when the operator who asked confirmed it
     run_by_agent: bool = False  # one of the agent's own tools, which a hook reported: Cockpit does not run it
+    steps: list[Step] = field(default_factory=list)  # a plan's
+    questions: list[Question] = field(default_factory=list)
+    part_of: str | None = None  # the plan or the schedule that made this call
+    branch: str | None = None  # the child run that it belongs to
+    grant: str | None = None  # the one that spared it the prompt
+    edited: Edited | None = None
+    notes: list[Note] = field(default_factory=list)  # only in a reply to the agent
 
     @property
     def target_text(self) -> str:
@@ -128,6 +184,19 @@ def confirmation(records: list[Record]) -> str | None:
         return None
     protector = next((f"{record.protected_by}/" for record in records if record.protected_by), "")
     return protector + counted(len(records), (records[0].target or {}).get("kind", "target"))
+
+
+def plan_confirmation(steps: list[Step]) -> str | None:
+    """The same for the steps of a plan that are not struck out. Irreversible ones are typed singly besides."""
+    kept = [step for step in steps if not step.struck]
+    if not any(step.confirm for step in kept):
+        return None
+    return next((f"{step.protected_by}/" for step in kept if step.protected_by), "") + counted(len(kept), "step")
+
+
+def grant_confirmation(record: Record, pattern: str | None) -> str | None:
+    """A grant for destructive calls is typed as all that it reaches."""
+    return record.confirm and (pattern or record.confirm)
 
 
 class ToolInfo(Struct, frozen=True, kw_only=True):

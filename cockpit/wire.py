@@ -4,8 +4,21 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
+from cockpit.agent_records import AgentInfo, GrantInfo
 from cockpit.errors import Offer
-from cockpit.records import Caller, Column, Event, Finding, Problem, Record, Row, ToolInfo, Verification, ViewInfo
+from cockpit.records import (
+    Answer,
+    Caller,
+    Column,
+    Event,
+    Finding,
+    Problem,
+    Record,
+    Row,
+    ToolInfo,
+    Verification,
+    ViewInfo,
+)
 from cockpit.text import timestamp
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -83,7 +96,11 @@ class Remark(Struct, tag=True):
     workspace: str | None = None  # a note's, if it is only for those who see that one
 
 
-Update = Remark | ServiceState | CallChanged | Waiting | Lines | Printed | Rows | Aimed
+class Agents(Struct, tag=True):
+    agents: list[AgentInfo]
+
+
+Update = Agents | Remark | ServiceState | CallChanged | Waiting | Lines | Printed | Rows | Aimed
 
 
 class ReplyFrame(Struct, omit_defaults=True):
@@ -178,6 +195,8 @@ class Review(Struct):
     outdated: str | None  # set where the target has changed, or could not be looked at again
     away_seconds: float | None  # set once the agent has not asked for so long that the approver must know
     refusal: Problem | None = None  # why this operator cannot approve it
+    no_grant: str | None = None  # why more like it cannot be allowed
+    pattern: str | None = None  # for just its own target, where a grant may take a pattern
 
 
 class GetReview(Request[Review]):
@@ -192,6 +211,54 @@ class Approve(Request[list[Record]]):
     ids: list[str]
     answer: str
     told_away: bool = False
+    struck: list[int] = field(default_factory=list)  # a plan's steps that are not to run
+    typed: dict[int, str] = field(default_factory=dict)  # the names of its irreversible ones
+
+
+class ApproveMore(Request[GrantInfo]):
+    """Approve an agent's call, and grant it more like that one."""
+
+    id: str
+    answer: str
+    pattern: str | None = None  # None for the same target only
+    uses: int = 10
+    seconds: float = 1800
+    told_away: bool = False
+
+
+class EditCall(Request[Review]):
+    """Change a waiting call's arguments; an empty text removes one. It goes on waiting."""
+
+    id: str
+    texts: dict[str, str]
+
+
+class Respond(Request[Record]):
+    id: str
+    answers: list[Answer]
+
+
+class GetAgents(Request[list[AgentInfo]]):
+    pass
+
+
+class WatchAgents(Request[None]):
+    pass
+
+
+class Steer(Request[None]):
+    """What is left out stays as it is. With no `agent`, an agent means itself, and can only enter plan mode."""
+
+    agent: Caller | None = None
+    paused: bool | None = None
+    plan_mode: bool | None = None
+    note: str | None = None
+    disconnect: bool = False
+
+
+class Remove(Request[None]):
+    kind: Literal["grant", "schedule", "note"]
+    id: str
 
 
 class Reject(Request[Record]):

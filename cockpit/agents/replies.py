@@ -1,6 +1,6 @@
 """A call's record in a few words, written for a model: what happened, and what to do next."""
 
-from cockpit.display import headline, replay_note, result_text
+from cockpit.display import decided, headline, replay_note, result_text, told
 from cockpit.records import Record, Status
 from cockpit.text import visible
 
@@ -14,24 +14,32 @@ _NEXT = {
     Status.UNKNOWN: "Read the target's state first. A repeat always needs approval.",
     Status.PARTIAL: "Only some targets were done. Deal with the others one by one.",
 }
+_STOPPED_PLAN = "Do not repeat the steps that were done. Mend the cause, and propose the rest anew."
 
 
 def reply_text(record: Record) -> str:
+    """Operators' words come before any result, which could imitate them."""
+    state, _, rest = _outcome(record).partition("\n")
+    return "\n".join(filter(None, [state, *told(record), rest]))
+
+
+def _outcome(record: Record) -> str:
     call = f"{headline(record)} (id {record.id})"
     wait = f'Call cockpit_wait with id "{record.id}"'
     if record.status is Status.PENDING:
+        wanted = "answer" if record.questions else "approval"
         return (
-            f"NOT RUN YET. {call} is waiting for an operator's approval until {record.expires_at}. "
+            f"NOT RUN YET. {call} is waiting for an operator's {wanted} until {record.expires_at}. "
             f"{wait} to keep waiting, or cockpit_withdraw to drop it. Do not say that it is done."
         )
     if record.status is Status.RUNNING:
         return f"STILL RUNNING. {call}. {visible(record.progress or '')} {wait} for its outcome."
-    approved = f", approved by {record.decided_by.name}" if record.decided_by and record.status is Status.OK else ""
+    approved = f", {decided(record)}" if record.decided_by and record.status is Status.OK else ""
     lines = [
         f"{record.status.upper()}. {call}{approved}.",
         visible(record.error.text) if record.error else "",
         replay_note(record) if record.replayed else "",
         result_text(record.result),
-        _NEXT.get(record.status),
+        _STOPPED_PLAN if record.steps and record.status is Status.PARTIAL else _NEXT.get(record.status),
     ]
     return "\n".join(filter(None, lines))

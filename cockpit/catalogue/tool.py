@@ -31,6 +31,8 @@ class Preview:
     inverse: Offer | None = None  # the call that truly undoes it
     risk: Risk | None = None  # can only raise the tool's
     pinned: Any = None  # handed to the tool when it runs
+    asks: str = ""  # why nothing skips this call's prompt
+    terms: dict[str, Any] = field(default_factory=dict)  # fields of a plan's or a question's record
 
 
 @dataclass

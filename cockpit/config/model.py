@@ -15,6 +15,7 @@ from cockpit.config.personal import Personal
 
 Runtime = Literal["auto", "podman", "docker", "container"]
 Patterns = tuple[str, ...] | None
+Count = Annotated[int, Meta(ge=1)]
 
 DEFAULT_THEME = "night"
 
@@ -73,6 +74,8 @@ class Agent(Struct, frozen=True, kw_only=True):
     require_approval: tuple[str, ...] = ()
     auto_approve: tuple[str, ...] = ()
     hook_mode: Literal["observe", "gate"] = "observe"
+    calls_per_minute: Count | None = None
+    waiting_calls: Count | None = None
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -80,6 +83,16 @@ class Limits(Struct, frozen=True, kw_only=True):
     approval_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 900
     away_seconds: Annotated[float, Meta(ge=0)] = 120
     idle_seconds: Annotated[float, Meta(gt=0)] = 1800
+    calls_per_minute: Count = 1200  # this and the next are each agent's, unless its own table says otherwise
+    waiting_calls: Count = 20
+
+
+class PolicyHook(Struct, frozen=True, kw_only=True):
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+    when: Literal["before", "after"] = "before"
+    tools: Patterns = None
+    changes_only: bool = False
+    timeout: Annotated[float, Meta(gt=0, le=60)] = 5
 
 
 class LogSettings(Struct, frozen=True, kw_only=True):
@@ -100,6 +113,7 @@ class Config(Personal, frozen=True, kw_only=True):
     access: Access | None = None
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     assistant: Assistant | None = None
+    policy_hooks: dict[str, PolicyHook] = field(default_factory=dict)
     log: LogSettings = field(default_factory=LogSettings)
 
     def rights(self, account: Account) -> Rights:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from cockpit.catalogue.arguments import Args, parse
+from cockpit.catalogue.desk import AtDesk
 from cockpit.catalogue.registry import Catalogue
 from cockpit.catalogue.target import Nowhere, Target
 from cockpit.catalogue.tool import Tool
@@ -71,7 +72,7 @@ class Admission:
         return next((each.name for each in self.guardians if each.two_person), None)
 
     def decide(self, risk: Risk) -> policy.Decision:
-        if risk.typed and self.two_person_by:
+        if policy.takes_two(self.tool, risk) and self.two_person_by:
             return policy.second_person(risk, self.two_person_by)
         return policy.decide(self.config, self.requester.caller, self.tool, risk, self.protected_by, self.stands_for)
 
@@ -79,6 +80,7 @@ class Admission:
         name = name or self.subject
         noun = self.args.noun()
         text = " ".join(filter(None, (noun, name, self.target.place))) if name else self.target.place.partition(" ")[2]
+        text = name if name and name == self.target.explicit.get("host") else text
         named = {"name": name} if name else {}
         return {"text": text, "kind": noun or self.tool.noun} | named | self.target.explicit | self.target.details
 
@@ -107,9 +109,11 @@ class Admission:
 
     def again(self, config: Config) -> "Admission":
         """The same call under the config as it is now."""
-        where = {"workspace": self.target.workspace.name} | self.target.explicit
+        where = {"workspace": self.target.workspace.name or None} | self.target.explicit
         fresh = aim(config, self.requester, self.tool, msgspec.to_builtins(self.args) | where, self.catalogue)
         fresh.check_scope()
+        if isinstance(self.target, AtDesk) and isinstance(fresh.target, AtDesk):
+            fresh.target.desk = self.target.desk
         return fresh
 
 
@@ -175,6 +179,10 @@ def aim(
     args = parse(tool.name, tool.arguments, supplied)
     if tool.target is Nowhere and args.workspace is None:
         return Admission(config, requester, tool, args, Nowhere(Workspace(), requester.environment), catalogue)
+    if tool.target is AtDesk:  # its workspace only says who sees the call
+        possible = workspaces_for(config, requester, args.workspace)
+        desk = AtDesk(possible[0] if len(possible) == 1 else Workspace(), requester.environment)
+        return Admission(config, requester, tool, args, desk, catalogue)
     targets, refusals = [], []
     for workspace in workspaces_for(config, requester, args.workspace):
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from cockpit.agent_records import GrantInfo
 from cockpit.config.access import EVERY
 from cockpit.display import away_warning
 from cockpit.errors import CockpitError, Refusal
@@ -15,10 +16,11 @@ from cockpit.gate.admission import Admission
 from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.gate.gate import Gate, expire
 from cockpit.gate.requester import Requester
-from cockpit.records import Problem, Record, Status, confirmation
+from cockpit.gate.supervision import editing, grants, verdicts
+from cockpit.records import Answer, Problem, Record, Status, confirmation, grant_confirmation
 from cockpit.text import epoch, timestamp
 from cockpit.threads import in_thread
-from cockpit.wire import Review
+from cockpit.wire import Approve, ApproveMore, Review
 
 _LOOK_SECONDS = 3
 
@@ -44,7 +46,11 @@ class Approvals:
         requester.require_operator("approve or reject")
         ((call, admission),) = await self._pending(requester, [call_id])
         outdated = await _look_again(call, admission)
+        admission = call.admission or admission
+        call.reviewers.add(requester.run)
         review = Review(call.record, outdated, _away(call, admission))
+        review.no_grant = grants.why_no_grant(admission, call.record)
+        review.pattern = grants.own_pattern(admission, call.record)
         try:
             requester.require_operator_of(call.record.workspace, "approve")
             if not _confirms_own(requester, call.record):
@@ -60,30 +66,62 @@ class Approvals:
         await self._gate.journal.log.add_event("reveal", {"call": call_id, "by": requester.caller})
         return {key: value for key, value in msgspec.to_builtins(admission.args).items() if value is not None}
 
-    async def approve(self, requester: Requester, ids: list[str], answer: str, *, told_away: bool) -> list[Record]:
+    async def approve(self, requester: Requester, asked: Approve) -> list[Record]:
         requester.require_hands("approve")
-        pending = await self._pending(requester, list(dict.fromkeys(ids)), to="approve")
-        records = [call.record for call, _ in pending]
-        alike = {(record.caller, record.tool) for record in records}
-        if not records or (len(records) > 1 and alike != {(requester.caller, records[0].tool)}):
+        pending = await self._pending(requester, list(dict.fromkeys(asked.ids)), to="approve")
+        records = [verdicts.with_steps_struck(call.record, asked.struck, asked.typed) for call, _ in pending]
+        alike = {(record.caller, record.tool, bool(record.steps)) for record in records}
+        if not records or (len(records) > 1 and alike != {(requester.caller, records[0].tool, False)}):
             raise CockpitError("usage", "Only your own calls of one tool can be confirmed together.")
-        seconded = [each for each in records if not _confirms_own(requester, each)]
-        for record in seconded:
-            two_person.require_second_person(record, requester.account)
         for call, admission in pending:
-            self._gate.require_open(call.record)
-            if not told_away and (away := _away(call, admission)) is not None:
-                raise Refusal("agent_away", away_warning(away))
-        wanted = confirmation(records)
-        if answer.strip() != wanted if wanted else answer.strip().lower() not in ("y", "yes"):
-            raise Refusal("wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits.")
-        for call, _ in pending:
-            if call.record in seconded:
-                call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
-            else:
+            self._require_approvable(requester, call, admission, told_away=asked.told_away)
+        _require_answer(asked.answer, confirmation(records))
+        for (call, _), record in zip(pending, records, strict=True):
+            call.record = record
+            if _confirms_own(requester, record):
                 call.note(confirmed_at=timestamp())
                 call.holders.add(FOR_GOOD)  # it goes on waiting while its caller looks for the second person
+            else:
+                call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
         return [await self._told(call) for call, _ in pending]
+
+    async def approve_more(self, requester: Requester, asked: ApproveMore) -> GrantInfo:
+        requester.require_hands("grant anything")
+        ((call, admission),) = await self._pending(requester, [asked.id], to="grant anything")
+        grant = grants.draft_grant(requester, admission, call.record, asked)
+        self._require_approvable(requester, call, admission, told_away=asked.told_away)
+        _require_answer(asked.answer, grant_confirmation(call.record, asked.pattern))
+        call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
+        await self._gate.journal.log.add_event("grant", {"call": asked.id, "by": requester.caller, "grant": grant.info})
+        self._gate.oversight.grants.add(grant)
+        await self._told(call)
+        return grant.info
+
+    async def edit(self, requester: Requester, call_id: str, texts: dict[str, str]) -> Review:
+        requester.require_hands("edit a call")
+        ((call, admission),) = await self._pending(requester, [call_id], to="edit a call")
+        await editing.edit(self._gate, requester, call, admission, texts)
+        return await self.review(requester, call_id)
+
+    async def respond(self, requester: Requester, call_id: str, answers: list[Answer]) -> Record:
+        requester.require_hands("answer a question")
+        ((call, _),) = await self._pending(requester, [call_id], to="answer a question")
+        verdicts.check_answers(call.record, answers)
+        call.answers = answers
+        call.move(Status.RUNNING, decided_by=requester.caller, decided_at=timestamp())
+        return await call.reaches(lambda record: record.status.final)
+
+    def _require_approvable(self, requester: Requester, call: Call, admission: Admission, *, told_away: bool) -> None:
+        record = call.record
+        if record.questions:
+            raise CockpitError("usage", f"Call {record.id} is a question. Answer it with `cockpit answer {record.id}`.")
+        if record.edited and requester.run not in call.reviewers:
+            raise Refusal("edited", f"{record.edited.by} has edited this call since you saw it. Open it again.")
+        if not _confirms_own(requester, record):
+            two_person.require_second_person(record, requester.account)
+        self._gate.require_open(record)
+        if not told_away and (away := _away(call, admission)) is not None:
+            raise Refusal("agent_away", away_warning(away))
 
     async def _told(self, call: Call) -> Record:
         """Once the log has what was just decided."""
@@ -160,6 +198,11 @@ class Approvals:
         return found
 
 
+def _require_answer(answer: str, wanted: str | None) -> None:
+    if answer.strip() != wanted if wanted else answer.strip().lower() not in ("y", "yes"):
+        raise Refusal("wrong_answer", f"That is not {wanted or 'y'!r}. Nothing ran, and the call still waits.")
+
+
 def _confirms_own(requester: Requester, record: Record) -> bool:
     return two_person.awaits_its_caller(record) and record.caller == requester.caller
 
@@ -175,14 +218,15 @@ async def _look_again(call: Call, admission: Admission) -> str | None:
         if isinstance(error, CockpitError) and error.code == "changed_since_preview":
             return "The target has changed since this was asked, so approving it will do nothing."
         return f"The target could not be looked at again. These facts are from {call.record.requested_at}."
-    if now is not None and call.waiting:
+    if now is not None and call.waiting and call.admission is admission:
         call.note(preview=preview.shown(now, admission))
     return None
 
 
 def _away(call: Call, admission: Admission) -> float | None:
     away = call.away_seconds()
-    return away if away > admission.config.limits.away_seconds and not call.record.caller.is_operator else None
+    unattended = call.record.caller.is_operator or call.record.part_of
+    return away if away > admission.config.limits.away_seconds and not unattended else None
 
 
 def no_such_call(call_id: str) -> CockpitError:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cockpit.catalogue.terminal import Terminal
 from cockpit.catalogue.tool import Preview
 from cockpit.gate.admission import Admission
-from cockpit.records import Problem, Record, Status
+from cockpit.records import Answer, Problem, Record, Status
 
 _ENDS_UNRUN = {Status.REFUSED, Status.EXPIRED, Status.WITHDRAWN}
 # None is a call that is still being previewed. Nothing leads back, so no call runs twice.
@@ -32,6 +32,9 @@ class Call:
         self.status: Status | None = None
         self.published: Record | None = None  # what callers may be told: it is in the log
         self.preview: Preview | None = None
+        self.answers: list[Answer] = []
+        self.editors: list[str] = []  # their accounts
+        self.reviewers: set[str] = set()  # the runs that have been shown it since it was last edited
         self.holders: set[str] = set()  # the runs that still want it
         self.askers: Counter[str] = Counter()  # the runs that are waiting on it now
         self.last_asked = time.time()

@@ -40,6 +40,10 @@ def load_against(home: Home, catalogue: Catalogue) -> Config:
                     raise Mistake(f"workspaces.{workspace.name}.domains holds {domain!r}, which is no domain.{cure}")
         for name, agent in (config.agents or {}).items():
             _check_agent(f"agents.{name}", agent, catalogue)
+        for name, hook in config.policy_hooks.items():
+            if idle := [entry for entry in hook.tools or () if not _may_select(entry, catalogue)]:
+                cure = suggestion(idle[0], (tool.name for tool in catalogue))
+                raise Mistake(f"policy_hooks.{name}.tools holds {idle[0]!r}, which matches no tool.{cure}")
         check_personal(config, catalogue)
     except Mistake as mistake:
         raise in_file(home.config_file, mistake) from None
@@ -66,3 +70,8 @@ def _check_agent(where: str, agent: Agent, catalogue: Catalogue) -> None:
             raise Mistake(
                 f"{where}.auto_approve holds {entry!r}, but {tool.risk} calls always need approval. Remove it."
             )
+
+
+def _may_select(entry: str, catalogue: Catalogue) -> bool:
+    """Another server's tools are not known until it runs."""
+    return entry.startswith("mcp__") or any(selects(entry, tool) for tool in catalogue)

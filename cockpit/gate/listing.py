@@ -1,6 +1,7 @@
 """The catalogue as it stands for one caller: what can run here, and what the gate would say."""
 
 from cockpit.catalogue.arguments import input_schema, parameters
+from cockpit.catalogue.desk import AtDesk
 from cockpit.catalogue.registry import Catalogue
 from cockpit.catalogue.target import Nowhere, Target
 from cockpit.catalogue.tool import Tool
@@ -57,7 +58,8 @@ def list_tools(
         workspaces = seen
         try:
             policy.require_offered(config, requester.caller, tool)
-            workspaces = [Workspace()] if tool.target is Nowhere else workspaces_for(config, requester, workspace)
+            anywhere = tool.target in (Nowhere, AtDesk)
+            workspaces = [Workspace()] if anywhere else workspaces_for(config, requester, workspace)
             usable = [each for each in workspaces if targets_in.unavailable(tool, each) is None]
             targets = [target for each in usable for target in targets_in(tool, each)]
             # Where it cannot run, still say what its own workspace would decide.
@@ -107,7 +109,11 @@ def _decision(config: Config, requester: Requester, tool: Tool, guarding: list[W
     locked = [f"workspace {each.name}" for each in guarding if each.read_only] + ["this screen"] * requester.read_only
     if tool.risk.changes and locked:
         return Decision("deny", f"{locked[0]} is read-only")
-    if tool.risk.typed and (paired := next((each.name for each in guarding if each.two_person), None)):
+    if policy.takes_two(tool, tool.risk) and (
+        paired := next((each.name for each in guarding if each.two_person), None)
+    ):
         return policy.second_person(tool.risk, paired)
+    if tool.target is AtDesk and tool.must_ask:
+        return Decision("ask", tool.must_ask)
     protector = next((each.name for each in guarding if each.protected), None)
     return policy.decide(config, requester.caller, tool, tool.risk, protector)

@@ -79,8 +79,24 @@ def require_not_just_viewing(config: Config, account: Account, tool: Tool, risk:
             raise not_permitted(account, f"use {tool.name}", workspace or None)
 
 
+def takes_two(tool: Tool, risk: Risk) -> bool:
+    """Under `two_person`. In a shell one could do anything destructive unseen."""
+    return risk.typed or (risk.changes and tool.interactive)
+
+
 def second_person(risk: Risk, workspace: str) -> Decision:
-    return Decision("ask", f"{risk} calls in workspace {workspace} need a second person")
+    calls = f"{risk} calls" if risk.typed else "shells"
+    return Decision("ask", f"{calls} in workspace {workspace} need a second person")
+
+
+def insists(agent: Agent, caller: Caller, tool: Tool, stands_for: Sequence[Tool]) -> str | None:
+    """The rule, if there is one, that beats both `auto_approve` and grants."""
+    table = f"[agents.{caller.name}]"
+    if entry := _entry_for(tool, agent.require_approval):
+        return f"{entry!r} is in require_approval of {table}"
+    if found := _inherited(agent.require_approval, stands_for):
+        return f"it does the job of {found[1]}, and {found[0]!r} is in require_approval of {table}"
+    return tool.must_ask or None
 
 
 def decide(
@@ -95,12 +111,8 @@ def decide(
     agent, table = known_agent(config, caller), f"[agents.{caller.name}]"
     if tool.name in ALWAYS_OFFERED:
         return Decision("allow", "always offered")
-    if tool.must_ask:
-        return Decision("ask", tool.must_ask)
-    if entry := _entry_for(tool, agent.require_approval):
-        return Decision("ask", f"{entry!r} is in require_approval of {table}")
-    if found := _inherited(agent.require_approval, stands_for):
-        return Decision("ask", f"it does the job of {found[1]}, and {found[0]!r} is in require_approval of {table}")
+    if rule := insists(agent, caller, tool, stands_for):
+        return Decision("ask", rule)
     if job := next((each for each in stands_for if each.agent_asks and each.name not in agent.auto_approve), None):
         return Decision("ask", f"it does the job of {job.name}, which needs approval")
     if not risk.changes and not tool.agent_asks:

@@ -3,7 +3,7 @@
 import asyncio
 
 from cockpit.catalogue.tool import Preview
-from cockpit.display import arguments_text, facts_text
+from cockpit.display import arguments_text, facts_text, step_text
 from cockpit.errors import CockpitError, Offer, Refusal, explained
 from cockpit.gate import follow_up
 from cockpit.gate.admission import Admission
@@ -60,13 +60,14 @@ def shown(preview: Preview | CockpitError, admission: Admission) -> ShownPreview
 
     summary, command, warnings = (part(preview.summary), part(preview.command), list(map(part, preview.warnings)))
     facts = {label: part(text) for label, text in preview.facts.items()}
-    if admission.risk.changes and not failed:
+    if admission.risk.changes and not failed and "steps" not in preview.terms:
         undo = undo_of(preview, admission)
         facts["Undo"] = part(undo["label"]) if undo else "none"
     diff = visible_block(redactor.text(preview.diff).rstrip("\n"))
     cut, diff = cut or len(diff) > _LONGEST_DIFF, diff[:_LONGEST_DIFF]
     warnings += ["The preview is cut short."] * cut
     lines = [summary, *(f"! {warning}" for warning in warnings), facts_text(facts), diff, command and f"$ {command}"]
+    lines += map(step_text, preview.terms.get("steps", ()))
     return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut, diff)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from cockpit.gate.call import Call
 from cockpit.gate.requester import Requester
-from cockpit.records import Record, Status
+from cockpit.records import Caller, Record, Status
 from cockpit.text import timestamp
 
 _COLLECT_SECONDS = 300
@@ -27,6 +27,9 @@ class Queue:
     @property
     def busy(self) -> bool:
         return not all(call.finished for call in self.calls.values())
+
+    def count_waiting(self, caller: Caller) -> int:
+        return sum(call.status is Status.PENDING and call.record.caller == caller for call in self.calls.values())
 
     def add(self, call: Call, repeat_key: Hashable | None) -> None:
         self.calls[call.record.id] = call

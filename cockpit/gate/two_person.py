@@ -3,12 +3,13 @@
 from cockpit.config.access import Account
 from cockpit.errors import Refusal
 from cockpit.gate.admission import Admission
+from cockpit.gate.policy import takes_two
 from cockpit.records import Record, Risk
 
 
 def barred(admission: Admission, risk: Risk) -> list[str]:
     """The accounts that may not approve a call; none where the rule does not hold."""
-    if not risk.typed or not admission.two_person_by:
+    if not takes_two(admission.tool, risk) or not admission.two_person_by:
         return []
     caller = admission.requester.caller
     agent = None if caller.is_operator else admission.config.agent(caller.name)
@@ -23,6 +24,7 @@ def awaits_its_caller(record: Record) -> bool:
 def require_second_person(record: Record, approver: Account) -> None:
     if approver.name in record.barred:
         mine = "your own call" if record.caller.is_operator else f"a call of your agent {record.caller.name}"
+        mine = "a call that you have had a hand in" if record.edited else mine
         raise Refusal(
             "two_person",
             f"This is {mine}, and it needs a second person. Ask another operator to run `cockpit approve {record.id}`.",

@@ -13,18 +13,21 @@ class Sight(NamedTuple):
     caller: Caller | None = None  # whose own calls are always seen
 
     def covers(self, record: Record) -> bool:
-        return self._owns(record) or self.rights.may_see(record.workspace)
+        return self.sees(record.caller, record.workspace)
+
+    def sees(self, caller: Caller, workspace: str | None) -> bool:
+        return self.owns(caller) or self.rights.may_see(workspace)
 
     def shown(self, record: Record) -> Record:
         """What a command printed is for those who could have run it."""
-        whole = self._owns(record) or self.rights.may_operate(record.workspace)
+        whole = self.owns(record.caller) or self.rights.may_operate(record.workspace)
         return record if whole else replace(record, result=None, progress=None, offers=[], undo=None)
 
-    def _owns(self, record: Record) -> bool:
+    def owns(self, caller: Caller) -> bool:
         """A person also owns the calls of the agents that run as their account."""
         if self.caller is None or not self.caller.is_operator:
-            return record.caller == self.caller
-        return (record.caller.name if record.caller.is_operator else record.caller.account) == self.caller.name
+            return caller == self.caller
+        return (caller.name if caller.is_operator else caller.account) == self.caller.name
 
     def condition(self) -> tuple[str, list[str | None]]:
         if EVERY in self.rights.sees:

@@ -69,7 +69,8 @@ class Log:
             changes = record.risk is not None and record.risk.changes
             database.execute(
                 "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET last_seq = excluded.last_seq, status = excluded.status",
+                "ON CONFLICT (id) DO UPDATE "
+                "SET last_seq = excluded.last_seq, status = excluded.status, changes = excluded.changes",
                 (seq, seq, record.id, record.requested_at, record.caller.name, record.status, changes),
             )
             database.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (seq, search.words(record)))

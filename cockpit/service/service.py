@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec import structs
 
 from cockpit import __version__
+from cockpit.agent_records import Memory, Schedule
 from cockpit.backends.environment import Backends, Environment
 from cockpit.catalogue.registry import Catalogue
 from cockpit.config.access import UNLIMITED, Account
@@ -17,22 +19,30 @@ from cockpit.config.home import Home
 from cockpit.config.model import DEFAULT_THEME, Config, Limits
 from cockpit.config.variables import FOLLOWED, followed_variables
 from cockpit.errors import Refusal
+from cockpit.gate.admission import Admission
 from cockpit.gate.approvals import Approvals
+from cockpit.gate.call import Call
 from cockpit.gate.freeze import Freeze
 from cockpit.gate.gate import Gate
 from cockpit.gate.journal import Journal
 from cockpit.gate.requester import Requester
+from cockpit.gate.supervision.desk import CallDesk
+from cockpit.gate.supervision.kept import Kept
+from cockpit.gate.supervision.oversight import Oversight
+from cockpit.gate.supervision.schedules import Schedules
 from cockpit.inventory.feeds import Feeds
 from cockpit.log.forward import Forwarder
 from cockpit.log.store import Log, short_id
-from cockpit.service import door
+from cockpit.service import doctor, door
 from cockpit.service.clients import Attached, Clients
 from cockpit.service.live_config import LiveConfig
 from cockpit.service.notify import Notifier
+from cockpit.service.supervision import Supervision
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Hello, ServiceState
 
+_CALLING = ("mcp", "call", "ask")  # the programs through which an agent works
 _TICK_SECONDS = 1
 _LAST_FORWARD_SECONDS = 3
 
@@ -46,9 +56,15 @@ class Service:
         self.forwarder = Forwarder(self.log)
         self.clients = Clients(self.log)
         self.config = LiveConfig(home, catalogue, self._config_changed)
+        oversight, freeze = Oversight(home, self.log, self.state_changed), Freeze(home.state_dir)
         self.gate = Gate(
-            catalogue, self.config.current, Journal(self.log), Freeze(home.state_dir), self.backends.redactor
+            catalogue, self.config.current, Journal(self.log), freeze, self.backends.redactor, oversight, self._desk_for
         )
+        self.gate.journal.listeners.add(oversight.runs.call_changed)
+        self.gate.journal.listeners.add(lambda record: oversight.hooks.after(self.config.good, catalogue, record))
+        self.schedules = Schedules(home.state_dir, self.gate, self._creator_of)
+        self.notebook = Kept(home.state_dir / "agent-notes.json", list[Memory], oversight.changed)
+        self.supervision = Supervision(self)
         self.approvals = Approvals(self.gate)
         self.feeds = Feeds()
         self.gate.journal.listeners.add(self.feeds.call_changed)
@@ -73,7 +89,8 @@ class Service:
         while not self.stopping.is_set():
             await self.config.refresh()
             await self.gate.journal.catch_up()
-            if self.clients.attached or self.gate.queue.busy or self.backends.busy:
+            await self.schedules.tick(time.time())
+            if self.clients.attached or self.gate.queue.busy or self.backends.busy or self.schedules.busy:
                 self._last_used = time.time()
             limits = self.config.good.limits if self.config.good else Limits()
             if exit_when_idle and time.time() - self._last_used > limits.idle_seconds:
@@ -85,6 +102,7 @@ class Service:
         self.feeds.close()
         await self.notifier.close()
         await self.gate.close()
+        await self.gate.oversight.hooks.close()
         await self.gate.journal.catch_up()
         self._forwarding.cancel()
         with suppress(TimeoutError):
@@ -108,6 +126,8 @@ class Service:
         if hello.program != "hook":  # which has no default targets, and must be quick
             await in_thread(self._pin_defaults, environment)
         self.clients.attached[run] = Attached(requester, hello.program[:40], hang_up)
+        if not caller.is_operator and hello.program in _CALLING:
+            self.gate.oversight.runs.attach(caller, run, hello.program)
         self.state_changed()
         return requester
 
@@ -115,6 +135,7 @@ class Service:
         del self.clients.attached[requester.run]
         self._last_used = time.time()
         self.gate.queue.disconnect(requester.run)
+        self.gate.oversight.runs.detach(requester.run)
         self.state_changed()
 
     def environment(self) -> Environment:
@@ -127,12 +148,14 @@ class Service:
 
     def problems(self, requester: Requester | None = None) -> list[str]:
         """They quote the config, which is not for an agent on a shared service."""
-        found = (self.config.problem, self.log.problem, self.forwarder.problem)
+        oversight = self.gate.oversight
+        parts = (self.config, self.log, self.forwarder, oversight.standings.kept, self.schedules.kept, self.notebook)
+        found = [*(each.problem for each in parts), *oversight.hooks.problems(self.config.good)]
         return [] if requester and requester.confined else list(map(self.backends.redactor.text, filter(None, found)))
 
     def state(self, requester: Requester | None = None) -> ServiceState:
         config, rights = self.config.good, requester.rights if requester else UNLIMITED
-        calling = (each.requester.caller for each in self.clients.attached.values() if each.program in ("mcp", "call"))
+        calling = (each.requester.caller for each in self.clients.attached.values() if each.program in _CALLING)
         return ServiceState(
             frozen=self.gate.freeze.on,
             agents=sorted({caller.name for caller in calling if not caller.is_operator}),
@@ -167,6 +190,17 @@ class Service:
                 if not (requester and requester.confined) or each.caller == requester.caller
             ],
         }
+
+    def _desk_for(self, call: Call, admission: Admission) -> CallDesk:
+        return CallDesk(self.gate, self.schedules, self.notebook, partial(doctor.findings, self), call, admission)
+
+    async def _creator_of(self, schedule: Schedule) -> Requester:
+        """With the rights that they have now."""
+        account, config = await in_thread(Account.of, schedule.uid), await self.config.current()
+        rights = door.require_known(config, account)
+        if door.identify(config, account, schedule.creator) != schedule.creator:
+            raise Refusal("access_changed", "Its creator is no longer known by that name. Schedule it again.")
+        return Requester(schedule.creator, schedule.id, self.environment(), False, account, rights, self.shared)
 
     async def _forward(self) -> None:
         before = self.forwarder.problem

@@ -27,6 +27,11 @@ async def _attend(
     return await queue.attend(call, exchange.requester, wait=wait, holder=holder, tell=tell, until_asked=until_asked)
 
 
+def _with_notes(exchange: Exchange, record: Record) -> Record:
+    """No model reads what a hook is told of a call."""
+    return record if record.run_by_agent else exchange.service.gate.oversight.standings.with_notes(record)
+
+
 def _holder(exchange: Exchange, tied: bool) -> str:
     return exchange.requester.run if tied else FOR_GOOD
 
@@ -49,13 +54,14 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
     replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
     wait = 0 if call.admission and call.admission.tool.interactive else request.wait  # it waits for Attach
     record = await _attend(exchange, call, wait, holder, until_asked=operator)
-    return structs.replace(record, replayed=replayed)
+    return _with_notes(exchange, structs.replace(record, replayed=replayed))
 
 
 @handles
 async def wait(exchange: Exchange, request: wire.Wait) -> Record:
     record, call = await _own(exchange, request.id)
-    return await _attend(exchange, call, request.wait, _holder(exchange, request.tied)) if call else record
+    record = await _attend(exchange, call, request.wait, _holder(exchange, request.tied)) if call else record
+    return _with_notes(exchange, record)
 
 
 @handles
@@ -104,8 +110,7 @@ async def reveal(exchange: Exchange, request: wire.Reveal) -> dict[str, Any]:
 
 @handles
 async def approve(exchange: Exchange, request: wire.Approve) -> list[Record]:
-    approvals = exchange.service.approvals
-    return await approvals.approve(exchange.requester, request.ids, request.answer, told_away=request.told_away)
+    return await exchange.service.approvals.approve(exchange.requester, request)
 
 
 @handles

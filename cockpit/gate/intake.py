@@ -1,0 +1,90 @@
+"""Taking a request in: steps 1 to 3, and its record as far as they got. It blocks, so it runs off the event loop."""
+
+import logging
+import traceback
+from typing import NamedTuple
+
+from cockpit.catalogue.arguments import from_texts, invalid, too_deep
+from cockpit.catalogue.registry import Catalogue
+from cockpit.catalogue.search import unknown_tool
+from cockpit.catalogue.tool import Tool
+from cockpit.config.model import Config
+from cockpit.errors import CockpitError, Refusal, explained
+from cockpit.gate import output
+from cockpit.gate.admission import Admission, aim
+from cockpit.gate.listing import list_tools
+from cockpit.gate.requester import Requester
+from cockpit.records import Record, Status
+from cockpit.redaction import Redactor
+from cockpit.text import timestamp
+from cockpit.wire import Submit
+
+_LOGGED_ARGS = 20_000
+
+
+class Intake(NamedTuple):
+    record: Record
+    admission: Admission | None
+    refusal: CockpitError | None
+
+    def admitted(self) -> Admission:
+        if self.refusal is not None:
+            raise self.refusal
+        assert self.admission is not None
+        return self.admission
+
+
+def take_in(
+    catalogue: Catalogue, config: Config | CockpitError, requester: Requester, request: Submit, stand_in: Tool | None
+) -> Intake:
+    redactor = requester.environment.backends.redactor
+    tool, admission, refusal = stand_in or catalogue.get(request.tool), None, None
+    supplied = request.args | (from_texts(tool.arguments, request.texts) if tool else request.texts)
+    try:
+        if too_deep(supplied):
+            supplied = {}
+            raise invalid("The arguments are nested too deeply.")
+        if isinstance(config, CockpitError):
+            raise config
+        if tool is None:
+            listed = list_tools(catalogue, config, requester, None, frozen=False)
+            raise unknown_tool(request.tool, [each for each in listed if each.decision != "deny"])
+        admission = aim(config, requester, tool, supplied, catalogue)
+        if plainly := getattr(admission.args, "plainly", lambda: None)():  # another tool's name and arguments
+            where = {"workspace": admission.target.workspace.name, "reason": admission.args.reason}
+            tool, supplied = catalogue.get(plainly[0]), plainly[1] | where | admission.target.explicit
+            assert tool is not None
+            admission = aim(config, requester, tool, supplied, catalogue)
+        admission.check_scope()
+        if request.reads_only and admission.risk.changes:
+            raise Refusal(
+                "not_a_read", f"{tool.name} is {admission.risk}, not a read. Use cockpit_change, with a reason."
+            )
+    except Exception as error:
+        refusal = reported(error, redactor)
+    masked = output.shrunk(redactor.value(supplied), _LOGGED_ARGS)
+    reason, workspace = masked.pop("reason", None), masked.pop("workspace", None)
+    workspace = admission.target.workspace.name if admission else workspace
+    record = Record(
+        id="",
+        tool=redactor.text(tool.name if tool else request.tool)[:100],
+        args=masked,
+        caller=requester.caller,
+        run=requester.run,
+        reason=reason if isinstance(reason, str) else None,
+        workspace=workspace if workspace and isinstance(workspace, str) else None,
+        target=redactor.value(admission.describe_target()) if admission else None,
+        risk=admission.risk if admission else tool.risk if tool else None,
+        status=Status.PENDING,
+        requested_at=timestamp(),
+        run_by_agent=stand_in is not None,
+    )
+    return Intake(record, admission, refusal)
+
+
+def reported(error: Exception, redactor: Redactor) -> CockpitError:
+    """As it can be shown. A fault of our own also goes to the diagnostics."""
+    failure = explained(error)
+    if failure.code == "internal":
+        logging.error(redactor.text("".join(traceback.format_exception(error))))
+    return failure

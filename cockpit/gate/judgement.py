@@ -1,0 +1,69 @@
+"""Steps 4 and 5, and their repeat in step 7: what a call would do, and whether it must wait for a person."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from cockpit.catalogue.tool import Preview
+from cockpit.config.model import Config
+from cockpit.errors import Refusal
+from cockpit.gate import preview as previews
+from cockpit.gate import two_person
+from cockpit.gate.admission import Admission
+from cockpit.gate.journal import Journal
+from cockpit.records import Record, Risk
+from cockpit.threads import in_thread
+
+
+class Judgement(NamedTuple):
+    preview: Preview | None
+    terms: dict[str, Any]  # fields of its record
+    asks: bool
+    grantable: bool  # nothing about this one call stands against a grant
+
+
+async def judge(
+    admission: Admission, record: Record, journal: Journal, *, shown: str | None = None, preview: bool = False
+) -> Judgement:
+    """`shown` is the identity that the caller was looking at. With `preview`, even a read gets one."""
+    redactor = admission.requester.environment.backends.redactor
+    risk, made, name, insisted = admission.risk, None, None, ""
+    terms: dict[str, Any] = {}
+    if risk.changes or preview or admission.tool.must_ask or admission.decide(risk).verdict == "ask":
+        outcome = await previews.make(admission)
+        if isinstance(outcome, Preview):
+            made, risk, name, insisted = outcome, risk.raised_to(outcome.risk), outcome.name, outcome.asks
+            if shown is not None and made.identity not in (None, shown):
+                raise previews.changed("the one on screen has gone, and another now has its name.")
+        terms = {
+            "preview": previews.shown(outcome, admission),
+            "risk": risk,
+            "target": redactor.value(admission.describe_target(name)),
+        }
+        if terms["preview"].incomplete:
+            insisted = insisted or "a failed or cut preview always needs approval"
+    if not insisted and journal.may_repeat_an_unknown(replace(record, **terms)):
+        insisted = "it may repeat a call whose outcome is unknown"
+    verdict, rule = admission.decide(risk)
+    terms |= {
+        "rule": insisted if insisted and verdict == "allow" else rule,
+        "protected_by": admission.protected_by if risk.changes else None,
+        "confirm": previews.text_to_type(admission, risk, name, redactor),
+        "barred": two_person.barred(admission, risk),
+    }
+    return Judgement(made, terms | (made.terms if made else {}), verdict == "ask" or bool(insisted), not insisted)
+
+
+async def check_again(config: Config, admission: Admission, record: Record, risk: Risk) -> Admission:
+    now = await in_thread(admission.again, config)
+    if now.target.key != admission.target.key:
+        raise previews.changed(
+            f"its name now leads elsewhere ({now.target.details.get('endpoint', now.target.place)})."
+        )
+    verdict, rule = now.decide(risk)
+    newly_protected = risk.changes and now.protected_by not in (None, record.protected_by)
+    newly_barred = not set(two_person.barred(now, risk)) <= set(record.barred)
+    # A plan's steps are each checked for themselves.
+    if not record.steps and (newly_protected or newly_barred or (verdict == "ask" and not record.decided_by)):
+        raise Refusal("policy_changed", f"The config has changed: now {rule}. It did not run. Ask again.")
+    return now

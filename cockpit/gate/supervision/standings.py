@@ -1,0 +1,79 @@
+"""Which agents are paused or in plan mode, and the notes that wait for them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.policy import ALWAYS_OFFERED
+from cockpit.gate.supervision.kept import Kept
+from cockpit.records import Caller, Note, Record
+
+PLAN_TOOL = "request_subplan"
+_MOST_UNREAD = 20
+
+
+class Standing(Struct, frozen=True):
+    agent: Caller
+    paused_by: Caller | None = None
+    plan_mode_by: Caller | None = None
+
+
+class Standings:
+    def __init__(self, folder: Path, on_change: Callable[[], None]) -> None:
+        self.kept = Kept(folder / "standings.json", list[Standing], on_change)
+        self.unread: dict[Caller, list[Note]] = {}
+        self._now = {each.agent: each for each in self.kept.items}
+        self._on_change = on_change
+
+    @property
+    def agents(self) -> list[Caller]:
+        return [*self._now, *self.unread]
+
+    def of(self, agent: Caller) -> Standing:
+        return self._now.get(agent) or Standing(agent)
+
+    async def set(self, agent: Caller, **fields: Caller | None) -> None:
+        """Holds at once, whether or not it can be saved."""
+        self._now[agent] = replace(self.of(agent), **fields)
+        if self._now[agent] == Standing(agent):
+            del self._now[agent]
+        self._on_change()
+        try:
+            await self.kept.change(lambda _: list(self._now.values()))
+        except CockpitError as error:
+            raise CockpitError(error.code, f"That holds, but only until the service stops. {error.text}") from None
+
+    def require_free(self, record: Record) -> None:
+        if record.caller.is_operator or record.tool in ALWAYS_OFFERED:
+            return
+        standing, changes = self.of(record.caller), record.risk and record.risk.changes
+        if standing.paused_by:
+            raise Refusal(
+                "paused",
+                f"{standing.paused_by.name} has paused the agent {record.caller.name}, so none of its calls runs. "
+                "It should stop, or ask with request_operator_decision. An operator resumes it on screen (F5).",
+            )
+        if changes and self.kept.problem:
+            raise Refusal("paused", "Which agents are paused is not known. An operator's screen says how to mend that.")
+        before_a_person = record.expires_at or (record.decided_by and not record.grant)
+        if standing.plan_mode_by and changes and record.tool != PLAN_TOOL and not before_a_person:
+            raise Refusal(
+                "plan_mode",
+                f"In plan mode an agent only reads and proposes. Propose this as a step of {PLAN_TOOL}. "
+                "Only an operator ends plan mode.",
+            )
+
+    def leave_note(self, agent: Caller, note: Note) -> None:
+        if len(self.unread.get(agent, ())) >= _MOST_UNREAD:
+            raise CockpitError("usage", f"{agent.name} has {_MOST_UNREAD} unread notes. Wait until it makes a call.")
+        self.unread.setdefault(agent, []).append(note)
+        self._on_change()
+
+    def with_notes(self, record: Record) -> Record:
+        if not (notes := self.unread.pop(record.caller, None)):
+            return record
+        self._on_change()
+        return replace(record, notes=notes)

@@ -1,0 +1,70 @@
+"""What `cockpit doctor` and `eem_self_diagnose` find."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cockpit.catalogue.target import Target
+from cockpit.config.model import Workspace
+from cockpit.errors import CockpitError, explained
+from cockpit.gate.requester import Requester
+from cockpit.records import Finding
+from cockpit.service.boundary import boundary
+from cockpit.threads import in_thread
+
+if TYPE_CHECKING:
+    from cockpit.service.service import Service
+
+_PROBE_SECONDS = 10
+
+
+async def findings(
+    service: "Service", requester: Requester, workspaces: Sequence[Workspace], kinds: Sequence[type[Target]]
+) -> list[Finding]:
+    found = await in_thread(boundary, service.config.good, service.home, requester)
+    if not requester.confined:
+        found = await _own_state(service, found)
+    checks = (_check(service, requester, kind, workspace) for workspace in workspaces for kind in kinds)
+    found += [finding for checked in await asyncio.gather(*checks) for finding in checked]
+    mask = service.backends.redactor.text
+    return [Finding(mask(each.subject), each.state, mask(each.text), each.workspace) for each in found]
+
+
+async def _own_state(service: "Service", holding: list[Finding]) -> list[Finding]:
+    config_file, problem = service.home.config_file, service.config.problem
+    in_use = str(config_file) if await in_thread(config_file.exists) else "none; `cockpit init` writes one"
+    found = [
+        Finding("config", "failed" if problem else "ok", problem or in_use),
+        Finding("log", "failed" if service.log.problem else "ok", service.log.problem or str(service.log.path)),
+        *holding,
+    ]
+    if service.config.good and (receiver := service.config.good.log.forward):
+        unsent = service.forwarder.problem
+        found.append(Finding("forwarding", "failed" if unsent else "ok", unsent or f"to {receiver}"))
+    return found
+
+
+async def _check(service: "Service", requester: Requester, kind: type[Target], workspace: Workspace) -> list[Finding]:
+    domains = {tool.domain for tool in service.gate.catalogue if tool.target is kind}
+    if workspace.domains is not None and domains.isdisjoint(workspace.domains):
+        return []
+    try:
+        targets = await in_thread(kind.each, workspace, requester.environment)
+    except CockpitError as error:
+        if error.code == "not_configured":
+            return []
+        # Absent is a fault only where the config asks for it.
+        asked = any(getattr(workspace, key) not in (None, (), {}, "auto", ("*",)) for key in kind.scope_keys)
+        return [Finding(kind.title, "failed" if asked else "note", error.text, workspace.name)]
+    return list(await asyncio.gather(*map(_probe, targets)))
+
+
+async def _probe(target: Target) -> Finding:
+    subject, workspace = f"{target.title} {' '.join(target.explicit.values())}", target.workspace.name
+    try:
+        answer = await asyncio.wait_for(target.probe(), _PROBE_SECONDS)
+        return Finding(subject, "note" if answer.startswith("Warning: ") else "ok", answer, workspace)
+    except TimeoutError:
+        return Finding(subject, "failed", f"No answer within {_PROBE_SECONDS} s. Check the network.", workspace)
+    except Exception as error:
+        return Finding(subject, "failed", explained(error).text, workspace)
