@@ -39,6 +39,8 @@ def result_text(result: Any, width: int | None = None) -> str:
     elif is_chart(body.get("series")):
         series, unit, *period = (body.pop(key, None) for key in ("series", "unit", "start", "end"))
         parts = [outline(body)] * bool(body) + [chart_text(series, unit or "", width or _CHART_WIDTH, *period)]
+    elif _is_by_host(body):
+        parts = _by_host(body["hosts"], width)
     elif is_one_table(result):
         parts = [_rows_text(*body.values())]
     else:
@@ -50,6 +52,40 @@ def result_text(result: Any, width: int | None = None) -> str:
     if "cut" in result:
         parts.append(f"[{visible(str(result['cut']))}]")
     return "\n".join(parts)
+
+
+def _is_by_host(body: dict[str, Any]) -> bool:
+    hosts = body.get("hosts")
+    return isinstance(hosts, dict) and bool(hosts) and all(_is_outcome(each) for each in hosts.values())
+
+
+def _is_outcome(value: Any) -> bool:
+    return isinstance(value, dict) and "status" in value and value.keys() <= {"status", "result", "error"}
+
+
+def _by_host(hosts: dict[str, dict[str, Any]], width: int | None) -> list[str]:
+    """Trouble first. Then one table if the results fit in one, or else each answer once under all who gave it."""
+    results = {name: each.get("result", {}) for name, each in hosts.items() if each["status"] == "ok"}
+    rows = [
+        {"host": name} | row
+        for name, result in results.items()
+        for row in (next(iter(result.values())) if is_one_table(result) else [result])
+    ]
+    plain = _is_table(rows) and not any(isinstance(v, list) or "\n" in str(v) for row in rows for v in row.values())
+    merged = _rows_text(rows) if plain else ""
+    merged *= max(map(len, merged.split("\n"))) <= (width or _TABLE_WIDTH)
+    alike: dict[tuple[str, str], list[str]] = {}
+    for name, each in sorted(hosts.items(), key=lambda item: item[0] in results):
+        if not (merged and name in results):
+            text = visible(each.get("error", {}).get("text", "")) or result_text(
+                each.get("result"), width and width - 2
+            )
+            alike.setdefault((each["status"], text), []).append(name)
+    blocks = [
+        visible(f"{', '.join(names)}: {status.replace('_', ' ')}") + f"\n{_indented(text)}" * bool(text)
+        for (status, text), names in alike.items()
+    ]
+    return blocks + [merged] * bool(merged)
 
 
 def is_one_table(result: dict[str, Any]) -> bool:

@@ -78,6 +78,9 @@ class Call(Protocol[T_co]):
 
     def progress(self, text: str) -> None: ...
 
+    def require_go(self) -> None:
+        """Between the steps of a long change. Raises if it has been frozen or withdrawn since it began."""
+
     def offer(self, *offers: Offer) -> None:
         """What could come next as things now stand, however the call ends. Each goes to the same target."""
 

@@ -14,7 +14,7 @@ from cockpit.gate import follow_up
 from cockpit.gate.admission import Admission
 from cockpit.gate.call import Call
 from cockpit.gate.journal import UNKNOWN_ADVICE, Journal
-from cockpit.records import ToolInfo
+from cockpit.records import Record, ToolInfo
 from cockpit.redaction import LineRedactor
 from cockpit.threads import in_thread
 
@@ -36,7 +36,9 @@ class Execution:
         journal: Journal,
         pinned: Any,
         offered_tools: Callable[[], Awaitable[list[ToolInfo]]],
+        require_open: Callable[[Record], None],
     ) -> None:
+        self._require_open = require_open
         self.target = admission.target
         self.pinned = pinned
         self.caller = call.record.caller
@@ -86,6 +88,11 @@ class Execution:
         await (self._call.cancelled if self._admission.tool.cancellable else asyncio.Event()).wait()
         if not self._following and not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time())
+
+    def require_go(self) -> None:
+        self._require_open(self._call.record)
+        if self._call.cancelled.is_set():
+            raise Refusal("cancelled", "It was cancelled.")
 
     def progress(self, text: str) -> None:
         if text and (text := self._redactor.text(text)[:500]) != self._call.record.progress:

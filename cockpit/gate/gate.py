@@ -229,7 +229,9 @@ class Gate:
 
         began = time.perf_counter()
         try:
-            made = await Execution(call, admission, self.journal, checked and checked.pinned, offered_tools).run()
+            made = await Execution(
+                call, admission, self.journal, checked and checked.pinned, offered_tools, self.require_open
+            ).run()
         finally:
             call.note(duration_ms=round((time.perf_counter() - began) * 1000, 1))
         result, truncated = await in_thread(

@@ -223,6 +223,7 @@ async def _change(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
         standing = f"Done on: {some(done, 50) or 'none'}. Not run on: {some(left, 50) or 'none'}."
         try:
             pinned = await _still_as_shown(tool, host, args, call.pinned, first=not number)
+            call.require_go()
             outcomes[host.name] = await _run_on(tool, call, args, host, pinned)
         except asyncio.CancelledError:
             raise AnswerLost(f"It was stopped while on {host.name}. {standing}") from None

@@ -1,10 +1,14 @@
 """One call on several hosts."""
 
+import asyncio
 import socket
 
 import pytest
 
+from cockpit import wire
+from cockpit.display import result_text
 from tests.lab.servers import free_port
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -86,3 +90,25 @@ async def test_what_makes_no_sense_on_several_hosts_is_refused(fleet):
     assert "one host" in (await rig.agent.call("linux_journalctl_read", host="web-*", follow=True)).error.text
     assert "matches no host" in (await rig.agent.call("linux_uptime", host="db-*")).error.text
     assert "Say which host" in (await rig.agent.call("linux_uptime")).error.text
+
+
+async def test_a_freeze_stops_an_agents_change_before_the_next_host(fleet, share):
+    rig = await fleet()
+    script = f"touch {share}/begun; until [ -e {share}/go ]; do sleep 0.05; done"
+    asked = await rig.agent.call("run_command", host="web-1,web-10", argv=["sh", "-c", script])
+    running = asyncio.create_task(rig.operator.approve(asked))
+    await until((share / "begun").exists)
+    await rig.operator.ask(wire.SetFreeze(True))
+    (share / "go").touch()
+    assert ((await running).status, (await running).result["hosts"]["web-10"]["error"]["code"]) == ("partial", "frozen")
+
+
+async def test_results_read_as_one_table_or_as_each_answer_once(fleet):
+    rig = await fleet(f"Host web-9\n Port {free_port()}")
+    lines = result_text((await rig.agent.call("linux_hostname", host="web-*")).result).split("\n")
+    assert (lines[0], lines[2:4]) == ("web-9: failed", ["HOST    HOSTNAME", "web-1   labhost"])
+    users = await rig.operator.result("run_command", host="web-1,web-2,web-10", argv=["id", "-un"])
+    assert [line for line in result_text(users).split("\n") if line.endswith(": ok")] == [
+        "web-1, web-10: ok",
+        "web-2: ok",
+    ]
