@@ -4,12 +4,13 @@ import asyncio
 from typing import Annotated
 
 from cockpit.catalogue.arguments import Timeout, described, name_of
-from cockpit.catalogue.registry import Catalogue
+from cockpit.catalogue.registry import Catalogue, declared_in
 from cockpit.catalogue.terminal import Size
-from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.catalogue.tool import Call, Output, Preview, Result, Tool, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.host import Host, HostArgs
+from cockpit.tools import agent
 from tests.support.stage import Stage
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -33,6 +34,11 @@ class Workshop:
         self.may_finish.set()
         self.accounts = []
         self.catalogue = Catalogue([*self.stage.catalogue, *self._tools()])
+
+    def with_agent_tools(self):
+        """And the real tools for plans, questions, notes and schedules."""
+        self.catalogue = self.stage.catalogue = self.catalogue.joined(declared_in(agent, Tool))
+        return self
 
     def _tools(self):
         async def preview(host: Host, args: DialArgs) -> Preview:
