@@ -24,6 +24,7 @@ def run_tool(
         if confirmed:
             then()
             if tool.interactive:
+                app.leaving = not dialog.records[0].barred
                 app.run_worker(_hand_over(app, wire.Wait(dialog.records[0].id, tied=True)))
 
     if tool.interactive and len(requests) > 1:
@@ -83,3 +84,5 @@ async def _hand_over(app: BaseApp, request: wire.Submit | wire.Wait) -> None:
             app.report(record)
     except CockpitError as error:
         app.say(error.text, "danger")
+    finally:
+        app.leaving = False

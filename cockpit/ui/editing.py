@@ -77,3 +77,5 @@ async def edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str) -
         await _edit(app, tool, args, shown)
     except CockpitError as error:
         app.say(error.text, "danger")
+    finally:
+        app.leaving = False

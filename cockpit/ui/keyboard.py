@@ -18,6 +18,7 @@ class OrderedKeysApp(App[None]):
     def __init__(self) -> None:
         super().__init__()
         self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
+        self.leaving = False  # for a shell or an editor, so keys typed now were never meant for the screen
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -28,6 +29,9 @@ class OrderedKeysApp(App[None]):
     async def deliver_keys(self) -> None:
         while True:
             event = await self._keys.get()
+            if self.leaving:
+                self._keys.task_done()
+                continue
             if isinstance(event, events.Key) and not (event.is_printable and self._typing):
                 event.key = self.remapped(event.key)
             self.key_arrived(event)

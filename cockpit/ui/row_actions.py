@@ -70,6 +70,7 @@ def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[]
     if action.style == "edit":
         from cockpit.ui.editing import edit
 
+        app.leaving = True
         app.run_worker(edit(app, tool, args, str(first.identity)))
     elif action.style == "form":
         app.push_screen(Form(tool, args, first.identity))
