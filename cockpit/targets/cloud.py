@@ -1,4 +1,4 @@
-"""What the four clouds' targets share: choosing an account in scope, and the checks on resources and local files."""
+"""What the four clouds' targets share: choosing an account in scope, and the check on resources."""
 
 import hashlib
 import re
@@ -17,7 +17,6 @@ from cockpit.catalogue.tool import ScopeCheck
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError, Refusal, suggestion
 from cockpit.scope.names import is_literal, matches, out_of_scope
-from cockpit.scope.paths import PathScope
 from cockpit.text import some
 
 L = TypeVar("L", bound=Login)
@@ -153,10 +152,6 @@ class Cloud(Target, Generic[L]):
         """As the cloud's own CLI would do it."""
         return shlex.join(self._command(words))
 
-    @property
-    def paths(self) -> PathScope:
-        return PathScope(self.workspace, sorted(self.environment.backends.private_paths))
-
     def allows(self, spelled: str) -> bool:
         """An id is held only to the patterns that are meant for ids: `d*` must not reach whatever `d41f…` is."""
         patterns = self.workspace.allowed_resources
@@ -192,16 +187,3 @@ def resources_in_scope(*arguments: str, new: bool = False) -> ScopeCheck:
                 raise out_of_scope(cloud.workspace, "allowed_resources", spelled)
 
     return ScopeCheck(("allowed_resources",), check)
-
-
-def local_file_in_scope(argument: str, *, write: bool = False, is_path: Callable[[str], bool] = bool) -> ScopeCheck:
-    def check(cloud: Cloud[Any], args: Any) -> None:
-        if is_path(path := getattr(args, argument)):
-            cloud.paths.check(path, write=write)
-
-    def names(other: Workspace, cloud: Cloud[Any], args: Any) -> bool:
-        path = getattr(args, argument)
-        is_local = other.hosts is None or matches(other.hosts, "local")
-        return write and is_local and is_path(path) and PathScope(other, ()).overlaps(path)
-
-    return ScopeCheck(("allowed_paths", "denied_paths"), check, names)

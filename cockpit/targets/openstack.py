@@ -70,11 +70,12 @@ class OpenStack(Cloud[CloudEntry]):
         region = ["--os-region-name", str(self.region)] * (len(self.login.regions) > 1)
         return ["openstack", "--os-cloud", self.login.name, *region, *words]
 
-    async def whereabouts(self) -> dict[str, str]:
-        """For a preview."""
+    async def whereabouts(self, owner: str | None = None) -> dict[str, str]:
+        """For a preview. `owner` is the project of what is changed, which for an administrator may be any."""
         access = await self.client.run(lambda c: c.session.auth.get_access(c.session))
         account = f"project {access.project_name} of cloud {self.login.name}, as {access.username}"
-        return {"Account": account} | ({"Region": self.region} if self.region else {})
+        foreign = {"Belongs to": f"another project, {owner}"} if owner and owner != access.project_id else {}
+        return {"Account": account} | foreign | ({"Region": self.region} if self.region else {})
 
     async def probe(self) -> str:
         await self.client.run(lambda connection: connection.compute.get_limits())

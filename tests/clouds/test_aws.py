@@ -151,6 +151,15 @@ async def test_a_start_that_fails_late_gives_ec2s_reason_and_sits_out_throttling
     assert "i-1 is stopped. No capacity" in record.error.text
 
 
+async def test_a_start_that_fails_for_one_of_two_is_partial(aws, reach):
+    before = described(("i-1", "stopped", ""), ("i-2", "stopped", ""))
+    after = described(("i-1", "running", ""), ("i-2", "stopped", "No capacity"))
+    aws.on("DescribeInstances", reply=lambda _: after if aws.asked("StartInstances") else before)
+    aws.on("StartInstances", reply=Reply(b"<StartInstancesResponse/>"))
+    record = await (await reach(aws)).operator.do("aws_ec2_start_instances", instance_ids=["i-1", "i-2"])
+    assert (record.status, record.result["failed"]) == ("partial", ["i-2 is stopped. No capacity"])
+
+
 async def test_a_stop_that_outlasts_the_call_says_how_far_it_got(aws, reach):
     rig = await reach(aws)
     aws.on("DescribeInstances", reply=described(("i-1", "stopping", "")))

@@ -101,7 +101,8 @@ async def test_an_expired_sso_login_names_the_command_and_recovers_with_no_resta
         await shown.becomes("live")
     assert await rig.agent.result("aws_ec2_describe_instances", profile=profile) == {"instances": []}
     assert bool(aws.asked("Action=AssumeRole", "Credential=fromsso")) == (profile == "admin")
-    assert rig.service.backends.redactor.text(keys["secretAccessKey"]) == "[masked]" or profile == "admin"
+    await rig.agent.result("aws_ec2_describe_instances", profile="prod")
+    assert rig.service.backends.redactor.text(keys["secretAccessKey"]) == "[masked]"
 
 
 async def test_expired_keys_are_named_and_a_live_view_takes_up_new_ones(aws, reach):

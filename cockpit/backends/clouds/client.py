@@ -23,6 +23,8 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 READ_SECONDS = 60
 PASSING = ("throttled", "unreachable", "answer_lost")  # what whoever keeps looking can sit out
+# Four SDKs loading at once share libraries, and Python may then hand one of them a module that is half made.
+IMPORTING = threading.Lock()
 _LONGEST_REASON = 600
 _CODES = {401: "unauthorized", 403: "forbidden", 404: "not_found", 409: "conflict", 429: "throttled"}
 _CURES = {

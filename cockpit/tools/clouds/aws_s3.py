@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from cockpit.backends.clouds import local_files
 from cockpit.backends.clouds.aws.client import Region
 from cockpit.backends.clouds.client import moment_text
-from cockpit.backends.hosts import files
+from cockpit.backends.hosts import files, transfers
 from cockpit.catalogue.arguments import Timeout, described, invalid
 from cockpit.catalogue.tool import Call, Preview, Result, ScopeCheck, tool
 from cockpit.config.model import Workspace
@@ -19,7 +18,7 @@ from cockpit.records import Risk
 from cockpit.scope.names import matches, out_of_scope, require_within
 from cockpit.scope.paths import Place
 from cockpit.targets.aws import Aws, AwsArgs
-from cockpit.targets.cloud import local_file_in_scope
+from cockpit.targets.local_files import local_file_in_scope, local_paths
 from cockpit.text import size, timestamp
 from cockpit.threads import in_thread
 from cockpit.tools.clouds.following import metered
@@ -125,14 +124,14 @@ async def _remote(aws: Aws, at: S3Object, *, must_exist: bool) -> _End:
 
 def _local(aws: Aws, path: str, name: str | None = None) -> _End:
     """Given the name of what is copied, it is the destination."""
-    place = aws.paths.check(path, write=name is not None)
+    place = local_paths(aws).check(path, write=name is not None)
     found = files.status(place)
     if name is not None and (path.endswith("/") or (found and stat.S_ISDIR(found.st_mode))):
-        found = files.status(place := aws.paths.check(os.path.join(path, name), write=True))
+        found = files.status(place := local_paths(aws).check(os.path.join(path, name), write=True))
     if found is None and name is not None:
         return _End(place, aws.region)
-    found = local_files.existing_file(place)
-    return _End(place, aws.region, local_files.version(found), found.st_size, timestamp(found.st_mtime))
+    found = transfers.existing_file(place)
+    return _End(place, aws.region, transfers.version(found), found.st_size, timestamp(found.st_mtime))
 
 
 async def _ends(aws: Aws, args: CopyArgs) -> tuple[_End, _End]:
@@ -175,7 +174,7 @@ def _send(s3: Any, source: _End, to: S3Object, source_client: Any, count: Callab
         copied = {"Bucket": source.at.bucket, "Key": source.at.key}
         s3.copy(copied, *to, {"CopySourceIfMatch": source.version}, SourceClient=source_client, **options)
     else:
-        with local_files.reading(source.at) as file:
+        with transfers.reading(source.at) as file:
             s3.upload_fileobj(file, *to, **options)
 
 
@@ -192,7 +191,7 @@ def _fetch(s3: Any, source: _End, to: Place, replace: bool, count: Callable[[int
         return block
 
     with body:
-        local_files.write(to, read, replace=replace)
+        transfers.write(to, read, replace=replace)
 
 
 @tool(

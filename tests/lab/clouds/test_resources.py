@@ -86,8 +86,16 @@ async def test_a_keypair_takes_a_public_key_and_never_a_private_one(openstack, r
     assert made["fingerprint"] == openstack.sdk.compute.get_keypair(name).fingerprint
     assert (await rig.agent.call("openstack_keypair_create", name=name, public_key=public)).error.code == "would_fail"
     found = await row_of(rig, "openstack_keypair_list", "keypairs", name)
-    await delete_from_its_row(rig, "openstack_keypair_delete", found["row"])
+    deleted = await delete_from_its_row(rig, "openstack_keypair_delete", found["row"])
     assert name not in [each.name for each in openstack.sdk.compute.keypairs()]
+    assert await rig.operator.result(deleted.undo["tool"], **deleted.undo["args"]) == made
+
+
+async def test_an_administrator_is_told_when_it_is_another_projects(openstack, rig):
+    project = openstack.sdk.identity.create_project(name=openstack.name("theirs"))
+    theirs, ours = (openstack.sdk.network.create_router(name="r", **more) for more in ({"project_id": project.id}, {}))
+    previews = [(await rig.agent.call("openstack_router_delete", router=each.id)).preview for each in (theirs, ours)]
+    assert [each.facts.get("Belongs to") for each in previews] == [f"another project, {project.id}", None]
 
 
 async def test_a_router_and_a_floating_ip_say_what_hangs_on_them(openstack, rig):

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from cockpit.backends.clouds.aws.profiles import Profile
-from cockpit.backends.clouds.client import CONNECT_SECONDS, READ_SECONDS, Client, every_page
+from cockpit.backends.clouds.client import CONNECT_SECONDS, IMPORTING, READ_SECONDS, Client, every_page
 from cockpit.backends.clouds.logins import Json
 from cockpit.errors import CockpitError
 
@@ -21,7 +21,6 @@ _LOGGED_OUT = (
 )
 _LOGIN_STEPS = ("AssumeRole", "AssumeRoleWithWebIdentity", "GetRoleCredentials", "CreateToken")
 _THROTTLED = ("Throttl", "RequestLimitExceeded", "TooManyRequests", "SlowDown")
-_importing = threading.Lock()
 
 
 @cache
@@ -71,7 +70,7 @@ class AwsClient(Client[Profile]):
         return url and url.replace("{service}", service).replace("{region}", region)
 
     def _open(self) -> _Session:
-        with _importing:
+        with IMPORTING:
             import boto3
             import botocore.session
             from botocore.utils import JSONFileCache

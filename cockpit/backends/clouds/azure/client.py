@@ -2,13 +2,12 @@
 
 import json
 import subprocess
-import threading
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from cockpit.backends.clouds.azure.subscriptions import Subscription
-from cockpit.backends.clouds.client import CONNECT_SECONDS, READ_SECONDS, Client, every_page
+from cockpit.backends.clouds.client import CONNECT_SECONDS, IMPORTING, READ_SECONDS, Client, every_page
 from cockpit.backends.clouds.logins import Json
 from cockpit.backends.transport import authority
 from cockpit.errors import CockpitError
@@ -19,7 +18,6 @@ _CLOUDS = {
     "AzureChinaCloud": ("https://management.chinacloudapi.cn", "https://login.chinacloudapi.cn"),
 }
 _CLI_SECONDS = 20
-_importing = threading.Lock()
 
 
 class _CliCredential:
@@ -74,7 +72,7 @@ class AzureClient(Client[Subscription]):
         return (self.endpoints.azure or _CLOUDS.get(self.login.cloud, ("",))[0]).rstrip("/")
 
     def _open(self) -> Any:
-        with _importing:
+        with IMPORTING:
             from azure.core.pipeline import policies
             from azure.mgmt.compute import ComputeManagementClient
 
@@ -104,7 +102,7 @@ class AzureClient(Client[Subscription]):
         login = self.login
         if login.way == "cli":
             return _CliCredential(self)
-        with _importing:
+        with IMPORTING:
             from azure import identity
 
         if login.way == "identity":

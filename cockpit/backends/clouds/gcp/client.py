@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from cockpit.backends.clouds.client import CONNECT_SECONDS, READ_SECONDS, Client, every_page
+from cockpit.backends.clouds.client import CONNECT_SECONDS, IMPORTING, READ_SECONDS, Client, every_page
 from cockpit.backends.clouds.gcp.projects import Project
 from cockpit.backends.clouds.logins import Json, as_json, read
 from cockpit.errors import CockpitError
@@ -17,7 +17,6 @@ FIELDS = "cockpit-fields"  # the compute clients take extra headers but no extra
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _TIMEOUT = (CONNECT_SECONDS, READ_SECONDS)
 _METADATA = ("169.254.", "metadata.google.internal", "fd00:ec2:")
-_importing = threading.Lock()
 _importing_compute = threading.Lock()  # it takes seconds, which the other services need not wait for
 
 
@@ -46,7 +45,7 @@ class GcpClient(Client[Project]):
         )
 
     def _open(self) -> _Session:
-        with _importing:
+        with IMPORTING:
             import requests
             from google.auth.transport.requests import AuthorizedSession, Request
 

@@ -1,11 +1,10 @@
 """One OpenStack cloud's connection, in one region."""
 
 import re
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cockpit.backends.clouds.client import READ_SECONDS, Client
+from cockpit.backends.clouds.client import IMPORTING, READ_SECONDS, Client
 from cockpit.backends.clouds.openstack.clouds_yaml import CloudEntry
 from cockpit.errors import CockpitError, Refusal
 from cockpit.text import some
@@ -13,7 +12,6 @@ from cockpit.text import some
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ONCE = {"connect_retries": 0, "status_code_retries": 0}
 _BARRED_SECONDS = 300
-_importing = threading.Lock()
 
 
 class OpenStackClient(Client[CloudEntry]):
@@ -29,7 +27,7 @@ class OpenStackClient(Client[CloudEntry]):
         return f"Correct its auth in {self.login.files[0]}, or in secure.yaml beside it."
 
     def _open(self) -> Any:
-        with _importing:
+        with IMPORTING:
             import openstack
             from keystoneauth1.exceptions import Unauthorized
 

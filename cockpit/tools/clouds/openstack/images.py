@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable
 from typing import Annotated, Any, BinaryIO, Literal, get_args
 
-from cockpit.backends.clouds import local_files
 from cockpit.backends.clouds.openstack import finding
 from cockpit.backends.clouds.openstack.client import checked
 from cockpit.backends.clouds.openstack.lists import image_row
+from cockpit.backends.hosts import transfers
 from cockpit.catalogue.arguments import Timeout, described
 from cockpit.catalogue.tool import Call, Preview, Result, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
-from cockpit.targets.cloud import local_file_in_scope, resources_in_scope
+from cockpit.targets.cloud import resources_in_scope
+from cockpit.targets.local_files import local_file_in_scope, local_paths
 from cockpit.targets.openstack import OpenStack, OpenStackArgs
 from cockpit.text import size, some, timestamp
 from cockpit.threads import in_thread
@@ -53,7 +54,7 @@ class _Counted:
 
 
 def _file(cloud: OpenStack, path: str) -> os.stat_result:
-    return local_files.existing_file(cloud.paths.check(path))
+    return transfers.existing_file(local_paths(cloud).check(path))
 
 
 async def _preview_upload(cloud: OpenStack, args: UploadArgs) -> Preview:
@@ -64,7 +65,7 @@ async def _preview_upload(cloud: OpenStack, args: UploadArgs) -> Preview:
         ["image", "create", "--disk-format", args.format, "--file", args.path, args.name],
         {"File": f"{args.path}, modified {timestamp(file.st_mtime)}", "Format": args.format},
     )
-    made.basis = local_files.version(file)
+    made.basis = transfers.version(file)
     made.warnings = await namesakes(cloud, "image", lambda c: c.image.images(name=args.name), args.name)
     return made
 
@@ -88,7 +89,7 @@ async def openstack_image_upload(call: Call[OpenStack], args: UploadArgs) -> Res
     id = await cloud.client.run(lambda connection: checked(connection.image.post("/images", json=record)).json()["id"])
 
     def send(connection: Any, count: Callable[[int], None]) -> None:
-        with local_files.reading(cloud.paths.check(args.path)) as file:
+        with transfers.reading(local_paths(cloud).check(args.path)) as file:
             headers = {"Content-Type": "application/octet-stream"}
             checked(connection.image.put(f"/images/{id}/file", data=_Counted(file, count), headers=headers))
 

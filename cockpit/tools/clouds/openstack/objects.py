@@ -33,7 +33,7 @@ async def framed(
         command=cloud.command(*words),
         identity=found and found.id,
         name=found and (found.name or found.id),
-        facts=await cloud.whereabouts() | present(own | facts),
+        facts=await cloud.whereabouts(found and (found.get("project_id") or found.get("owner"))) | present(own | facts),
         pinned=found,
     )
 

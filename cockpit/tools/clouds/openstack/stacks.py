@@ -4,16 +4,17 @@ import hashlib
 import itertools
 from typing import Annotated, Any
 
-from cockpit.backends.clouds import local_files
 from cockpit.backends.clouds.logins import Json
 from cockpit.backends.clouds.openstack import finding
 from cockpit.backends.clouds.openstack.client import checked
 from cockpit.backends.clouds.openstack.lists import stack_row
+from cockpit.backends.hosts import transfers
 from cockpit.catalogue.arguments import described, invalid
 from cockpit.catalogue.tool import Call, Preview, Result, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
-from cockpit.targets.cloud import local_file_in_scope, resources_in_scope
+from cockpit.targets.cloud import resources_in_scope
+from cockpit.targets.local_files import local_file_in_scope, local_paths
 from cockpit.targets.openstack import OpenStack, OpenStackArgs
 from cockpit.text import counted
 from cockpit.threads import in_thread
@@ -96,7 +97,7 @@ def _template(cloud: OpenStack, given: str) -> tuple[str, Json]:
     text = given
     try:
         if _is_path(given):
-            with local_files.reading(cloud.paths.check(given)) as file:
+            with transfers.reading(local_paths(cloud).check(given)) as file:
                 if len(data := file.read(_LARGEST_TEMPLATE + 1)) > _LARGEST_TEMPLATE:
                     raise invalid(f"{given} is larger than the 512 KiB that Heat takes.")
             text = data.decode("utf-8-sig")
