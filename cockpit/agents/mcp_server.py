@@ -1,5 +1,6 @@
 """MCP on standard input and output, on the official SDK."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp import MCPError, types
@@ -7,7 +8,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from cockpit import __version__
-from cockpit.agents.mcp_tools import McpTools
+from cockpit.agents.mcp_tools import Json, McpTools, Reply
 from cockpit.errors import CockpitError
 
 _INSTRUCTIONS = (
@@ -16,7 +17,9 @@ _INSTRUCTIONS = (
 )
 
 
-def build_server(tools: McpTools) -> Server[Any]:
+def build_server(tools: McpTools, call: Callable[[Any, str, Json], Awaitable[Reply]] | None = None) -> Server[Any]:
+    """`call` stands in for the tools' own, where it needs the request's context."""
+
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         try:
             return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in await tools.definitions()])
@@ -24,7 +27,8 @@ def build_server(tools: McpTools) -> Server[Any]:
             raise MCPError(types.INTERNAL_ERROR, error.text) from None
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        reply = await tools.call(params.name, params.arguments or {})
+        name, given = params.name, params.arguments or {}
+        reply = await (call(context, name, given) if call else tools.call(name, given))
         return types.CallToolResult(
             content=[types.TextContent(text=reply.text)], structured_content=reply.structured, is_error=reply.is_error
         )

@@ -80,7 +80,7 @@ class Reply(NamedTuple):
 
 
 class McpTools:
-    def __init__(self, client: Client, *, compact: bool, hold: float = HOLD_SECONDS) -> None:
+    def __init__(self, client: Client, *, compact: bool, hold: float | None = HOLD_SECONDS) -> None:
         self._client = client
         self._compact = compact
         self._hold = hold

@@ -26,6 +26,7 @@ class Backends:
         self.home = home
         self.redactor = Redactor()
         self.private_paths = frozenset(map(str, (home.config_dir, home.state_dir, home.config_file)))
+        self.unavailable: dict[str, str | None] = {}  # why each of Cockpit's own tools cannot run now
         self._connections: dict[Hashable, Connection] = {}
         self._lock = threading.Lock()
 

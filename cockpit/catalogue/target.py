@@ -94,5 +94,8 @@ class Nowhere(Target):
     def named_by(self, other: Workspace) -> bool:
         return False
 
+    def cannot(self, tool: str) -> str | None:
+        return self.environment.backends.unavailable.get(tool)
+
     async def probe(self) -> str:
         return "running"

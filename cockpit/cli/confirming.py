@@ -1,5 +1,6 @@
 """Confirming a call at the terminal, and saying how it ended."""
 
+import asyncio
 import sys
 
 import click
@@ -37,19 +38,25 @@ async def confirm(client: Client, call_id: str) -> Record:
     while True:
         if away:
             tell(f"! {away}")
-        print(
-            f"Type {record.confirm} to {act}: " if record.confirm else "Run it? [y/N] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        answer = await in_thread(_read_line)
+        answer = await prompt(f"Type {record.confirm} to {act}: " if record.confirm else "Run it? [y/N] ")
         try:
             return (await client.ask(wire.Approve([call_id], answer, told_away=bool(away))))[0]
         except Refusal as refusal:
             if refusal.code != "agent_away":
                 raise
             away = refusal.text
+
+
+async def prompt(question: str) -> str:
+    """Cancelled, it leaves no reader behind to take the next answer."""
+    print(question, end="", file=sys.stderr, flush=True)
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(0, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(0)
+    return await in_thread(_read_line)
 
 
 def _read_line() -> str:

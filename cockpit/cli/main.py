@@ -1,72 +1,26 @@
-"""The `cockpit` command. With no subcommand, it opens the screen."""
+"""Where the `cockpit` command begins. A hook runs before each of an agent's calls, and has no time to import click."""
 
-import importlib
 import sys
 
-import click
-
-from cockpit import __version__
-from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
-from cockpit.errors import explained, suggestion
-from cockpit.text import visible
-
-_COMMANDS = {
-    "calling": ("call", "undo"),
-    "calls": ("queue", "approve", "reject", "show", "freeze", "thaw"),
-    "catalogue": ("tools", "tool", "schema"),
-    "history": ("log",),
-    "setup": ("init", "check", "doctor"),
-    "running": ("mcp", "demo", "serve", "relay", "stop", "status"),
-}
-_MODULES = {command: module for module, commands in _COMMANDS.items() for command in commands}
-
-
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:
-                return None
-            raise click.UsageError(f"No such command {cmd_name!r}.{suggestion(cmd_name, _MODULES)}", ctx)
-        command: click.Command = getattr(importlib.import_module(f"cockpit.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
-
-
-@click.group(
-    "cockpit", cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
-)
-@click.option("--view", metavar="KIND", help="Open on this view, such as pods.")
-@workspace_option
-@click.option("--context", metavar="NAME", help="The Kubernetes context. Several, with commas or a *, make one table.")
-@click.option("-n", "--namespace", metavar="NAME", help="The namespace. Several, with commas or a *, make one table.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace in scope.")
-@click.option("--read-only", is_flag=True, help="A screen that can neither change nor approve.")
-@service_options
-@click.version_option(__version__, prog_name="cockpit")
-def cockpit(view: str | None, read_only: bool, **aim: str | bool | None) -> None:
-    """An operations cockpit, with one gate for your calls and your agents'. With no command: the screen."""
-    context = click.get_current_context()
-    given = {name: value for name, value in aim.items() if value}
-    if context.invoked_subcommand is not None:
-        if view or read_only or given:  # dropping one in silence could send a call elsewhere
-            raise click.UsageError("Those options are the screen's. Put a command's own after its name.")
-        return
-    if "namespace" in given and "all_namespaces" in given:
-        raise click.UsageError("Give -n or -A, not both.")
-    require_terminal()
-    launcher = find_launcher()
-    launcher.warm_up()
-    from cockpit.ui.run import run_screen
-
-    run_screen(launcher, view=view, aim=given, read_only=read_only)
+_HOOK_OPTIONS = {"--agent": "agent", "--home": "home", "--ssh": "ssh", "--wait": "wait"}
+_HOOK_OPTIONS |= dict.fromkeys(("-w", "--workspace"), "workspace")
 
 
 def main() -> None:
-    try:
-        cockpit.main(prog_name="cockpit")
-    except Exception as error:
-        failure = explained(error)
-        print(f"cockpit: {visible(failure.text)}", file=sys.stderr)
-        sys.exit(exit_status_of(failure))
+    words = sys.argv[1:]
+    options, values = words[2::2], words[3::2]
+    if words[:1] == ["hook"] and len(words) % 2 == 0 and words[1].isalpha() and set(options) <= set(_HOOK_OPTIONS):
+        from cockpit.agents.hooks.answer import answer
+
+        sys.exit(answer(words[1], **{_HOOK_OPTIONS[key]: value for key, value in zip(options, values, strict=True)}))
+    from cockpit.cli.root import run
+
+    run()
+
+
+def __getattr__(name: str) -> object:
+    if name != "cockpit":
+        raise AttributeError(name)
+    from cockpit.cli.root import cockpit
+
+    return cockpit

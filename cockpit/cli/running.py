@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,38 +22,6 @@ from cockpit.cli.common import (
 from cockpit.client.client import Client
 from cockpit.client.launcher import Launcher
 from cockpit.errors import CockpitError
-
-
-@click.command()
-@click.option("--agent", metavar="NAME", default="agent", show_default=True, help="The agent's name.")
-@click.option(
-    "--tools",
-    "mode",
-    type=click.Choice(["compact", "all"]),
-    default="compact",
-    show_default=True,
-    help="Five tools that reach the rest, or each under its own name.",
-)
-@click.option(
-    "--hold",
-    type=click.FloatRange(0, 45),
-    default=45,
-    metavar="SECONDS",
-    help="How long a call is held before it is answered as not run yet (45).",
-)
-@service_options
-def mcp(agent: str, mode: str, hold: float) -> None:
-    """Serve MCP on standard input and output, for an agent's client to start."""
-
-    async def work(client: Client) -> None:
-        from cockpit.agents.mcp_server import serve_stdio
-        from cockpit.agents.mcp_tools import McpTools
-
-        with suppress(CockpitError):  # attach now, to pin the default targets; a failure is told with each call
-            await client.ask(wire.GetStatus())
-        await serve_stdio(McpTools(client, compact=mode == "compact", hold=hold))
-
-    with_service(work, agent=agent or "agent")
 
 
 @click.command()

@@ -133,6 +133,10 @@ class Client:
         await connection.ask(Stop(), None)
         await connection.reading
 
+    async def lost(self) -> None:
+        """Returns when the connection that is open now has ended."""
+        await asyncio.wait([(await self._connected()).reading])
+
     async def service_returns(self) -> None:
         """Wait until someone else has started a service: a mere reader must not undo `cockpit stop`."""
         while (found := await in_thread(self.launcher.look)) is None:  # noqa: ASYNC110

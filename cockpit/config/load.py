@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cockpit.config.access import is_account_name
+from cockpit.config.attached_check import with_attached_settled
 from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
@@ -27,6 +28,7 @@ def load_config(home: Home) -> Config:
         config = convert(read_toml(path), Config)
         _check_names(config)
         _check_sharing(config)
+        config = with_attached_settled(config, path.parent)
         find_theme(home, config.theme)
         workspaces = {name: _settled(name, each, path.parent) for name, each in config.workspaces.items()}
     except Mistake as mistake:

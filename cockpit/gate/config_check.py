@@ -1,5 +1,6 @@
 """Loading the config, with the checks on it that need the catalogue."""
 
+from fnmatch import fnmatchcase
 from functools import cache
 
 from cockpit import tools
@@ -13,7 +14,9 @@ from cockpit.errors import CockpitError, suggestion
 from cockpit.gate.own_tools import own_tools, packaged_tools, starter_tools
 from cockpit.gate.policy import ALWAYS_OFFERED
 from cockpit.inventory.personal import check_personal
+from cockpit.scope.names import is_literal
 from cockpit.targets.fan_out import fanned
+from cockpit.tools.upstream import DOMAIN
 
 _NEVER_DENIED = (*ALWAYS_OFFERED, "cockpit_wait", "cockpit_withdraw")
 
@@ -35,22 +38,21 @@ def load_against(home: Home, catalogue: Catalogue) -> Config:
     try:
         for workspace in config.workspaces.values():
             for domain in workspace.domains or ():
-                if domain not in catalogue.domains:
+                if domain not in (*catalogue.domains, DOMAIN):
                     cure = suggestion(domain, catalogue.domains) or f" They are: {', '.join(catalogue.domains)}."
                     raise Mistake(f"workspaces.{workspace.name}.domains holds {domain!r}, which is no domain.{cure}")
         for name, agent in (config.agents or {}).items():
-            _check_agent(f"agents.{name}", agent, catalogue)
+            _check_agent(f"agents.{name}", agent, catalogue, config)
         for name, hook in config.policy_hooks.items():
-            if idle := [entry for entry in hook.tools or () if not _may_select(entry, catalogue)]:
-                cure = suggestion(idle[0], (tool.name for tool in catalogue))
-                raise Mistake(f"policy_hooks.{name}.tools holds {idle[0]!r}, which matches no tool.{cure}")
+            for entry in hook.tools or ():
+                _check_selects(f"policy_hooks.{name}.tools", entry, catalogue, config)
         check_personal(config, catalogue)
     except Mistake as mistake:
         raise in_file(home.config_file, mistake) from None
     return config
 
 
-def _check_agent(where: str, agent: Agent, catalogue: Catalogue) -> None:
+def _check_agent(where: str, agent: Agent, catalogue: Catalogue, config: Config) -> None:
     names = [tool.name for tool in catalogue]
     for entry in agent.deny:
         if entry in _NEVER_DENIED:
@@ -59,11 +61,10 @@ def _check_agent(where: str, agent: Agent, catalogue: Catalogue) -> None:
             raise Mistake(f"{where} has {entry!r} in both allow and deny. Remove one.")
     for key in ("allow", "deny", "require_approval"):
         for entry in getattr(agent, key) or ():
-            if not any(selects(entry, tool) for tool in catalogue):
-                known = [*names, *(f"domain:{domain}" for domain in catalogue.domains)]
-                cure = suggestion(entry, known) or " List them with `cockpit tools`."
-                raise Mistake(f"{where}.{key} holds {entry!r}, which matches no tool.{cure}")
+            _check_selects(f"{where}.{key}", entry, catalogue, config)
     for entry in agent.auto_approve:
+        if is_literal(entry) and _is_upstream(f"{where}.auto_approve", entry, config) and entry.count("__") > 1:
+            continue
         if (tool := catalogue.get(entry)) is None:
             raise Mistake(f"{where}.auto_approve holds {entry!r}; it takes exact tool names.{suggestion(entry, names)}")
         if tool.risk.typed:
@@ -72,6 +73,21 @@ def _check_agent(where: str, agent: Agent, catalogue: Catalogue) -> None:
             )
 
 
-def _may_select(entry: str, catalogue: Catalogue) -> bool:
-    """Another server's tools are not known until it runs."""
-    return entry.startswith("mcp__") or any(selects(entry, tool) for tool in catalogue)
+def _check_selects(where: str, entry: str, catalogue: Catalogue, config: Config) -> None:
+    if not _is_upstream(where, entry, config) and not any(selects(entry, tool) for tool in catalogue):
+        known = [*(tool.name for tool in catalogue), *(f"domain:{domain}" for domain in catalogue.domains)]
+        cure = suggestion(entry, known) or " List them with `cockpit tools`."
+        raise Mistake(f"{where} holds {entry!r}, which matches no tool.{cure}")
+
+
+def _is_upstream(where: str, entry: str, config: Config) -> bool:
+    """Which tools a server has is known only while it runs, so only its name is checked."""
+    if not entry.startswith("mcp__"):
+        return entry in (f"domain:{DOMAIN}", "mcp*", "mcp_*")
+    server = entry.removeprefix("mcp__").partition("__")[0]
+    if server != "*" and not any(fnmatchcase(name, server) for name in config.mcp_servers):
+        cure = suggestion(server, config.mcp_servers) or f" Add [mcp_servers.{server}], or remove it."
+        raise Mistake(f"{where} holds {entry!r}, but there is no MCP server {server!r}.{cure}")
+    if is_literal(entry) and not entry.removeprefix(f"mcp__{server}").removeprefix("__"):
+        raise Mistake(f'{where} holds {entry!r}, which matches no tool. For all of them, write "mcp__{server}__*".')
+    return True

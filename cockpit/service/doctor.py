@@ -41,6 +41,8 @@ async def _own_state(service: "Service", holding: list[Finding]) -> list[Finding
     if service.config.good and (receiver := service.config.good.log.forward):
         unsent = service.forwarder.problem
         found.append(Finding("forwarding", "failed" if unsent else "ok", unsent or f"to {receiver}"))
+    await service.upstreams.listed()
+    found += [Finding("MCP servers", "failed", problem) for problem in service.upstreams.problems]
     return found
 
 

@@ -68,7 +68,9 @@ class LiveConfig:
             await self._on_change(told)
 
     def _own_names(self) -> dict[str, Any]:
-        names = [tool.name for tool in self._catalogue if self._shipped.get(tool.name) is not tool]
+        names = [
+            tool.name for tool in self._catalogue if self._shipped.get(tool.name) is not tool and tool.domain != "mcp"
+        ]
         return {"own_tools": names} if names else {}
 
     def _stamps(self) -> tuple[Stamp, dict[str, Stamp]]:

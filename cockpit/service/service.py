@@ -25,19 +25,23 @@ from cockpit.gate.call import Call
 from cockpit.gate.freeze import Freeze
 from cockpit.gate.gate import Gate
 from cockpit.gate.journal import Journal
+from cockpit.gate.own_calls import OwnCalls
 from cockpit.gate.requester import Requester
 from cockpit.gate.supervision.desk import CallDesk
 from cockpit.gate.supervision.kept import Kept
 from cockpit.gate.supervision.oversight import Oversight
 from cockpit.gate.supervision.schedules import Schedules
+from cockpit.gate.upstreams import Upstreams
 from cockpit.inventory.feeds import Feeds
 from cockpit.log.forward import Forwarder
 from cockpit.log.store import Log, short_id
 from cockpit.service import doctor, door
+from cockpit.service.assistant import Inquiries
 from cockpit.service.clients import Attached, Clients
 from cockpit.service.live_config import LiveConfig
 from cockpit.service.notify import Notifier
 from cockpit.service.supervision import Supervision
+from cockpit.service.tokens import Tokens
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Hello, ServiceState
@@ -70,6 +74,10 @@ class Service:
         self.gate.journal.listeners.add(self.feeds.call_changed)
         self.notifier = Notifier(self.config.current, self.log, self.environment)
         self.gate.journal.listeners.add(self.notifier.call_changed)
+        self.own_calls = OwnCalls(self.gate)
+        self.tokens = Tokens(home.state_dir, self.log)
+        self.upstreams = Upstreams(home.state_dir, catalogue, self.log, self.environment, self._tools_changed)
+        self.assistant = Inquiries(self)
         self.stopping = asyncio.Event()
         self.state_watchers: set[asyncio.Event] = set()
         self._own_variables = self._followed = dict(followed_variables() if variables is None else variables)
@@ -103,6 +111,7 @@ class Service:
         await self.notifier.close()
         await self.gate.close()
         await self.gate.oversight.hooks.close()
+        await self.upstreams.close()
         await self.gate.journal.catch_up()
         self._forwarding.cancel()
         with suppress(TimeoutError):
@@ -151,6 +160,7 @@ class Service:
         oversight = self.gate.oversight
         parts = (self.config, self.log, self.forwarder, oversight.standings.kept, self.schedules.kept, self.notebook)
         found = [*(each.problem for each in parts), *oversight.hooks.problems(self.config.good)]
+        found += self.upstreams.problems
         return [] if requester and requester.confined else list(map(self.backends.redactor.text, filter(None, found)))
 
     def state(self, requester: Requester | None = None) -> ServiceState:
@@ -224,7 +234,13 @@ class Service:
 
     async def _config_changed(self, told: Mapping[str, object]) -> None:
         """Shielded: the request that noticed the edit may come from a client that the edit shuts out."""
+        self.upstreams.follow(self.config.good.mcp_servers if self.config.good else {})
+        self.assistant.follow(self.config.good)
         await asyncio.shield(self._follow_config(told))
+
+    def _tools_changed(self) -> None:
+        self.config.generation += 1  # on which the screen lists the tools again
+        self.state_changed()
 
     async def _follow_config(self, told: Mapping[str, object]) -> None:
         if config := self.config.good:

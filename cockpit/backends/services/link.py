@@ -36,11 +36,13 @@ class _Memory:
 class Link:
     """Making one may read a local file, and connects to nothing."""
 
-    def __init__(self, workspace: str, name: str, settings: Connection, environment: Environment) -> None:
+    def __init__(
+        self, workspace: str, name: str, settings: Connection, environment: Environment, *, table: str = ""
+    ) -> None:
         self.name = name
         self.settings = settings
         self.environment = environment
-        self.table = f"[workspaces.{workspace}.connections.{name}]"
+        self.table = table or f"[workspaces.{workspace}.connections.{name}]"
         self._learn = environment.backends.redactor.learn
         self.url = settings.url or self._kept_url()
         self.identity = (repr(settings), self.url)

@@ -49,6 +49,9 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
     async def sink(lines: list[str]) -> None:
         await exchange.tell(wire.Lines(lines))
 
+    if request.tool.startswith("mcp__"):
+        await exchange.service.config.refresh()
+        await exchange.service.upstreams.listed(request.tool)
     operator = exchange.requester.caller.is_operator
     call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
     replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
@@ -133,4 +136,6 @@ async def get_tools(exchange: Exchange, request: wire.GetTools) -> list[ToolInfo
         raise Refusal("wrong_agent", "An agent sees only its own tools here. Leave out --agent.")
     if request.agent is not None:
         requester = replace(requester, caller=Caller("agent", request.agent), read_only=False)
+    if exchange.service.clients.attached[requester.run].program != "screen":  # which is told when more come
+        await exchange.service.upstreams.listed()
     return await exchange.service.gate.tools(requester, request.workspace)

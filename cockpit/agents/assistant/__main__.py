@@ -1,0 +1,61 @@
+"""One inquiry: its task on standard input, its connection as the argument, and its answer on standard output."""
+
+import asyncio
+import socket
+import sys
+
+import msgspec
+
+from cockpit.client.client import Client
+from cockpit.client.launcher import Launcher
+from cockpit.config.attached import Assistant
+from cockpit.errors import CockpitError, explained
+from cockpit.records import Caller
+from cockpit.wire import Ask
+
+
+class Task(msgspec.Struct):
+    agent: str
+    settings: Assistant
+    url: str
+    key: str | None
+    request: Ask
+
+
+class _Handed(Launcher):
+    """The one connection that it was given. Cut off, it cannot make another."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._link: socket.socket | None = socket.socket(fileno=descriptor)
+
+    def connect_or_start(self) -> socket.socket:
+        link, self._link = self._link, None
+        if link is None:
+            raise CockpitError("disconnected", "The built-in agent was disconnected.")
+        return link
+
+
+async def _answer(task: Task) -> str:
+    async with Client(_Handed(int(sys.argv[1])), Caller("agent", task.agent), "ask") as client:
+        await client.connect()
+        from cockpit.agents.assistant.inquiry import Inquiry
+        from cockpit.agents.assistant.models import model_for
+
+        model = model_for(task.settings, task.url, task.key)
+        inquiring = asyncio.create_task(Inquiry(client, task.settings, task.request).run(model))
+        await asyncio.wait([inquiring, asyncio.create_task(client.lost())], return_when=asyncio.FIRST_COMPLETED)
+        if not inquiring.done():
+            inquiring.cancel()
+            raise CockpitError("disconnected", "The built-in agent was disconnected.")
+        return inquiring.result()
+
+
+def main() -> None:
+    try:
+        told = {"text": asyncio.run(_answer(msgspec.json.decode(sys.stdin.buffer.read(), type=Task)))}
+    except Exception as error:
+        told = {"code": explained(error).code, "text": explained(error).text}
+    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(told))
+
+
+main()

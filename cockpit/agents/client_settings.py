@@ -1,0 +1,140 @@
+"""Each client's settings for Cockpit, and putting them into the files that the user already has."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from cockpit.agents.hooks.payloads import TOOLS
+from cockpit.errors import CockpitError
+
+Settings = dict[str, Any]
+
+_HOOK_SECONDS = 600
+_WAIT_SECONDS = 570
+_EVENTS = {
+    "claude": ("PreToolUse", "PostToolUse", "PostToolUseFailure"),
+    "codex": ("PreToolUse", "PostToolUse"),
+    "gemini": ("BeforeTool", "AfterTool"),
+    "cursor": ("preToolUse", "postToolUse", "postToolUseFailure"),
+}
+_OUR_HOOK = re.compile(rf"cockpit'? hook ({'|'.join(_EVENTS)})\b")
+
+
+def settings_for(
+    client: str, program: list[str], options: list[str], variables: dict[str, str], *, hooks: bool
+) -> dict[Path, Settings]:
+    """By the file that each belongs in."""
+    server = {"command": program[0], "args": [*program[1:], "mcp", *options], "env": variables}
+    hooked = {"hooks": _hooks(client, [*program, "hook", client, *options], variables)} if hooks else {}
+    in_its_shell = {"COCKPIT_AGENT": variables["COCKPIT_AGENT"]}
+    moved = os.environ.get({"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}.get(client, ""))
+    folder = Path(moved) if moved else Path.home() / f".{client}"
+    files: dict[Path, Settings]
+    if client == "claude":
+        files = {
+            (folder if moved else folder.parent) / ".claude.json": {
+                "mcpServers": {"cockpit": {"type": "stdio"} | server}
+            },
+            folder / "settings.json": {"env": in_its_shell} | hooked,
+        }
+    elif client == "codex":
+        own = {"mcp_servers": {"cockpit": server}, "shell_environment_policy": {"set": in_its_shell}}
+        files = {folder / "config.toml": own, folder / "hooks.json": hooked}
+    elif client == "gemini":
+        files = {folder / "settings.json": {"mcpServers": {"cockpit": server}} | hooked}
+    else:
+        files = {
+            folder / "mcp.json": {"mcpServers": {"cockpit": server}},
+            folder / "hooks.json": hooked and {"version": 1} | hooked,
+        }
+    return {path: settings for path, settings in files.items() if settings}
+
+
+def _hooks(client: str, words: list[str], variables: dict[str, str]) -> Settings:
+    assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    command = " ".join([*assigned, shlex.join(words)])
+    before, *after = _EVENTS[client]
+    # Were Cockpit uninstalled, the shell's own status would let the tool run.
+    commands = {before: f"{command} --wait {_WAIT_SECONDS} || exit 2"} | dict.fromkeys(after, command)
+
+    def entry(line: str) -> Settings:
+        hook = {"command": line, "timeout": _HOOK_SECONDS * (1000 if client == "gemini" else 1)}
+        return {"matcher": "|".join(TOOLS[client])} | (
+            hook if client == "cursor" else {"hooks": [{"type": "command"} | hook]}
+        )
+
+    return {event: [entry(line)] for event, line in commands.items()}
+
+
+def as_text(path: Path, settings: Settings) -> str:
+    if path.suffix == ".toml":
+        return tomlkit.dumps(settings)
+    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+
+
+def write_all(files: dict[Path, Settings]) -> None:
+    """No file is touched unless all can be read."""
+    for path, text in {path: _merged(path, settings) for path, settings in files.items()}.items():
+        try:
+            _replace(path.resolve(), text)
+        except OSError as error:
+            raise CockpitError("unavailable", f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _merged(path: Path, settings: Settings) -> bytes:
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        found = tomlkit.parse(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
+        _merge(found, settings, "the top level")
+        return as_text(path, found).encode()
+    except OSError as error:
+        why = f"cannot be read: {error.strerror}"
+    except UnicodeError:
+        why = "is not UTF-8 text"
+    except json.JSONDecodeError as error:
+        why = f"is not plain JSON, which has no comments or trailing commas ({error})"
+    except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        why = f"cannot be added to: {error}"
+    raise CockpitError(
+        "bad_config", f"{path} {why}. Nothing was written. Leave out --write, and add the settings yourself."
+    )
+
+
+def _merge(found: Any, settings: Settings, where: str) -> None:
+    if not isinstance(found, MutableMapping):
+        raise ValueError(f"{where} is not a table")
+    for key, value in settings.items():
+        if key not in found or key == "cockpit" or not isinstance(value, dict | list):
+            found[key] = value
+        elif isinstance(value, dict):
+            _merge(found[key], value, key)
+        elif isinstance(found[key], list):
+            found[key] = _without_ours(found[key]) + value
+        else:
+            raise ValueError(f"{key} is not a list")
+
+
+def _without_ours(hooks: list[Any]) -> list[Any]:
+    kept = []
+    for each in hooks:
+        if isinstance(each, dict) and isinstance(group := each.get("hooks"), list) and group:
+            kept += [each | {"hooks": rest}] if (rest := _without_ours(group)) else []
+        elif not (isinstance(each, dict) and _OUR_HOOK.search(str(each.get("command")))):
+            kept.append(each)
+    return kept
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        (fresh := Path(folder, path.name)).write_bytes(data)
+        shutil.copymode(path, fresh) if path.exists() else fresh.chmod(0o600)
+        fresh.replace(path)

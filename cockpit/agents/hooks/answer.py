@@ -1,0 +1,98 @@
+"""`cockpit hook`. Every client runs the tool if its hook crashes or is late, so this one does neither."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import json
+import os
+import sys
+
+from cockpit.agents.hooks import line, payloads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cockpit.agents.hooks.payloads import Json
+
+# Each is within the time that the client allows a hook unless told otherwise.
+_WAIT_SECONDS = {"claude": 570, "codex": 570, "gemini": 50, "cursor": 25}
+_ANSWER_SECONDS = 20
+_SPARE_SECONDS = 5
+_BEFORE = ("pretooluse", "beforetool")
+_AFTER = ("posttooluse", "posttoolusefailure", "aftertool")
+_BLOCKS = 2
+
+
+def answer(
+    client: str,
+    *,
+    agent: str | None = None,
+    home: str | None = None,
+    ssh: str | None = None,
+    workspace: str | None = None,
+    wait: str | float | None = None,
+) -> int:
+    """Returns the exit status."""
+    after = False
+    try:
+        if client not in _WAIT_SECONDS:
+            raise line.Unanswered(f"The client must be one of {', '.join(_WAIT_SECONDS)}.")
+        seconds = float(_WAIT_SECONDS[client] if wait is None else wait)
+        _signal.signal(_signal.SIGALRM, _out_of_time)
+        _signal.alarm(min(_ANSWER_SECONDS, int(seconds) + _SPARE_SECONDS))
+        payload = json.loads(sys.stdin.buffer.read())
+        after = (event := payload["hook_event_name"].lower()) in _AFTER
+        if not after and event not in _BEFORE:
+            raise line.Unanswered(f"This hook is for the events before and after a tool, not {event[:40]!r}.")
+        record = None
+        # Cursor also runs the hooks in Claude Code's settings, and has one of its own.
+        if (client == "cursor" or "cursor_version" not in payload) and (call := payloads.own_call(client, payload)):
+            session = str(payload.get("session_id") or payload.get("conversation_id") or "")
+            use = str(payload.get("tool_use_id") or json.dumps([payload["tool_name"], payload["tool_input"]])[:2000])
+            params: Json = {"tool": call[0], "args": call[1] | {"workspace": workspace}, "wait": seconds}
+            record = line.ask(
+                line.connect(home, ssh),
+                os.environ.get("COCKPIT_AGENT") or agent or client,
+                "OwnCallEnded" if after else "OwnCall",
+                ({"outcome": payloads.outcome(payload)} if after else params) | {"session": session, "use": use},
+                lambda: _signal.alarm(int(seconds) + _SPARE_SECONDS),
+            )
+        _signal.alarm(0)
+        if (said := _reply(client, record)) or client == "cursor":  # which takes silence for a broken hook
+            print(json.dumps(said), flush=True)
+    except BaseException as error:
+        _signal.alarm(0)
+        print(f"cockpit hook: {_explained(error)}" + " The tool must not run." * (not after), file=sys.stderr)
+        return 1 if after else _BLOCKS  # afterwards, blocking would only hide the tool's result
+    return 0
+
+
+def _reply(client: str, record: Json | None) -> Json:
+    """Saying nothing leaves the client's own prompts in force."""
+    if record is None or (record["status"] == "ok" and (not record["decided_by"] or client == "codex")):
+        return {}
+    if record["status"] == "ok":
+        verdict, why = "allow", f"Approved in Cockpit by {record['decided_by']['name']} (call {record['id']})."
+    else:
+        verdict = "deny"
+        why = f"Cockpit stopped this (call {record['id']}). {record['error']['text']} Do not try to get around it."
+    if client == "gemini":
+        return {"decision": verdict, "reason": why}
+    if client == "cursor":
+        return {"permission": verdict, "agent_message": why, "user_message": why}
+    decision = {"hookEventName": "PreToolUse", "permissionDecision": verdict, "permissionDecisionReason": why}
+    return {"hookSpecificOutput": decision}
+
+
+def _out_of_time(*_: object) -> None:
+    raise line.Unanswered("There was no answer in time. See `cockpit status`.")
+
+
+def _explained(error: BaseException) -> str:
+    from cockpit.errors import CockpitError
+    from cockpit.text import visible
+
+    if isinstance(error, line.Unanswered | CockpitError):
+        return visible(str(error))
+    if isinstance(error, OSError):
+        return "The service hung up. A call must be under 4 MiB; otherwise see `cockpit status`."
+    return visible(f"Its input or options cannot be read ({type(error).__name__}: {str(error)[:200]}).")

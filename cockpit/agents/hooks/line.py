@@ -1,0 +1,66 @@
+"""One request to the service, with neither asyncio nor msgspec."""
+
+from __future__ import annotations
+
+import _socket
+import json
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_SHARED_SOCKET = "/run/cockpit/service.sock"
+
+
+class Unanswered(Exception):
+    pass
+
+
+def likely_socket(home: str | None) -> str:
+    """Where `Launcher` would look, which takes too long to import."""
+    home = home or os.environ.get("COCKPIT_HOME")
+    if named := os.environ.get("COCKPIT_SOCKET"):
+        return named
+    if not home and os.path.lexists(_SHARED_SOCKET):
+        return _SHARED_SOCKET
+    state = os.environ.get("XDG_STATE_HOME", "")
+    state = state if os.path.isabs(state) else "~/.local/state"
+    return os.path.expanduser(f"{home or f'{state}/cockpit'}/service.sock")
+
+
+def connect(home: str | None, ssh: str | None) -> _socket.socket:
+    if not ssh:
+        quick = _socket.socket(_socket.AF_UNIX)
+        try:
+            quick.connect(likely_socket(home))
+        except OSError:
+            quick.close()
+        else:
+            return quick
+    from cockpit.client.launcher import Launcher
+    from cockpit.client.ssh import SshLauncher
+    from cockpit.config.home import Home
+
+    place = Home.find(home)
+    link = (SshLauncher(place, ssh, may_prompt=False) if ssh else Launcher(place)).connect_or_start()
+    link.settimeout(None)
+    return link
+
+
+def ask(link: _socket.socket, agent: str, method: str, params: dict[str, Any], on_waiting: Callable[[], object]) -> Any:
+    hello = {"caller": {"kind": "agent", "name": agent}, "program": "hook"}
+    frames = ({"id": 1, "method": "Hello", "params": hello}, {"id": 2, "method": method, "params": params})
+    link.sendall("".join(f"{json.dumps(each)}\n" for each in frames).encode())
+    heard = b""
+    while chunk := link.recv(1 << 20):
+        *lines, heard = (heard + chunk).split(b"\n")
+        for frame in map(json.loads, lines):
+            if "error" in frame:
+                raise Unanswered(frame["error"]["text"])
+            if "update" in frame:
+                on_waiting()
+            elif frame["id"] == 2:
+                return frame.get("result")
+    raise Unanswered("The service went away before it answered. Try again.")

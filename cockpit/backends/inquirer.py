@@ -1,0 +1,20 @@
+"""How a tool reaches the built-in agent, which the service runs."""
+
+from collections.abc import Awaitable, Callable
+
+from cockpit.backends.environment import Backends
+from cockpit.records import Caller, Record
+from cockpit.wire import Ask
+
+OnCall = Callable[[Record], Awaitable[None]]
+
+
+class Inquirer:
+    inquire: Callable[[Caller, int, Ask, OnCall], Awaitable[str]]  # given the asker and its uid
+
+    @classmethod
+    def of(cls, backends: Backends) -> "Inquirer":
+        return backends.connection("inquirer", cls)
+
+    def close(self) -> None:
+        """Each inquiry ends with its call."""

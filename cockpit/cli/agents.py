@@ -1,0 +1,119 @@
+"""The commands by which an agent's client attaches."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from cockpit import wire
+from cockpit.agents.hooks.payloads import TOOLS
+from cockpit.cli.common import find_launcher, say, service_options, tell, with_service, workspace_option
+from cockpit.client.client import Client
+from cockpit.errors import CockpitError
+
+_client_argument = click.argument("client", type=click.Choice(list(TOOLS)))
+_agent_option = click.option("--agent", metavar="NAME", help="The agent's name; the client's if left out.")
+_AFTERWARDS = {
+    "claude": "Start Claude Code again.",
+    "codex": "Start Codex again, and trust the hooks with /hooks: until then it skips them.",
+    "gemini": "Start it as `COCKPIT_AGENT={agent} gemini`, so that `cockpit` in its shell is that agent too.",
+    "cursor": "Start Cursor with COCKPIT_AGENT={agent} set, so that `cockpit` in its shell is that agent too.",
+}
+
+
+@click.command()
+@click.option("--agent", metavar="NAME", help="The agent's name (agent).")
+@click.option(
+    "--tools",
+    "mode",
+    type=click.Choice(["compact", "all"]),
+    default="compact",
+    show_default=True,
+    help="Five tools that reach the rest, or each under its own name.",
+)
+@click.option(
+    "--hold",
+    type=click.FloatRange(0, 45),
+    default=45,
+    metavar="SECONDS",
+    help="How long a call is held before it is answered as not run yet (45).",
+)
+@click.option(
+    "--http",
+    "port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve on this loopback port, to agents with a token.",
+)
+@service_options
+def mcp(agent: str | None, mode: str, hold: float, port: int | None) -> None:
+    """Serve MCP on standard input and output, for an agent's client to start."""
+    from cockpit.agents.mcp_tools import McpTools
+
+    def tools_for(client: Client) -> McpTools:
+        return McpTools(client, compact=mode == "compact", hold=hold)
+
+    async def work(client: Client) -> None:
+        from cockpit.agents.mcp_server import serve_stdio
+
+        with suppress(CockpitError):  # attach now, to pin the default targets; a failure is told with each call
+            await client.ask(wire.GetStatus())
+        await serve_stdio(tools_for(client))
+
+    if port is None:
+        return with_service(work, agent=agent or "agent")
+    if agent:
+        raise click.UsageError("Over HTTP the token says which agent calls. Leave out --agent.")
+    import asyncio
+
+    from cockpit.agents.mcp_http import serve_http
+
+    return asyncio.run(serve_http(find_launcher("agent"), port, tools_for, lambda url: tell(f"Listening on {url}")))
+
+
+@click.command()
+@_client_argument
+@_agent_option
+@workspace_option
+@click.option("--wait", type=click.FloatRange(0), metavar="SECONDS", help="Deny what is not approved by then.")
+@service_options
+def hook(client: str, **options: Any) -> None:
+    """Log or gate an agent's own shell and file tools. Its client runs this; see `cockpit connect`."""
+    from cockpit.agents.hooks.answer import answer
+
+    given = click.get_current_context().meta
+    sys.exit(answer(client, home=given.get("home"), ssh=given.get("ssh"), **options))
+
+
+@click.command()
+@_client_argument
+@_agent_option
+@click.option("--write", is_flag=True, help="Put them into the client's own files, keeping all else there.")
+@click.option("--no-hooks", is_flag=True, help="Only MCP: leave the agent's own tools out of sight.")
+@service_options
+def connect(client: str, agent: str | None, write: bool, no_hooks: bool) -> None:
+    """Print a client's MCP and hook settings."""
+    from cockpit.agents.client_settings import as_text, settings_for, write_all
+    from cockpit.config.load import NAME
+
+    if not NAME.fullmatch(agent := agent or client):
+        raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+    given = click.get_current_context().meta
+    places = {name: os.environ.get(name) for name in ("COCKPIT_SOCKET", "XDG_CONFIG_HOME", "XDG_STATE_HOME")}
+    places["COCKPIT_HOME"] = given.get("home") or os.environ.get("COCKPIT_HOME")
+    variables = {name: os.path.abspath(os.path.expanduser(path)) for name, path in places.items() if path}
+    script = os.path.abspath(sys.argv[0])
+    program = [script] if os.path.basename(script) == "cockpit" else [sys.executable, "-P", "-m", "cockpit"]
+    options = ["--ssh", given["ssh"]] if "ssh" in given else []
+    files = settings_for(client, program, options, {"COCKPIT_AGENT": agent} | variables, hooks=not no_hooks)
+    if write:
+        write_all(files)
+    for path, settings in files.items():
+        say(f"Wrote {path}" if write else f"# {path}\n{as_text(path, settings)}")
+    tell(
+        "Add these to those files, or run this again with --write. " * (not write)
+        + _AFTERWARDS[client].format(agent=agent)
+    )
+    tell(f"If the config has an [agents] table, it needs [agents.{agent}] too.")

@@ -1,0 +1,76 @@
+"""The `cockpit` command. With no subcommand, it opens the screen."""
+
+import importlib
+import sys
+
+import click
+
+from cockpit import __version__
+from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
+from cockpit.errors import explained, suggestion
+from cockpit.text import visible
+
+_COMMANDS = {
+    "calling": ("call", "undo"),
+    "calls": ("queue", "approve", "reject", "show", "freeze", "thaw"),
+    "catalogue": ("tools", "tool", "schema"),
+    "history": ("log",),
+    "setup": ("init", "check", "doctor"),
+    "agents": ("mcp", "hook", "connect"),
+    "asking": ("ask",),
+    "tokens": ("token",),
+    "mcp_servers": ("servers",),
+    "running": ("demo", "serve", "relay", "stop", "status"),
+}
+_MODULES = {command: module for module, commands in _COMMANDS.items() for command in commands}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing:
+                return None
+            raise click.UsageError(f"No such command {cmd_name!r}.{suggestion(cmd_name, _MODULES)}", ctx)
+        command: click.Command = getattr(importlib.import_module(f"cockpit.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(
+    "cockpit", cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option("--view", metavar="KIND", help="Open on this view, such as pods.")
+@workspace_option
+@click.option("--context", metavar="NAME", help="The Kubernetes context. Several, with commas or a *, make one table.")
+@click.option("-n", "--namespace", metavar="NAME", help="The namespace. Several, with commas or a *, make one table.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace in scope.")
+@click.option("--read-only", is_flag=True, help="A screen that can neither change nor approve.")
+@service_options
+@click.version_option(__version__, prog_name="cockpit")
+def cockpit(view: str | None, read_only: bool, **aim: str | bool | None) -> None:
+    """An operations cockpit, with one gate for your calls and your agents'. With no command: the screen."""
+    context = click.get_current_context()
+    given = {name: value for name, value in aim.items() if value}
+    if context.invoked_subcommand is not None:
+        if view or read_only or given:  # dropping one in silence could send a call elsewhere
+            raise click.UsageError("Those options are the screen's. Put a command's own after its name.")
+        return
+    if "namespace" in given and "all_namespaces" in given:
+        raise click.UsageError("Give -n or -A, not both.")
+    require_terminal()
+    launcher = find_launcher()
+    launcher.warm_up()
+    from cockpit.ui.run import run_screen
+
+    run_screen(launcher, view=view, aim=given, read_only=read_only)
+
+
+def run() -> None:
+    try:
+        cockpit.main(prog_name="cockpit")
+    except Exception as error:
+        failure = explained(error)
+        print(f"cockpit: {visible(failure.text)}", file=sys.stderr)
+        sys.exit(exit_status_of(failure))

@@ -1,0 +1,111 @@
+"""An agent's own shell and file calls, as its hook reports them. They are logged and judged, and never run."""
+
+import hashlib
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import replace
+
+from cockpit import wire
+from cockpit.catalogue.arguments import parse
+from cockpit.catalogue.registry import selects
+from cockpit.catalogue.tool import Tool
+from cockpit.config.model import Config
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate import output, policy
+from cockpit.gate.admission import Admission, aim, workspaces_for
+from cockpit.gate.call import Call
+from cockpit.gate.freeze import frozen_refusal
+from cockpit.gate.gate import Gate
+from cockpit.gate.requester import Requester
+from cockpit.gate.stand_ins import LEFT_TO_THE_AGENT, SUBJECTS, OwnArgs, OwnMachine, plain_name, stand_in
+from cockpit.records import Record, Status
+from cockpit.text import timestamp
+from cockpit.threads import in_thread
+
+_MOST_AWAITED = 256
+_LOGGED_ARGS = 20_000
+
+
+class OwnCalls:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._unreported: OrderedDict[tuple[object, ...], Call] = OrderedDict()
+
+    async def begin(self, requester: Requester, request: wire.OwnCall) -> Call:
+        real = self._gate.catalogue.get(plain_name(request.tool, request.args))
+        if requester.caller.is_operator or real is None or request.tool not in SUBJECTS:
+            raise CockpitError("usage", "A hook reports only an agent's shell and file tools.")
+        config, tool = await self._gate.config(), stand_in(real, shared=requester.shared)
+        key = (requester.caller, request.session, request.use)
+        # Each hook is a connection of its own, but the client's session is one run.
+        requester = replace(requester, run="h" + hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:7])
+        if policy.known_agent(config, requester.caller).hook_mode == "gate":
+            where = {"workspace": await in_thread(_fitting_workspace, config, requester, tool, request)}
+            call = await self._gate.submit(requester, wire.Submit(tool.name, request.args | where), stand_in=tool)
+        else:
+            call = await self._observe(config, requester, tool, request)
+        self._unreported[key] = call
+        if len(self._unreported) > _MOST_AWAITED:
+            self._unreported.popitem(last=False)
+        return call
+
+    async def ended(self, requester: Requester, request: wire.OwnCallEnded) -> None:
+        call = self._unreported.pop((requester.caller, request.session, request.use), None)
+        if call is not None and call.finished and (call.status is Status.OK or request.outcome == "ran"):
+            told = await in_thread(requester.environment.backends.redactor.text, request.outcome)
+            call.note(settled=f"the agent says: {told}"[:500] + ", though it was stopped" * bool(call.record.error))
+            await self._gate.journal.record(call)
+
+    async def _observe(self, config: Config, requester: Requester, tool: Tool, request: wire.OwnCall) -> Call:
+        record, refusal = await in_thread(self._observed, config, requester, tool, request)
+        call = Call(record, None)
+        call.note(id=await self._gate.journal.log.new_id())
+        changes = record.risk is not None and record.risk.changes
+        if refusal := refusal or (frozen_refusal() if changes and self._gate.freeze.on else None):
+            call.end(Status.REFUSED, refusal.code, refusal.text)
+        else:
+            call.move(Status.RUNNING)
+            call.move(Status.OK, result=LEFT_TO_THE_AGENT)
+        await self._gate.journal.record(call, required=changes and not refusal)
+        return call
+
+    def _observed(
+        self, config: Config, requester: Requester, tool: Tool, request: wire.OwnCall
+    ) -> tuple[Record, Refusal | None]:
+        args, mask = parse(tool.name, OwnArgs, request.args), requester.environment.backends.redactor.value
+        workspace = workspaces_for(config, requester, args.workspace)[0]
+        seen = Admission(
+            config, requester, tool, args, OwnMachine(workspace, requester.environment), self._gate.catalogue
+        )
+        table, refusal = f"[agents.{requester.caller.name}]", None
+        for entry in policy.known_agent(config, requester.caller).deny:
+            if job := next((each for each in (tool, *seen.stands_for) if selects(entry, each)), None):
+                refusal = Refusal(
+                    "not_offered", f"It counts as {job.name}, which matches {entry!r} in deny of {table}."
+                )
+        record = Record(
+            id="",
+            tool=tool.name,
+            args=output.shrunk(mask(seen.own_args), _LOGGED_ARGS),
+            caller=requester.caller,
+            run=requester.run,
+            reason=mask(args.reason),
+            workspace=workspace.name,
+            target=output.shrunk(mask(seen.describe_target()), _LOGGED_ARGS),
+            risk=seen.risk,
+            status=Status.PENDING,
+            rule="the agent's own tools are only observed",
+            requested_at=timestamp(),
+            run_by_agent=True,
+        )
+        return record, refusal
+
+
+def _fitting_workspace(config: Config, requester: Requester, tool: Tool, request: wire.OwnCall) -> str | None:
+    """A hook cannot be asked which one. The flags of any other that names the same thing hold all the same."""
+    permitted = workspaces_for(config, requester, request.args.get("workspace"))
+    for each in permitted:
+        with suppress(CockpitError):
+            aim(config, requester, tool, request.args | {"workspace": each.name}).check_scope()
+            return each.name
+    return permitted[0].name

@@ -1,0 +1,139 @@
+"""Running the built-in agent: a process for each question, connected to the service like any other agent.
+
+So the model's libraries never load here, and no person's own process holds the model's key.
+"""
+
+import asyncio
+import socket
+import sys
+from collections import Counter
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from cockpit import wire
+from cockpit.backends.inquirer import Inquirer, OnCall
+from cockpit.backends.services.link import Link
+from cockpit.config.attached import Assistant
+from cockpit.config.connections import Connection
+from cockpit.config.model import Config
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate import policy
+from cockpit.records import Caller, Record
+from cockpit.threads import in_thread
+
+if TYPE_CHECKING:
+    from cockpit.service.service import Service
+
+_TOOL = "x_deep_think"
+_USUAL = {
+    "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+}
+_MOST_AT_ONCE = 8
+_MOST_FOR_ONE = 2
+_LONGEST_QUESTION = 40_000
+
+
+def _unavailable(config: Config | None) -> str | None:
+    if config is None or config.assistant is None:
+        return 'No model is configured. An operator adds [assistant] to the config, with provider = "..." and model.'
+    if find_spec("pydantic_ai") is None:
+        return "The built-in agent is not installed. Install ops-cockpit[agent], then run `cockpit stop`."
+    return None
+
+
+def _connection(settings: Assistant) -> Connection:
+    """A provider's usual key goes only to its usual address."""
+    keys = {key: getattr(settings, key) for key in ("token_env", "token_file", "token_command")}
+    url, variable = (settings.url, None) if settings.url else _USUAL[settings.provider]
+    return Connection(kind="http", url=url, **(keys if any(keys.values()) else keys | {"token_env": variable}))
+
+
+class Inquiries:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._running: Counter[Caller] = Counter()
+        Inquirer.of(service.backends).inquire = self.inquire
+        self.follow(None)
+
+    def follow(self, config: Config | None) -> None:
+        self._service.backends.unavailable[_TOOL] = _unavailable(config)
+        if config and config.assistant:
+            Link.guard(_connection(config.assistant), self._service.environment())
+
+    async def inquire(self, asker: Caller, uid: int, request: wire.Ask, on_call: OnCall) -> str:
+        """For a person it is the configured agent. For an agent it is that agent, and so can do no more."""
+        config, redactor = await self._service.gate.config(), self._service.backends.redactor
+        if why := self._service.backends.unavailable[_TOOL]:
+            raise Refusal("unavailable", why)
+        assert config.assistant is not None
+        if not request.question.strip() or len(msgspec.json.encode(request)) > 4 * _LONGEST_QUESTION:
+            raise CockpitError("usage", f"Give a question, of up to {_LONGEST_QUESTION:,} characters.")
+        agent = config.assistant.agent if asker.is_operator else asker.name
+        policy.known_agent(config, Caller("agent", agent))
+        link = Link("", "", _connection(config.assistant), self._service.environment(), table="[assistant]")
+        task = {"agent": agent, "settings": config.assistant, "url": link.url, "key": await link.secret("token")}
+        task["request"] = await in_thread(redactor.value, msgspec.to_builtins(request))
+        if self._running[asker] >= _MOST_FOR_ONE or self._running.total() >= _MOST_AT_ONCE:
+            raise Refusal("busy", "The built-in agent is busy with other questions. Ask again when one has ended.")
+        self._running[asker] += 1
+        try:
+            return await in_thread(redactor.text, await self._run(task, uid, on_call))
+        finally:
+            self._running[asker] -= 1
+
+    async def _run(self, task: dict[str, Any], uid: int, on_call: OnCall) -> str:
+        from cockpit.service.session import Session  # which needs the whole service
+
+        service, (ours, theirs) = self._service, socket.socketpair()
+        variables = service.environment().for_programs()
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "cockpit.agents.assistant", str(theirs.fileno())),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env={
+                    name: value for name, value in variables.items() if not name.startswith(("OPENAI_", "ANTHROPIC_"))
+                },
+                start_new_session=True,
+            )
+        changes: asyncio.Queue[Record | None] = asyncio.Queue()
+        work: list[asyncio.Task[Any]] = []
+
+        def listen(record: Record) -> None:
+            attached = service.clients.attached.get(record.run)
+            if attached and attached.hang_up == session.hang_up:
+                changes.put_nowait(record)
+
+        try:
+            session = Session(
+                service, *await asyncio.open_unix_connection(sock=ours, limit=wire.MAX_REQUEST_BYTES), uid
+            )
+            service.gate.journal.listeners.add(listen)
+            work += [asyncio.create_task(session.serve())]
+            work += [asyncio.create_task(process.communicate(msgspec.json.encode(task)))]
+            work[-1].add_done_callback(lambda _: changes.put_nowait(None))
+            while record := await changes.get():
+                await on_call(record)
+            return _answer(*work[-1].result())
+        finally:
+            service.gate.journal.listeners.discard(listen)
+            with suppress(ProcessLookupError):
+                process.kill()  # which closes its connection, and so withdraws what it has waiting
+            await asyncio.shield(asyncio.gather(*work, return_exceptions=True))
+
+
+def _answer(printed: bytes, complaint: bytes) -> str:
+    try:
+        told = msgspec.json.decode(printed.rstrip().rpartition(b"\n")[2], type=dict[str, str])
+    except ValueError:
+        why = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "it said nothing"
+        raise CockpitError("model_failed", f"The built-in agent ended without an answer: {why}") from None
+    if "code" in told:
+        raise CockpitError(told["code"], told["text"])
+    return told["text"]

@@ -1,0 +1,99 @@
+"""The tokens by which agents are known over HTTP. Only their digests are kept."""
+
+import asyncio
+import hashlib
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from cockpit.config.access import EVERY
+from cockpit.config.load import NAME
+from cockpit.config.model import Config
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate import policy
+from cockpit.gate.requester import Requester
+from cockpit.gate.supervision.kept import Kept
+from cockpit.log.store import Log
+from cockpit.records import Caller
+from cockpit.text import timestamp
+
+
+class Token(Struct, frozen=True):
+    digest: str
+    agent: str
+    by: str
+    uid: int
+    issued_at: str
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Tokens:
+    def __init__(self, folder: Path, log: Log) -> None:
+        self._kept = Kept(folder / "tokens.json", list[Token], self._announce)
+        self._log = log
+        self._changed = asyncio.Event()
+
+    async def issue(self, config: Config, requester: Requester, agent: str) -> str:
+        requester.require_hands("issue a token")
+        if not NAME.fullmatch(agent):
+            raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+        policy.known_agent(config, Caller("agent", agent))
+        if config.access and agent in config.access.agents.values():
+            requester.require_operator_of(EVERY, "issue a token for an agent that has an account of its own")
+        token, uid = f"cockpit_{secrets.token_urlsafe(32)}", requester.account.uid
+        await self._log.add_event("token", {"agent": agent, "issued_by": requester.caller})
+        new = Token(_digest(token), agent, requester.account.name, uid, timestamp())
+        await self._kept.change(
+            lambda every: [*(each for each in every if (each.agent, each.uid) != (agent, uid)), new]
+        )
+        requester.environment.backends.redactor.learn([token])
+        return token
+
+    async def revoke(self, requester: Requester, agent: str) -> None:
+        """It holds at once, even if the disk is full."""
+        requester.require_operator("revoke a token")
+        if not (ended := [each for each in self._kept.items if each.agent == agent and _controls(requester, each)]):
+            raise CockpitError("usage", f"You have no token for {agent[:64]!r}. See `cockpit token list`.")
+
+        def others(every: list[Token]) -> list[Token]:
+            return [each for each in every if each not in ended]
+
+        self._kept.hold(others(self._kept.items))
+        with suppress(Refusal):
+            await self._log.add_event("token", {"agent": agent, "revoked_by": requester.caller})
+        try:
+            await self._kept.change(others)
+        except CockpitError as error:
+            raise CockpitError(error.code, f"It is revoked only until the service stops: {error.text}") from None
+
+    def listed(self, requester: Requester) -> list[dict[str, str]]:
+        requester.require_operator("list tokens")
+        if self._kept.problem:
+            raise CockpitError("unavailable", self._kept.problem)
+        seen = (each for each in self._kept.items if _controls(requester, each))
+        return [{"agent": each.agent, "issued_by": each.by, "issued_at": each.issued_at} for each in seen]
+
+    def agent_of(self, requester: Requester, token: str) -> str | None:
+        """A token is good at a server that its issuer runs, or that the agent's own account runs."""
+        digest = _digest(token)
+        found = next((each for each in self._kept.items if each.digest == digest), None)
+        if found is None or (found.uid != requester.account.uid and found.agent != requester.rights.agent):
+            return None
+        requester.environment.backends.redactor.learn([token])
+        return found.agent
+
+    async def changed(self) -> None:
+        await self._changed.wait()
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+def _controls(requester: Requester, token: Token) -> bool:
+    return token.uid == requester.account.uid or requester.rights.may_operate(EVERY)

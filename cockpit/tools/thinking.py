@@ -1,0 +1,46 @@
+"""The built-in agent's read-only form."""
+
+from typing import Annotated, Any
+
+from cockpit.backends.inquirer import Inquirer
+from cockpit.catalogue.arguments import Args, Timeout, described
+from cockpit.catalogue.target import Nowhere
+from cockpit.catalogue.tool import Call, Result, ScopeCheck, tool
+from cockpit.display import headline
+from cockpit.errors import Refusal
+from cockpit.records import Record, Risk
+from cockpit.wire import Ask
+
+
+class ThinkArgs(Args, frozen=True, kw_only=True):
+    question: Annotated[str, described("What to find out.", free_text=True, min_length=1, max_length=20_000)]
+    timeout: Timeout = 300
+
+
+def _require_model(target: Nowhere, args: Any) -> None:
+    if why := target.cannot("x_deep_think"):
+        raise Refusal("unavailable", why)
+
+
+@tool(
+    "agent",
+    Risk.READ,
+    noun="question",
+    scope=[ScopeCheck((), _require_model)],
+    examples=[{"question": "Why is the web deployment not ready?"}],
+    keywords="investigate diagnose root cause analyse ask model ai",
+)
+async def x_deep_think(call: Call[Nowhere], args: ThinkArgs) -> Result:
+    """Have the configured model look into a question with reads alone, in a bounded number of steps.
+
+    Its reads pass the gate under the calling agent's own limits, and its answer cites their ids.
+    """
+    ids: dict[str, None] = {}
+
+    async def on_call(record: Record) -> None:
+        ids[record.id] = None
+        call.progress(headline(record))
+
+    request = Ask(args.question, {"workspace": args.workspace} if args.workspace else {}, reads_only=True)
+    answer = await Inquirer.of(call.target.environment.backends).inquire(call.caller, call.account, request, on_call)
+    return {"text": answer, "calls": list(ids)}

@@ -1,0 +1,110 @@
+"""A question about the selected row, for the built-in agent: its calls as they come, and then its answer."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from cockpit import display, wire
+from cockpit.errors import CockpitError
+from cockpit.records import Column, Record, Row, Status
+from cockpit.ui.base import BaseApp, Hint
+from cockpit.ui.dialogs.confirm import Confirm
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets.field import Field
+from cockpit.ui.widgets.label import Label
+from cockpit.ui.widgets.layout import cell_text
+from cockpit.ui.widgets.pager import Pager
+
+_USUAL_QUESTION = "What is wrong with it, if anything?"
+
+
+def ask_about(app: BaseApp, view: str, row: Row, columns: list[Column], args: dict[str, Any]) -> None:
+    tool = app.model.tools.get("x_deep_think")
+    if tool and tool.unavailable_reason:
+        return app.say(tool.unavailable_reason, "warning")
+    cells = {column.name: cell_text(cell, column) for column, cell in zip(columns, row.cells, strict=False)}
+    app.push_screen(Ask(row.name, {"view": view, "name": row.name, "arguments": args, "shown": cells}))
+    return None
+
+
+class Ask(Dialog[None]):
+    DEFAULT_CSS = "Ask .box { height: 100%; } Ask .state { padding: 0; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "go_on", "ask", priority=True, tooltip="ask, or review the call that waits"),
+        Binding("escape", "close", "close", tooltip="close, which stops it and withdraws what it has waiting"),
+    ]
+
+    def __init__(self, name: str, about: dict[str, Any]) -> None:
+        super().__init__(f"Ask about {name}")
+        self._about = about
+        self._field, self._state = Field(placeholder=_USUAL_QUESTION), Label(classes="state")
+        self._pager = Pager(following=True)
+        self._calls: dict[str, Record] = {}
+        self._working = False
+
+    def contents(self) -> Iterable[Widget]:
+        return self._pager, self._state, self._field
+
+    def on_mount(self) -> None:
+        self._field.focus()
+        self._say("The row, and whatever the agent reads, go to the model. It changes nothing unapproved.", "muted")
+
+    @property
+    def _waiting(self) -> Record | None:
+        return next((each for each in self._calls.values() if each.status is Status.PENDING), None)
+
+    def hints(self) -> list[Hint]:
+        if not self._working:
+            return [
+                Hint("enter", "ask"),
+                *[Hint("tab", "scroll or type")] * bool(self._pager.lines),
+                Hint("esc", "close"),
+            ]
+        return [*[Hint("enter", "review")] * bool(self._waiting), Hint("esc", "stop it")]
+
+    def action_go_on(self) -> None:
+        if waiting := self._waiting:
+            self.app.push_screen(Confirm("Approve?", call_id=waiting.id))
+        elif not self._working:
+            self._working = True
+            self.run_worker(self._ask(self._field.value.strip() or _USUAL_QUESTION))
+
+    async def _ask(self, question: str) -> None:
+        self._field.fill("")
+        self._field.display = False
+        self._pager.focus()
+        self._add(*[""] * bool(self._pager.lines), f"> {question}")
+        self._say("Thinking…", "muted")
+        try:
+            answer = await self.cockpit.client.ask(wire.Ask(question, self._about), self._update)
+        except CockpitError as error:
+            self._say(error.text, "danger")
+        else:
+            self._add("", *answer.split("\n"))
+            self._about["last asked"], self._about["last answer"] = question, answer[:10_000]
+            self._say("A model wrote that. Its calls are in the log.", "muted")
+        self._calls.clear()
+        self._working, self._field.display = False, True
+        self._field.placeholder = "Ask more"
+        self._field.focus()
+
+    def _update(self, update: wire.Update) -> None:
+        assert isinstance(update, wire.CallChanged)
+        record, before = update.record, self._calls.get(update.record.id)
+        self._calls[record.id] = record
+        if record.status.final and not (before and before.status.final):
+            self._add(f"  {record.id}  {display.headline(record)}  {display.outcome(record)}")
+        if waiting := self._waiting:
+            self._say(f"Waiting for you: {display.headline(waiting)}. Press enter.", "warning")
+        else:
+            self._say("Thinking…" if record.status.final else f"Running {display.headline(record)}…", "muted")
+
+    def _add(self, *lines: str) -> None:
+        self._pager.extend(list(lines))
+        self._pager.repaint()
+
+    def _say(self, text: str, role: str) -> None:
+        self._state.show(self.ink.text(text, role))
+        self.cockpit.redraw()
