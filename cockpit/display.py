@@ -5,14 +5,16 @@ What these functions return is safe to print: outside text in it has passed thro
 
 import json
 import shlex
+import time
 from collections.abc import Sequence
 from typing import Any
 
+from cockpit.agent_records import GrantInfo
 from cockpit.artifacts import artifact_result
 from cockpit.charts import chart_text, is_chart
 from cockpit.errors import Offer
 from cockpit.records import Question, Record, Status, Step, ToolInfo
-from cockpit.text import age, duration, size, visible, visible_block
+from cockpit.text import age, counted, duration, epoch, size, visible, visible_block
 
 # Where the reader's width is not known: a table may run wide, but a chart that wraps cannot be read.
 _TABLE_WIDTH = 160
@@ -165,8 +167,22 @@ def step_text(step: Step) -> str:
 
 
 def question_text(question: Question) -> str:
-    options = [f"  {number}  {visible(option)}" for number, option in enumerate(question.options, 1)]
-    return "\n".join([visible(question.question), *options])
+    options = [f"  {label}  {option}" for label, option in zip(question.labels, question.options, strict=True)]
+    return "\n".join(map(visible, [question.question, *options]))
+
+
+def answer_prompt(question: Question) -> str:
+    labels = question.labels
+    if not labels:
+        return "Type your answer."
+    several = f"some of {labels[0]} to {labels[-1]}, such as {labels[0]},{labels[1]}"
+    picks = several if question.kind == "several_of" else f"{', '.join(labels[:-1])} or {labels[-1]}"
+    return f"Type {picks}, or anything else in your own words."
+
+
+def grant_text(grant: GrantInfo) -> str:
+    left = f"{counted(grant.uses_left, 'time')} within {age(epoch(grant.expires_at) - time.time() + 1)}"
+    return visible(f"{grant.agent.name} may call {grant.tool} on {grant.reach} ({grant.workspace}), {left}.")
 
 
 def told(record: Record) -> list[str]:

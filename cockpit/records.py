@@ -105,15 +105,28 @@ class Step(Struct, frozen=True, kw_only=True):
 QuestionKind = Literal["confirm", "one_of", "several_of", "text"]
 
 
+class Answer(Struct, frozen=True):
+    chosen: list[int] = field(default_factory=list)  # options, counted from 1
+    text: str = ""  # or "other"
+
+
 class Question(Struct, frozen=True, forbid_unknown_fields=True):
     question: str
     kind: QuestionKind | None = None  # one_of where there are options, else confirm
     options: list[str] = field(default_factory=list)
 
+    @property
+    def labels(self) -> list[str]:
+        """What to type for each option: letters where a number could be taken for an option itself."""
+        numeric = any(option.strip().isdecimal() for option in self.options)
+        return list("yn" if self.kind == "confirm" else "abcdefghi" if numeric else "123456789")[: len(self.options)]
 
-class Answer(Struct, frozen=True):
-    chosen: list[int] = field(default_factory=list)  # options, counted from 1
-    text: str = ""  # or "other"
+    def read(self, typed: str) -> Answer:
+        """Labels, or an option written out. Anything else is "other"."""
+        text, words = typed.strip(), typed.lower().replace(",", " ").split()
+        if words and set(words) <= set(self.labels):
+            return Answer(sorted({self.labels.index(word) + 1 for word in words}))
+        return Answer([self.options.index(text) + 1]) if text in self.options else Answer(text=text)
 
 
 class Note(Struct, frozen=True):

@@ -196,6 +196,7 @@ class Review(Struct):
     away_seconds: float | None  # set once the agent has not asked for so long that the approver must know
     refusal: Problem | None = None  # why this operator cannot approve it
     no_grant: str | None = None  # why more like it cannot be allowed
+    no_edit: str | None = None
     pattern: str | None = None  # for just its own target, where a grant may take a pattern
 
 

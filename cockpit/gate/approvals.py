@@ -50,6 +50,7 @@ class Approvals:
         call.reviewers.add(requester.run)
         review = Review(call.record, outdated, _away(call, admission))
         review.no_grant = grants.why_no_grant(admission, call.record)
+        review.no_edit = editing.why_no_edit(admission, call.record)
         review.pattern = grants.own_pattern(admission, call.record)
         try:
             requester.require_operator_of(call.record.workspace, "approve")

@@ -8,8 +8,11 @@ from cockpit.records import Action
 from cockpit.ui.base import Hint, hints_of
 from cockpit.ui.dialogs.confirm import Confirm
 from cockpit.ui.dialogs.form import Form
+from cockpit.ui.dialogs.plan import ConfirmPlan
+from cockpit.ui.dialogs.question import Answering
 from cockpit.ui.dialogs.viewer import Viewer
 from cockpit.ui.main_screen import MainScreen
+from cockpit.ui.panes.agents import Agents
 from cockpit.ui.panes.approvals import Approvals
 from cockpit.ui.panes.catalogue import Catalogue
 from cockpit.ui.panes.inventory import Inventory
@@ -33,11 +36,14 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
         "Catalogue": every(*Catalogue.BINDINGS),
         "Approvals": every(*Approvals.BINDINGS),
         "Log": every(*Log.BINDINGS),
+        "Agents": every(*Agents.BINDINGS),
         "Confirming": [
             Hint("y", "run a write"),
             Hint("enter", "run it, once its name is typed"),
             *every(*Confirm.BINDINGS),
         ],
+        "Plans": every(*ConfirmPlan.BINDINGS),
+        "Questions": every(*Answering.BINDINGS),
         "Forms": every(*Form.BINDINGS),
         "Viewer": every(*Reader.BINDINGS, *Viewer.BINDINGS),
     }

@@ -1,6 +1,6 @@
-"""The four panes: one at a time on a narrow terminal, and side by side on a wide one."""
+"""The panes: one at a time on a narrow terminal, and side by side on a wide one."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
 from textual import events
@@ -9,14 +9,20 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
+from cockpit.agent_records import AgentInfo
+from cockpit.records import Record
 from cockpit.ui.base import Hint, Part
 from cockpit.ui.panes.inventory import Inventory
 from cockpit.ui.panes.pane import Pane
 from cockpit.ui.widgets.bars import Header, KeyBar, NoticeLine, Problems
 from cockpit.ui.widgets.label import LiveLabel
 
+if TYPE_CHECKING:
+    from cockpit.ui.follow_agent import Follower
+
 WIDE = 140
-PANES = ("inventory", "catalogue", "approvals", "log")
+PANES = ("inventory", "catalogue", "approvals", "log", "agents")
+_ON_THE_LEFT = ("inventory", "catalogue", "agents")
 
 
 class Tabs(LiveLabel):
@@ -44,6 +50,7 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         Binding("f2", "show('catalogue')", "catalogue"),
         Binding("f3,w", "show('approvals')", "approvals: what is waiting"),
         Binding("f4", "show('log')", "log"),
+        Binding("f5", "show('agents')", "agents: their runs, grants, schedules and notes"),
         Binding("colon,ctrl+p,ctrl+a", "app.palette", "command palette: views, :ctx, :ns, :ws, tools, themes"),
         Binding("ctrl+o", "app.next_step", "take a next step that is on offer, or cancel a running call"),
         Binding("U", "app.undo", "undo your last change"),
@@ -54,7 +61,9 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
 
     def __init__(self, view: str | None, aim: dict[str, Any]) -> None:
         super().__init__()
-        self.inventory = Inventory(view, aim)
+        self._opens_on_agents = view == "agents"
+        self.inventory = Inventory(None if self._opens_on_agents else view, aim)
+        self._follower: Follower | None = None
         self.panes: dict[str, Pane] = {"inventory": self.inventory}
         self._tabs = Tabs()
         self._left, self._right = Vertical(self.inventory, id="left"), Vertical(id="right")
@@ -75,14 +84,37 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
 
     async def add_other_panes(self) -> None:
         """Once the first frame is up, which they and their imports would only delay."""
+        from cockpit.ui.follow_agent import Follower
+        from cockpit.ui.panes.agents import Agents
         from cockpit.ui.panes.approvals import Approvals
         from cockpit.ui.panes.catalogue import Catalogue
         from cockpit.ui.panes.log import Log
 
-        self.panes |= {"catalogue": Catalogue(), "approvals": Approvals(), "log": Log()}
+        self.panes |= {"catalogue": Catalogue(), "approvals": Approvals(), "log": Log(), "agents": Agents(self._follow)}
         self._arrange()
-        await self._left.mount(self.panes["catalogue"])
+        await self._left.mount(self.panes["catalogue"], self.panes["agents"])
         await self._right.mount(self.panes["approvals"], self.panes["log"])
+        self._follower = Follower(self.cockpit, self.inventory)
+        self.cockpit.call_changed.subscribe(self, self._follower.call_changed)
+        if self._opens_on_agents:
+            self.action_show("agents")
+
+    def _follow(self, info: AgentInfo, latest: list[Record]) -> None:
+        assert self._follower is not None
+        self.action_show("inventory")
+        self._follower.start(info, latest)
+
+    def _stop_following(self) -> None:
+        """So that nothing moves under the operator's hands."""
+        if self._follower:
+            self._follower.stop()
+
+    def on_key(self) -> None:
+        self._stop_following()
+
+    def on_table_changed(self) -> None:
+        if self._follower:
+            self._follower.rows_changed()
 
     def hints(self) -> list[Hint]:
         waiting = [Hint("w", "waiting")] if self.model.queue and self.active != "approvals" else []
@@ -95,6 +127,7 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         self.cockpit.redraw()
 
     def on_screen_suspend(self) -> None:
+        self._stop_following()
         self.cockpit.redraw()
 
     def on_descendant_focus(self) -> None:
@@ -109,12 +142,12 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         self.set_class(wide, "-wide")
         for name, pane in self.panes.items():
             pane.display = name in shown
-        self._left.display = bool(shown & {"inventory", "catalogue"})
+        self._left.display = bool(shown.intersection(_ON_THE_LEFT))
         self._right.display = bool(shown & {"approvals", "log"})
 
     def action_show(self, name: str) -> None:
         self._tabs.active = name
-        if name in ("inventory", "catalogue"):
+        if name in _ON_THE_LEFT:
             self._on_the_left = name
         self._arrange()
         self.set_focus(self.panes[name].table)

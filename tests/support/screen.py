@@ -53,5 +53,5 @@ class Seat:
 async def seat_at(rig, size=(80, 24), *, read_only=False, **opening):
     app = CockpitApp(rig.client("operator", "oncall", "screen", read_only=read_only), **opening)
     async with app.run_test(size=size) as pilot:
-        await until(lambda: app.model.settled.is_set() and len(app.main.panes) == 4)
+        await until(lambda: app.model.settled.is_set() and len(app.main.panes) > 1)
         yield Seat(app, pilot)

@@ -18,6 +18,8 @@ from cockpit.redaction import MASK
 from cockpit.text import age, counted, epoch, some
 from cockpit.ui.base import BaseApp, Hint
 from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.dialogs.edit_call import EditCall
+from cockpit.ui.dialogs.grant import Grant
 from cockpit.ui.dialogs.reject import Reject
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.field import Field
@@ -33,6 +35,8 @@ class Confirm(Dialog[bool]):
         Binding("escape", "close", "close", tooltip="close: your own call is withdrawn, an agent's goes on waiting"),
         Binding("ctrl+r", "reject", "reject", tooltip="reject, with a reason"),
         Binding("ctrl+t", "reveal", "reveal", tooltip="reveal what is masked in the caller's arguments"),
+        Binding("ctrl+g", "grant", "grant", priority=True, tooltip="approve it, and allow more like it"),
+        Binding("ctrl+e", "edit", "edit", priority=True, tooltip="edit its arguments before approving"),
         Binding("down", "scroll(1)", "scroll down", show=False),
         Binding("up", "scroll(-1)", "scroll up", show=False),
         Binding("pagedown", "scroll(8)", "page down", show=False),
@@ -45,6 +49,7 @@ class Confirm(Dialog[bool]):
         self._own = own
         self._call_id = call_id
         self.records: list[Record] = []
+        self._reviewed: wire.Review | None = None
         self._notes: list[str] = []
         self._revealed: list[str] = []
         self._told_away = False
@@ -76,8 +81,10 @@ class Confirm(Dialog[bool]):
     def hints(self) -> list[Hint]:
         if self._over or not self.records:
             return [*[Hint("^r", "reject")] * self._may_only_reject, Hint("esc", "close")]
-        hints = [Hint("enter", "run it") if self._wanted else Hint("y", "run it")]
-        hints += [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it waiting")]
+        hints = [Hint("enter" if self._wanted else "y", self._aim)]
+        hints += [Hint("esc", "cancel")] if self._own else [Hint("^r", "reject"), Hint("esc", "leave it")]
+        hints += [Hint("^g", "allow more")] * bool(self._reviewed and not self._reviewed.no_grant)
+        hints += [Hint("^e", "edit")] * bool(self._reviewed and not self._reviewed.no_edit)
         hints += [Hint("^t", "reveal")] * (MASK in f"{self.records[0].args}{self.records[0].reason}")
         return hints + [Hint("↑↓", "scroll")] * self._scroll.show_vertical_scrollbar
 
@@ -90,21 +97,32 @@ class Confirm(Dialog[bool]):
     def _wanted(self) -> str | None:
         return confirmation(self.records)
 
-    async def _load(self) -> None:
+    @property
+    def _aim(self) -> str:
+        return "ask a second person" if self.records[0].barred and self._is_callers_turn else "run it"
+
+    @property
+    def _is_callers_turn(self) -> bool:
+        return bool(self._own) or self.records[0].caller == self.cockpit.client.caller
+
+    async def _load(self, edited: wire.Review | None = None) -> None:
+        self._shown_at = float("inf")
         try:
-            await (self._submit(self._own) if self._own else self._review())
+            if self._own:
+                await self._submit(self._own)
+            else:
+                self._take(edited or await self.cockpit.client.ask(wire.GetReview(self._call_id)))
         except CockpitError as error:
             self.cockpit.say(error.text, "danger")
             return self.close()
         risk = max((each.risk for each in self.records if each.risk), key=lambda each: each.level)
-        self.box.add_class("-danger" if risk.typed else "-warning")
+        self.box.remove_class("-danger", "-warning").add_class("-danger" if risk.typed else "-warning")
         if self.cockpit.client.read_only and not self._over:
             self._over = "This screen is read-only, so it cannot approve."
         if self._own and self.records[0].confirmed_at:
             self._over = f"It waits for another operator already: cockpit approve {self.records[0].id}"
-        if self._wanted is None or self._over:
-            self.set_focus(None)
         self._draw()
+        self.set_focus(None if self._wanted is None or self._over else self._field)
         self.call_after_refresh(self._shown)
         return None
 
@@ -126,8 +144,8 @@ class Confirm(Dialog[bool]):
         if not self.records:
             raise CockpitError("refused", " ".join(self._notes))
 
-    async def _review(self) -> None:
-        review = await self.cockpit.client.ask(wire.GetReview(self._call_id))
+    def _take(self, review: wire.Review) -> None:
+        self._reviewed, self._revealed = review, []
         self.records, self._notes = [review.record], [review.outdated] if review.outdated else []
         if review.refusal:
             self._over, self._may_only_reject = review.refusal.text, review.refusal.code == "two_person"
@@ -157,17 +175,7 @@ class Confirm(Dialog[bool]):
         warnings += _warnings_of(records)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
-        if len(records) == 1:
-            heading = call_text.heading(ink, first)
-            body = [
-                call_text.findings(ink, first, width - 1),
-                Text() if self._own else call_text.callers_words(ink, first, width),
-            ]
-        else:
-            targets = counted(len(records), (first.target or {}).get("kind", "target"))
-            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(targets, "accent", bold=True)
-            body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
-            body += [call_text.findings(ink, each, width - 1) for each in records]
+        heading, body = self._about(width)
         if self._revealed:
             body.insert(0, call_text.quoted(ink, "As supplied, unmasked:", self._revealed, width))
         if len(pinned) > _PINNED_CHARACTERS or len(warnings) > 3:
@@ -184,6 +192,22 @@ class Confirm(Dialog[bool]):
         self.footnote(left)
         self.call_after_refresh(self._fit)
 
+    def _about(self, width: int) -> tuple[Text, list[Text]]:
+        """The heading, and the paragraphs that scroll."""
+        ink, records, first = self.ink, self.records, self.records[0]
+        if len(records) == 1:
+            heading = call_text.heading(ink, first)
+            body = [
+                call_text.findings(ink, first, width - 1),
+                Text() if self._own else call_text.callers_words(ink, first, width),
+            ]
+        else:
+            targets = counted(len(records), (first.target or {}).get("kind", "target"))
+            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(targets, "accent", bold=True)
+            body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
+            body += [call_text.findings(ink, each, width - 1) for each in records]
+        return heading, body
+
     def _fit(self) -> None:
         """Only the preview gives way: the target, the warnings and the input always stay in view."""
         parts = [part for part in self.box.children if part.display]
@@ -195,10 +219,9 @@ class Confirm(Dialog[bool]):
         ink = self.ink
         if self._over:
             return ink.text(self._over, "danger", bold=True)
-        aim = "ask a second person" if self._own and self.records[0].barred else "run it"
         if self._wanted is None:
-            return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(" to run it.")
-        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(f" to {aim}: ")
+            return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(f" to {self._aim}.")
+        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(f" to {self._aim}: ")
 
     async def on_key(self, event: events.Key) -> None:
         if not self.records or self._over or event.key != ("enter" if self._wanted else "y"):
@@ -207,13 +230,14 @@ class Confirm(Dialog[bool]):
         if event.time > self._shown_at and not self._deciding:  # a key typed ahead of the preview approves nothing
             await self._approve(self._field.value if self._wanted else "y")
 
+    def _approval(self, answer: str) -> wire.Approve:
+        return wire.Approve([each.id for each in self.records], answer, self._told_away)
+
     async def _approve(self, answer: str) -> None:
         self._deciding = True
         self.cockpit.track(self.records)
         try:
-            now = await self.cockpit.client.ask(
-                wire.Approve([each.id for each in self.records], answer, self._told_away)
-            )
+            now = await self.cockpit.client.ask(self._approval(answer))
         except CockpitError as error:
             self._deciding = False
             if error.code == "agent_away":
@@ -233,6 +257,28 @@ class Confirm(Dialog[bool]):
     def action_reject(self) -> None:
         if self.records and not self._own and (self._may_only_reject or not self._over):
             self.app.push_screen(Reject(self.records[0]), lambda rejected: self.close(True) if rejected else None)
+
+    def action_grant(self) -> None:
+        if self._reviewed is None or self._over or not self.previewed:
+            return
+        if why := self._reviewed.no_grant:
+            self.cockpit.say(f"There is no grant for this call: {why}.", "warning")
+        else:
+            dialog = Grant(self.records[0], self._reviewed.pattern, told_away=self._told_away)
+            self.app.push_screen(dialog, lambda granted: self.close(True) if granted else None)
+
+    def action_edit(self) -> None:
+        if self._reviewed is None or self._over:
+            return
+        if (why := self._reviewed.no_edit) or (tool := self.model.tools.get(self.records[0].tool)) is None:
+            self.cockpit.say(why or "Its tool is not known here yet.", "warning")
+        else:
+            self._field.fill("")
+            self.app.push_screen(EditCall(self.records[0], tool), self._edited)
+
+    async def _edited(self, review: wire.Review | None) -> None:
+        if review is not None:
+            await self._load(review)
 
     async def action_reveal(self) -> None:
         if len(self.records) == 1:

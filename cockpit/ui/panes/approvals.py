@@ -1,6 +1,7 @@
 """The queue: who asks, why, for what, and how long it may still wait."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -10,8 +11,10 @@ from textual.binding import Binding, BindingType
 
 from cockpit.records import Column, Record, Row
 from cockpit.text import epoch
-from cockpit.ui.base import Hint
+from cockpit.ui.base import BaseApp, Hint
 from cockpit.ui.dialogs.confirm import Confirm
+from cockpit.ui.dialogs.plan import ConfirmPlan
+from cockpit.ui.dialogs.question import Answering
 from cockpit.ui.dialogs.reject import Reject
 from cockpit.ui.ink import risk_word
 from cockpit.ui.panes.pane import Pane
@@ -33,6 +36,7 @@ class Approvals(Pane):
     def __init__(self) -> None:
         super().__init__(Table(_COLUMNS, worded=["RISK"]))
         self._listed: list[Record] = []
+        self._hints: list[Hint] = []
         self._decided: str | None = None
         self._detail = Label(classes="detail")
 
@@ -65,12 +69,20 @@ class Approvals(Pane):
         parts = (call_text.heading(ink, record), warnings, words, found)
         return self._detail.show(call_text.paragraphs(*parts, gap=int(self.size.height >= 20)))
 
+    def on_table_changed(self) -> None:
+        if (hints := self.own_hints()) != self._hints:
+            self._hints = hints
+            self.cockpit.redraw()
+
     def own_hints(self) -> list[Hint]:
+        record = self.model.waiting.get(self.table.rows.selected or "")
+        if record and record.questions:
+            return [Hint("a", "answer"), Hint("r", "decline")]
         return super().own_hints() if self._listed else []
 
     def action_approve(self) -> None:
-        if row := self.selection():
-            self.app.push_screen(Confirm("Approve?", call_id=row.key), partial(self._dialog_closed, row.key))
+        if (row := self.selection()) and (record := self.model.waiting.get(row.key)):
+            open_waiting(self.cockpit, record, partial(self._dialog_closed, row.key))
 
     def action_reject(self) -> None:
         if (row := self.selection()) and (record := self.model.waiting.get(row.key)):
@@ -81,6 +93,14 @@ class Approvals(Pane):
         self.update()
 
 
+def open_waiting(app: BaseApp, record: Record, then: Callable[[bool | None], None] | None = None) -> None:
+    if record.questions:
+        app.push_screen(Answering(record), then)
+    else:
+        app.push_screen(ConfirmPlan(record.id) if record.steps else Confirm("Approve?", call_id=record.id), then)
+
+
 def _row(record: Record) -> Row:
-    cells = [record.caller.name, record.tool, record.target_text, risk_word(record.risk)]
+    what = [record.tool + " (its own)" * record.run_by_agent, record.target_text, risk_word(record.risk)]
+    cells = [record.caller.name, *(["question", record.questions[0].question, ""] if record.questions else what)]
     return Row(record.id, f"The request for {record.tool}", [*cells, epoch(record.expires_at or "")])

@@ -120,11 +120,12 @@ class Log(Pane):
         self._callers[record.caller.name], self._records[record.id] = None, record
         cells = [
             *(_when(record.requested_at), str(record.status)),
-            *(record.caller.name, record.tool, record.target_text),
+            *(record.caller.name, record.tool + " (its own)" * record.run_by_agent, record.target_text),
             "" if record.duration_ms is None else duration(record.duration_ms),
             *(record.decided_by.name if record.decided_by else "", record.reason or ""),
         ]
-        return Row(record.id, record.tool, list(cells), detail=record.settled or record.progress or "")
+        own = "Run by the agent itself, not by Cockpit." * record.run_by_agent
+        return Row(record.id, record.tool, list(cells), detail=record.settled or record.progress or own)
 
     def search(self, query: str) -> None:
         self.query_text = query

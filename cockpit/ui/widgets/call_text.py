@@ -5,17 +5,24 @@ import textwrap
 from rich.cells import chop_cells
 from rich.text import Text
 
-from cockpit.display import arguments_text
-from cockpit.records import Record
+from cockpit.display import arguments_text, question_text
+from cockpit.records import Record, Step
 from cockpit.text import visible
 from cockpit.ui.ink import Ink
 
 NEWLINE = Text("\n")
 
 
-def heading(ink: Ink, record: Record) -> Text:
+def heading(ink: Ink, record: Record | Step) -> Text:
     badge = ink.risk_badge(record.risk) + " " if record.risk else Text()
     return badge + ink.text(record.tool, bold=True) + ink.text(f"  {record.target_text}", "accent", bold=True)
+
+
+def step_line(ink: Ink, step: Step, width: int, *, at: bool = False) -> Text:
+    line = ink.text(f"{'›' if at else ' '}{step.number:>2} ", "accent", bold=True)
+    line += ink.text(f"struck out: {step.tool}  {step.target_text}", "muted") if step.struck else heading(ink, step)
+    line.truncate(width, overflow="ellipsis")
+    return line
 
 
 def warnings(ink: Ink, texts: list[str]) -> Text:
@@ -37,15 +44,21 @@ def facts(ink: Ink, labelled: dict[str, str], width: int) -> Text:
     )
 
 
-def findings(ink: Ink, record: Record, width: int, **more: str) -> Text:
+def findings(ink: Ink, record: Record | Step, width: int, **more: str) -> Text:
     preview = record.preview
     if preview is None:
         return Text()
     protector = "" if record.protected_by == record.workspace else f" by {record.protected_by}"
-    workspace = f"{record.workspace}" + f" (protected{protector})" * bool(record.protected_by)
+    if isinstance(record, Record) and record.run_by_agent:
+        more["Run by"] = "the agent itself, not by Cockpit"
+    if isinstance(record, Record) and record.part_of:
+        more["Made by"] = f"schedule {record.part_of}"
+    steps = record.steps if isinstance(record, Record) else []
+    workspace = (record.workspace or "several or none") + f" (protected{protector})" * bool(record.protected_by)
     command = ink.text(f"$ {preview.command}", "muted") if preview.command else Text()
     return paragraphs(
         ink.text(preview.summary),
+        *(step_line(ink, step, width) for step in steps),
         diff(ink, preview.diff),
         facts(ink, {"Workspace": workspace} | more | preview.facts, width),
         command,
@@ -66,18 +79,24 @@ def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | 
     rows = [row for line in lines for row in _rows(line, width - 4)]
     if most_rows is not None and len(rows) > most_rows:
         rows = [*rows[: most_rows - 1], f"{rows[most_rows - 1]} …"]
-    return NEWLINE.join([ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows)])
+    return paragraphs(ink.text(title, "agent", bold=True), *(ink.text(f"┃ {row}", "agent") for row in rows), gap=0)
+
+
+def who(record: Record) -> str:
+    return f"{record.caller.kind.capitalize()} {record.caller.name}"
 
 
 def callers_words(ink: Ink, record: Record, width: int, most_rows: int | None = None) -> Text:
-    lines = [record.reason or "(no reason given)", arguments_text(record.args)]
-    return quoted(
-        ink,
-        f"{record.caller.kind.capitalize()} {record.caller.name} asks:",
-        list(filter(None, lines)),
-        width,
-        most_rows,
-    )
+    if record.questions:
+        asked = [line for question in record.questions for line in question_text(question).split("\n")]
+        return quoted(ink, f"{who(record)} asks:", [*filter(None, [record.reason]), *asked], width)
+    args = {} if record.steps else record.edited.asked if record.edited else record.args
+    lines = list(filter(None, [record.reason or "(no reason given)", arguments_text(args)]))
+    words = quoted(ink, f"{who(record)} asks:", lines, width, most_rows)
+    if record.edited is None:
+        return words
+    now = quoted(ink, f"As edited by {record.edited.by}:", [arguments_text(record.args)], width, most_rows)
+    return paragraphs(words, now, gap=0)
 
 
 def paragraphs(*parts: Text, gap: int = 1) -> Text:

@@ -1,0 +1,108 @@
+"""Deciding a plan: whole, or with steps struck out."""
+
+from typing import ClassVar
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from cockpit import wire
+from cockpit.display import arguments_text
+from cockpit.records import Risk, Step, plan_confirmation
+from cockpit.text import counted
+from cockpit.ui.base import Hint
+from cockpit.ui.dialogs.confirm import Confirm
+from cockpit.ui.widgets import call_text
+
+
+class ConfirmPlan(Confirm):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "step(1)", "next step", priority=True),
+        Binding("shift+tab", "step(-1)", "previous step", priority=True),
+        Binding("ctrl+k", "strike", "strike", priority=True, tooltip="strike the step out, or put it back"),
+    ]
+
+    def __init__(self, call_id: str) -> None:
+        super().__init__("Approve this plan?", call_id=call_id)
+        self._at = 0
+        self._struck: set[int] = set()
+        self._typed: dict[int, str] = {}
+
+    @property
+    def _steps(self) -> list[Step]:
+        steps = self.records[0].steps if self.records else []
+        return [replace(step, struck=step.struck or step.number in self._struck) for step in steps]
+
+    @property
+    def _untyped(self) -> Step | None:
+        irreversible = (step for step in self._steps if step.risk is Risk.IRREVERSIBLE and not step.struck)
+        return next((step for step in irreversible if step.number not in self._typed), None)
+
+    @property
+    def _wanted(self) -> str | None:
+        return step.confirm if (step := self._untyped) else plan_confirmation(self._steps)
+
+    @property
+    def _aim(self) -> str:
+        if step := self._untyped:
+            return f"allow step {step.number}, which is irreversible"
+        return "run it" if not self._struck else f"run {counted(sum(not each.struck for each in self._steps), 'step')}"
+
+    def hints(self) -> list[Hint]:
+        if self._over or not self.records:
+            return super().hints()
+        first = Hint("enter" if self._wanted else "y", "next" if self._untyped else "run it")
+        rest = [Hint("tab", "step"), Hint("^k", "strike"), Hint("↑↓", "scroll"), Hint("^r", "reject")]
+        return [first, *rest, Hint("esc", "leave it")]
+
+    def _about(self, width: int) -> tuple[Text, list[Text]]:
+        ink, record, steps = self.ink, self.records[0], self._steps
+        listed = [call_text.step_line(ink, step, width - 1, at=index == self._at) for index, step in enumerate(steps)]
+        previews = [self._preview(step, width - 1) for step in steps if not step.struck]
+        reason = call_text.quoted(ink, f"{call_text.who(record)} asks:", [record.reason or "(no reason given)"], width)
+        return call_text.heading(ink, record), [call_text.NEWLINE.join(listed), reason, *previews]
+
+    def _preview(self, step: Step, width: int) -> Text:
+        ink = self.ink
+        reason = [step.reason] if step.reason and step.reason != self.records[0].reason else []
+        return call_text.paragraphs(
+            ink.text(f"Step {step.number} ", bold=True) + call_text.heading(ink, step),
+            call_text.warnings(ink, step.preview.warnings if step.preview else []),
+            call_text.findings(ink, step, width),
+            call_text.quoted(ink, "", [*reason, arguments_text(step.args)], width),
+            gap=0,
+        )
+
+    def _approval(self, answer: str) -> wire.Approve:
+        return replace(super()._approval(answer), struck=sorted(self._struck), typed=self._typed)
+
+    async def _approve(self, answer: str) -> None:
+        if (step := self._untyped) is None:
+            return await super()._approve(answer)
+        if answer.strip() == step.confirm:
+            self._typed[step.number] = answer.strip()
+        else:
+            self.cockpit.say(f"That is not {step.confirm!r}. Nothing ran, and the plan still waits.", "danger")
+        self._field.fill("")
+        return self.cockpit.redraw()
+
+    def action_step(self, step: int) -> None:
+        if self.records:
+            self._at = (self._at + step) % len(self._steps)
+            self._show_cursor()
+
+    def action_strike(self) -> None:
+        if not self.previewed or self._over:
+            return None
+        number = self._at + 1
+        if [step.number for step in self._steps if not step.struck] == [number]:
+            return self.cockpit.say("That is the last step left. To run none, reject the plan with ctrl+r.", "warning")
+        self._struck ^= {number}
+        self._field.fill("")
+        self._show_cursor()
+        return self.set_focus(self._field if self._wanted else None)
+
+    def _show_cursor(self) -> None:
+        self._scroll.scroll_to(y=max(0, self._at + 1 - self._scroll.size.height), animate=False, immediate=True)
+        self._draw()
+        self.cockpit.redraw()

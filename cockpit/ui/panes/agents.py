@@ -1,0 +1,223 @@
+"""The agents: what each is doing, what it has been granted, and what it keeps."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from cockpit import wire
+from cockpit.agent_records import AgentInfo, CallLine
+from cockpit.agent_tree import Node, flattened
+from cockpit.errors import CockpitError
+from cockpit.records import Column, Health, Record, Row
+from cockpit.text import epoch, visible
+from cockpit.ui.base import Hint
+from cockpit.ui.dialogs.steering import NoteToAgent, Sure
+from cockpit.ui.dialogs.viewer import Viewer
+from cockpit.ui.ink import WORD_ROLES
+from cockpit.ui.panes.approvals import open_waiting
+from cockpit.ui.panes.pane import Pane
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.label import Label
+from cockpit.ui.widgets.table import Table
+
+_COLUMNS = [Column("AGENT", widest=28), Column("STATE"), Column("WHAT")]
+_EMPTY = "No agent has called yet.\nTo attach one, have its client start `cockpit mcp`."
+_REMOVING = {"grant": "revoke", "schedule": "delete", "note": "delete", "call": "cancel"}
+_HEALTH: dict[str, Health] = {"ended": "done", "away": "done", "pending": "busy", "running": "busy"}
+
+
+class Agents(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", tooltip="an agent's or a run's calls, or the artifact, note or call itself"),
+        Binding("f", "follow", "follow", tooltip="keep the inventory on what it looks at"),
+        Binding("p", "pause", "pause", tooltip="pause it, or resume it"),
+        Binding("P", "plan_mode", "plan mode", tooltip="let it only read and propose, or end that"),
+        Binding("n", "note", "note", tooltip="send it a note"),
+        Binding("x", "disconnect", "disconnect", tooltip="disconnect and pause it"),
+        Binding("ctrl+d", "remove", "remove", tooltip="cancel a call, revoke a grant, or delete a note or a schedule"),
+    ]
+
+    def __init__(self, follow: Callable[[AgentInfo, list[Record]], object]) -> None:
+        super().__init__(Table(_COLUMNS))
+        self._follow = follow
+        self._nodes_by_key: dict[str, Node] = {}
+        self._detail = Label(classes="detail")
+        self._hints: list[Hint] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield self._detail
+
+    def on_show(self) -> None:
+        """Busy agents cost a screen nothing while this is out of sight."""
+        self.table.message = ("Loading…", "muted")
+        self.run_worker(self._watch(), group="watch", exclusive=True)
+
+    def on_hide(self) -> None:
+        self.workers.cancel_group(self, "watch")
+
+    async def _watch(self) -> None:
+        while True:
+            await self.model.connected.wait()
+            try:
+                await self.cockpit.client.ask(wire.WatchAgents(), self._apply)
+            except CockpitError as error:
+                self._apply(wire.Agents([]))
+                self.table.message = (error.text, "danger")
+            await asyncio.sleep(1)
+
+    def _apply(self, update: wire.Update) -> None:
+        if isinstance(update, wire.Agents):
+            tree = {f"{node.agent.name} {node.label}": (lines, node) for lines, node in flattened(update.agents)}
+            self._nodes_by_key = {key: node for key, (_, node) in tree.items()}
+            self.table.message = (_EMPTY, "muted")
+            self.table.replace([_row(key, lines, node) for key, (lines, node) in tree.items()])
+
+    @property
+    def _current(self) -> Node | None:
+        return self._nodes_by_key.get(self.table.rows.selected or "")
+
+    def update(self) -> None:
+        rows = self.table.rows
+        self.entitle("Agents", f"({sum(node.kind == 'agent' for node in self._nodes_by_key.values())})")
+        listed = max(2, min(len(rows.order) + 1, self.size.height * 3 // 5))
+        self.table.styles.max_height = listed if rows.order else None
+        room = self.size.height - listed - 1
+        self._detail.show(self._details(self._current, self.size.width - 2, room) if self._current else Text())
+        if (hints := self.own_hints()) != self._hints:
+            self._hints = hints
+            self.cockpit.redraw()
+
+    def _details(self, node: Node, width: int, room: int) -> Text:
+        """The checklist gives way to the latest refusal and calls; Enter has all of each."""
+        ink, checklist = self.ink, node.checklist
+        if not node.runs:
+            return call_text.quoted(ink, "", node.more, width) if node.more else ink.text("It has made no call.")
+        fits = max(2, room - 3 - len(node.more))
+        first = next((index for index, line in enumerate(checklist) if not line.startswith("[x]")), 0)
+        lines = [ink.text(f"┃ {line}", "agent") for line in node.more]
+        lines += [ink.text(f"┃ {it}", "agent") for it in checklist[max(0, min(first, len(checklist) - fits)) :][:fits]]
+        calls = node.calls[: max(1, room - len(lines))]
+        if node.refusals and node.refusals[0] not in calls and len(calls) > 1:
+            calls[-1] = node.refusals[0]
+        lines += map(self._call_line, calls)
+        for line in lines:
+            line.truncate(width, overflow="ellipsis")
+        return call_text.NEWLINE.join(lines)
+
+    def _call_line(self, call: CallLine) -> Text:
+        ink = self.ink
+        status = ink.text(f" {call.status:<8} ", WORD_ROLES.get(call.status, "text"))
+        return ink.text(_clock(call), "muted") + status + ink.text(f"{call.tool} {call.why or call.target_text}")
+
+    def own_hints(self) -> list[Hint]:
+        if (node := self._current) is None:
+            return []
+        removing = [Hint("ctrl+d", _REMOVING[node.kind])] if node.kind in _REMOVING else []
+        if node.agent.agent.is_operator:
+            return removing
+        pause = Hint("p", "resume" if node.agent.paused else "pause")
+        plan_mode = Hint("P", "end plan mode" if node.agent.plan_mode else "plan mode")
+        steering = [Hint("f", "follow"), pause, Hint("n", "note"), Hint("x", "disconnect"), plan_mode]
+        return [*removing, *steering] if node.runs else [Hint("enter", "open"), *removing, *steering]
+
+    def _selected(self) -> Node | None:
+        return self._nodes_by_key.get(row.key) if (row := self.selection()) else None
+
+    def _ask(self, request: wire.Request[Any], done: str) -> None:
+        async def ask() -> None:
+            try:
+                await self.cockpit.client.ask(request)
+            except CockpitError as error:
+                return self.cockpit.say(error.text, "danger")
+            return self.cockpit.say(done, "good")
+
+        self.app.run_worker(ask())
+
+    def _ask_if_sure(self, title: str, consequence: str, request: wire.Request[Any], done: str) -> None:
+        self.app.push_screen(Sure(title, consequence), lambda sure: self._ask(request, done) if sure else None)
+
+    def action_open(self) -> None:
+        if (node := self._selected()) is None:
+            return
+        if waiting := self.model.waiting.get(node.id) if node.kind == "call" else None:
+            open_waiting(self.cockpit, waiting)
+        elif node.kind in ("call", "artifact"):
+            self.app.push_screen(Viewer(node.label, wire.Show(node.id)))
+        else:
+            self.app.push_screen(Viewer(node.label, _in_full(node)))
+
+    async def action_follow(self) -> None:
+        if node := self._selected():
+            try:
+                latest = await self.cockpit.client.ask(wire.SearchLog(agent=node.agent.agent.name, limit=20))
+            except CockpitError:
+                latest = []
+            self._follow(node.agent, latest)
+
+    def action_pause(self) -> None:
+        if (node := self._selected()) is None:
+            return
+        info = node.agent
+        if info.paused:  # a second key, so that pressing the first one twice does not undo it
+            resume = wire.Steer(info.agent, paused=False)
+            self._ask_if_sure(f"Resume {info.name}?", "Its calls pass the gate again.", resume, f"Resumed {info.name}.")
+        else:
+            self._ask(wire.Steer(info.agent, paused=True), f"Paused {info.name}: none of its calls runs.")
+
+    def action_plan_mode(self) -> None:
+        if (node := self._selected()) is None:
+            return
+        info = node.agent
+        if info.plan_mode:
+            ending, then = wire.Steer(info.agent, plan_mode=False), "Its grants and auto_approve hold again."
+            self._ask_if_sure(f"End plan mode for {info.name}?", then, ending, "Plan mode has ended.")
+        else:
+            self._ask(wire.Steer(info.agent, plan_mode=True), f"{info.name} may now only read and propose.")
+
+    def action_note(self) -> None:
+        if node := self._selected():
+            self.app.push_screen(NoteToAgent(node.agent))
+
+    def action_disconnect(self) -> None:
+        if node := self._selected():
+            name = node.agent.name
+            then = "Its waiting calls are withdrawn and its grants revoked. It stays paused if it connects again."
+            request = wire.Steer(node.agent.agent, disconnect=True)
+            self._ask_if_sure(f"Disconnect {name}?", then, request, f"Disconnected and paused {name}.")
+
+    def action_remove(self) -> None:
+        if (node := self._selected()) is None:
+            return
+        if node.kind == "grant":
+            self._ask(wire.Remove("grant", node.id), f"Revoked {node.label}.")
+        elif node.kind == "schedule" or node.kind == "note":
+            self._ask_if_sure(f"Delete {node.label}?", node.text, wire.Remove(node.kind, node.id), "Deleted.")
+        elif node.kind == "call" and node.state == "running":
+            self._ask_if_sure(f"Cancel {node.label}?", node.text, wire.Cancel(node.id), f"Call {node.id} has ended.")
+        elif node.kind == "call":
+            self.cockpit.say("That call has not begun. Press enter, then ctrl+r to reject it.", "warning")
+
+
+def _row(key: str, lines: str, node: Node) -> Row:
+    held = node.kind == "agent" and (node.agent.paused or node.agent.plan_mode)
+    health = "busy" if held else _HEALTH.get(node.state, "ok")
+    return Row(key, node.label.capitalize(), [lines + node.label, node.state, node.text], health)
+
+
+def _clock(call: CallLine) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(epoch(call.at)))
+
+
+def _in_full(node: Node) -> str:
+    def listed(calls: list[CallLine]) -> list[str]:
+        return [f"{_clock(it)}  {it.id}  {it.status:<8}  {it.tool} {it.target_text}  {it.why}" for it in calls]
+
+    parts = {"Checklist": node.checklist, "Latest refusals": listed(node.refusals), "Latest calls": listed(node.calls)}
+    sections = ["\n".join([title, *(f"  {visible(it)}" for it in lines)]) for title, lines in parts.items() if lines]
+    return "\n\n".join(filter(None, ["\n".join(map(visible, node.more)), *sections])) or "It has made no call."
