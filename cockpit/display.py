@@ -156,7 +156,7 @@ def arguments_text(args: dict[str, Any]) -> str:
 
 def headline(record: Record) -> str:
     whose = " (run by the agent)" * record.run_by_agent
-    return visible(f"{record.tool}{whose}: {record.target_text}" if record.target else f"{record.tool}{whose}")
+    return visible(f"{record.tool}{whose}: {record.target_text}".removesuffix(": "))
 
 
 def step_text(step: Step) -> str:

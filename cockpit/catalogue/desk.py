@@ -55,4 +55,5 @@ class Desk(Protocol):
 
 
 class AtDesk(Nowhere):
+    place = ""
     desk: Desk  # set by the gate as it takes the call in

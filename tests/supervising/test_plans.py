@@ -151,6 +151,19 @@ async def test_a_step_may_follow_the_plans_own_change_to_its_target_but_nobody_e
 
     rig = await start(catalogue=workshop.catalogue.joined([replace(drop, preview=preview), paint]))
     plan = await rig.agent.call("request_subplan", steps=steps("paint b", "drop b"))
-    assert "before earlier steps change it" in plan.preview.warnings[0]
+    assert "before earlier steps change them" in plan.preview.warnings[0]
     stage.ran += ["someone else"] * meddled
     assert (await rig.operator.approve(plan)).status == status
+
+
+async def test_real_steps_may_edit_one_file_twice_and_then_change_its_mode(start, files):
+    (path := files / "app.conf").write_text("pool = 5\n")
+    rig = await start(f"[workspaces.lab]\ndomains = ['files', 'linux']\nallowed_paths = ['{files}']")
+    calls = {
+        "edit_file": {"old_string": "5", "new_string": "20"},
+        "append_file": {"content": "port = 80\n"},
+        "linux_chmod": {"mode": "640"},
+    }
+    given = [{"tool": tool, "args": args | {"path": str(path)}} for tool, args in calls.items()]
+    done = await rig.operator.approve(await rig.agent.call("request_subplan", steps=given))
+    assert (done.error, path.read_text(), path.stat().st_mode & 0o777) == (None, "pool = 20\nport = 80\n", 0o640)

@@ -16,11 +16,11 @@ async def test_a_plan_shows_every_preview_and_takes_strikes_and_typed_names(rig,
     async with seat_at(rig) as seat:
         await seat.press("w", "a")
         await seat.ready_to_confirm()
-        await seat.shows("2  destructive  crate_drop  c", "Handle crate b.", "Type d to allow step 3", "\\x1b[2J")
+        await seat.shows("2  destructive    crate_drop  c", "Handle crate b.", "Type d to allow step 3", "\\x1b[2J")
         await seat.press("pagedown", "pagedown", "pagedown")
         await seat.shows("$ handle d")
         await seat.press("tab", "ctrl+k")
-        await seat.shows("struck out: crate_drop")
+        await seat.shows("struck out     crate_drop")
         await seat.type("2 steps\r")
         await seat.shows("That is not 'd'")
         await seat.type("d\r")

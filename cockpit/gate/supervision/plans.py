@@ -88,11 +88,14 @@ class Plan:
         warnings = [
             f"Step {step.number}: {text}" for step in steps for text in (step.preview.warnings if step.preview else ())
         ]
+        overlapping = []
         for number, each in enumerate(self._planned, 1):
             if self._gate.journal.may_repeat_an_unknown(each.record):
                 warnings.append(f"Step {number} may repeat a call whose outcome is unknown.")
             if any(each.acts_on_the_same_as(earlier) for earlier in self._planned[: number - 1]):
-                warnings.append(f"Step {number} is shown on its target as it is now, before earlier steps change it.")
+                overlapping.append(str(number))
+        if overlapping:
+            warnings.append(f"Step {', '.join(overlapping)}: shown as things are before earlier steps change them.")
         workspaces = {record.workspace for record in records} - {None}
         in_plan_mode = self._gate.oversight.standings.of(self._call.record.caller).plan_mode_by
         changes = sum(step.risk.changes for step in steps)
@@ -152,7 +155,7 @@ class Plan:
         finally:
             self._mark(step, child.record.id, record.status if record.status.final else Status.UNKNOWN)
         for each in intact if record.status is Status.OK else ():
-            await _accept_our_own_change(each)
+            await _accept_our_own_change(each, rewritten=planned.admission.tool.domain == "files")
         return record
 
     def _mark(self, step: Step, call_id: str, status: Status) -> None:
@@ -200,8 +203,12 @@ async def _is_as_shown(planned: _Planned) -> bool:
     return True
 
 
-async def _accept_our_own_change(planned: _Planned) -> None:
-    """What an earlier step did to its target must not count as a change since the preview. Its identity still does."""
+async def _accept_our_own_change(planned: _Planned, *, rewritten: bool) -> None:
+    """What an earlier step did to its target must not count as a change since the preview.
+
+    Another identity still does, but for a file that the step has `rewritten`, which gives it a new inode.
+    """
     with suppress(CockpitError):
         if isinstance(now := await preview.make(planned.admission), Preview) and planned.preview:
-            planned.preview = replace(planned.preview, basis=now.basis)
+            identity = now.identity if rewritten else planned.preview.identity
+            planned.preview = replace(planned.preview, basis=now.basis, identity=identity)

@@ -29,14 +29,15 @@ class Grant(Dialog[bool]):
     def __init__(self, record: Record, pattern: str | None, *, told_away: bool) -> None:
         """`pattern` matches just the call's own target. With None, a grant covers only the very same call."""
         super().__init__("Allow more like this?")
-        self._record, self._told_away = record, told_away
+        self._record, self._own_pattern, self._told_away = record, pattern, told_away
         self._fields = {"Targets": Field(pattern)} if pattern else {}
         self._fields |= {"Uses": Field("10"), "For": Field("30m")}
         self._prompt, self._answer = Label(classes="prompt"), Field()
 
     @property
     def _pattern(self) -> str | None:
-        return (self._fields["Targets"].value.strip() or None) if "Targets" in self._fields else None
+        typed = self._fields["Targets"].value.strip() if self._own_pattern else ""
+        return None if typed in ("", self._own_pattern) else typed
 
     def contents(self) -> Iterable[Widget]:
         ink, record = self.ink, self._record

@@ -46,7 +46,9 @@ class ConfirmPlan(Confirm):
     def _aim(self) -> str:
         if step := self._untyped:
             return f"allow step {step.number}, which is irreversible"
-        return "run it" if not self._struck else f"run {counted(sum(not each.struck for each in self._steps), 'step')}"
+        return (
+            super()._aim if not self._struck else f"run {counted(sum(not each.struck for each in self._steps), 'step')}"
+        )
 
     def hints(self) -> list[Hint]:
         if self._over or not self.records:

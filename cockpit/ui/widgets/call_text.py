@@ -11,6 +11,7 @@ from cockpit.text import visible
 from cockpit.ui.ink import Ink
 
 NEWLINE = Text("\n")
+_WIDEST_BADGE = len(" irreversible!  ")
 
 
 def heading(ink: Ink, record: Record | Step) -> Text:
@@ -20,7 +21,10 @@ def heading(ink: Ink, record: Record | Step) -> Text:
 
 def step_line(ink: Ink, step: Step, width: int, *, at: bool = False) -> Text:
     line = ink.text(f"{'›' if at else ' '}{step.number:>2} ", "accent", bold=True)
-    line += ink.text(f"struck out: {step.tool}  {step.target_text}", "muted") if step.struck else heading(ink, step)
+    badge = ink.text(" struck out", "muted") if step.struck else ink.risk_badge(step.risk)
+    badge.pad_right(_WIDEST_BADGE - badge.cell_len)
+    line += badge + ink.text(step.tool, "muted" if step.struck else "text", bold=not step.struck)
+    line += ink.text(f"  {step.target_text}", "muted" if step.struck else "accent")
     line.truncate(width, overflow="ellipsis")
     return line
 

@@ -1,0 +1,128 @@
+"""The other ways to approve at the terminal: a plan with steps struck out, an edit, a grant; and answering."""
+
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from cockpit import display, wire
+from cockpit.cli.common import F, tell
+from cockpit.cli.confirming import confirm, prompt
+from cockpit.client.client import Client
+from cockpit.errors import CockpitError, Refusal
+from cockpit.records import Record, Risk, grant_confirmation, plan_confirmation
+from cockpit.redaction import MASK
+from cockpit.text import age, seconds_in, visible
+
+_OPTIONS = (
+    click.option("--strike", metavar="N,N", help="Leave these steps out of a plan."),
+    click.option("--edit", metavar="KEY=VALUE", multiple=True, help="Change an argument first; the agent is told."),
+    click.option("--grant", is_flag=True, help="Also allow the agent more calls like this one, unasked."),
+    click.option("--targets", metavar="PATTERN", help="What the grant reaches. Left out: the same target."),
+    click.option("--uses", type=int, metavar="N", help="How often it may be used. Left out: 10."),
+    click.option("--for", "lasts", metavar="SPAN", help="How long it lasts. Left out: 30m."),
+)
+
+
+def deciding_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+async def decide(
+    client: Client, call_id: str, *, strike: str | None = None, edit: tuple[str, ...] = (), **granting: Any
+) -> Record:
+    """Whatever kind of call waits. Any but the right answer raises, and it goes on waiting."""
+    grant = _grant_terms(call_id, **granting)
+    record = await client.ask(wire.Show(call_id))
+    if strike and not record.steps:
+        raise CockpitError("usage", f"Call {call_id} is no plan, so it has no step to strike.")
+    if edit:
+        if not all("=" in pair for pair in edit):
+            raise CockpitError("usage", "--edit takes KEY=VALUE. An empty value removes the argument.")
+        await client.ask(wire.EditCall(call_id, dict(pair.split("=", 1) for pair in edit)))
+    if grant:
+        return await _grant(client, grant)
+    if record.questions:
+        return await answer_questions(client, call_id)
+    return await (_approve_plan(client, call_id, _numbers(strike)) if record.steps else confirm(client, call_id))
+
+
+async def answer_questions(client: Client, call_id: str) -> Record:
+    record = (await _reviewed(client, call_id)).record
+    if not record.questions:
+        raise CockpitError("usage", f"Call {call_id} is no question. Decide it with `cockpit approve {call_id}`.")
+    answers = []
+    tell(f"{record.caller.name} asks{f' ({visible(record.reason)})' if record.reason else ''}:")
+    for question in record.questions:
+        tell(f"\n{display.question_text(question)}")
+        answers.append(question.read(await prompt(f"{display.answer_prompt(question)}\n> ")))
+    return await client.ask(wire.Respond(call_id, answers))
+
+
+def _numbers(strike: str | None) -> list[int]:
+    words = (strike or "").replace(",", " ").split()
+    if not all(word.isdecimal() and len(word) < 4 for word in words):
+        raise CockpitError("usage", "--strike takes the steps' numbers, such as 2,4.")
+    return list(map(int, words))
+
+
+def _grant_terms(
+    call_id: str, grant: bool = False, targets: str | None = None, uses: int | None = None, lasts: str | None = None
+) -> wire.ApproveMore | None:
+    if not grant:
+        if (targets, uses, lasts) != (None, None, None):
+            raise CockpitError("usage", "--targets, --uses and --for belong to --grant. Add that.")
+        return None
+    terms = wire.ApproveMore(call_id, "", targets)
+    if (seconds := terms.seconds if lasts is None else seconds_in(lasts)) is None:
+        raise CockpitError("usage", "--for takes a span such as 30m or 2h.")
+    return replace(terms, uses=terms.uses if uses is None else uses, seconds=seconds)
+
+
+async def _reviewed(client: Client, call_id: str) -> wire.Review:
+    review = await client.ask(wire.GetReview(call_id))
+    if review.refusal:
+        raise Refusal(review.refusal.code, review.refusal.text)
+    return review
+
+
+def _show(review: wire.Review) -> bool:
+    """Returns whether the approver has now been told that the agent is away."""
+    tell(display.record_text(review.record) + "\n")
+    if MASK in str(review.record.args):
+        tell(f"Some of this is masked. See it with `cockpit approve --reveal {review.record.id}`.")
+    if review.outdated:
+        tell(f"! {review.outdated}")
+    if review.away_seconds is not None:
+        tell(f"! {display.away_warning(review.away_seconds)}")
+    return review.away_seconds is not None
+
+
+async def _approve_plan(client: Client, call_id: str, struck: list[int]) -> Record:
+    review = await _reviewed(client, call_id)
+    steps = [replace(step, struck=step.struck or step.number in struck) for step in review.record.steps]
+    told_away, typed = _show(review), {}
+    for step in steps:
+        if step.struck:
+            tell(f"Step {step.number} is struck out.")
+        elif step.risk is Risk.IRREVERSIBLE:
+            typed[step.number] = await prompt(f"Step {step.number} is irreversible. Type {step.confirm} to allow it: ")
+    wanted = plan_confirmation(steps)
+    answer = await prompt(f"Type {wanted} to run it: " if wanted else "Run it? [y/N] ")
+    return (await client.ask(wire.Approve([call_id], answer, told_away, struck, typed)))[0]
+
+
+async def _grant(client: Client, terms: wire.ApproveMore) -> Record:
+    review = await _reviewed(client, terms.id)
+    record = review.record
+    if review.no_grant:
+        raise Refusal("no_grant", f"There is no grant for this call: {review.no_grant}. Approve it by itself.")
+    told_away, wanted = _show(review), grant_confirmation(record, terms.pattern)
+    reach = f"on {visible(terms.pattern)}" if terms.pattern else "on the same target"
+    tell(f"{record.caller.name} may then do this {reach} {terms.uses} more times within {age(terms.seconds)}, unasked.")
+    answer = await prompt(f"Type {visible(wanted)} to run it and grant that: " if wanted else "Run and grant? [y/N] ")
+    grant = await client.ask(replace(terms, answer=answer, told_away=told_away))
+    tell(f"Granted: {display.grant_text(grant)}\nTo end it: cockpit grants revoke {grant.id}")
+    return await client.ask(wire.Show(terms.id))
