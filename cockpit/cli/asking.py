@@ -7,7 +7,7 @@ import click
 
 from cockpit import display, wire
 from cockpit.cli.common import json_option, say, say_json, service_options, tell, with_service, workspace_option
-from cockpit.cli.confirming import confirm
+from cockpit.cli.deciding import decide
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError
 from cockpit.records import Record, Status
@@ -49,7 +49,7 @@ def ask(question: tuple[str, ...], workspace: str | None, agent: str | None, rea
 
 async def _decide(client: Client, record: Record) -> None:
     try:
-        await confirm(client, record.id)
+        await decide(client, record.id)
     except CockpitError as error:
         if error.code != "wrong_answer":
             return tell(f"{error.text} Call {record.id} waits in the queue; Ctrl-C ends this and withdraws it.")

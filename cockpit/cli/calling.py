@@ -17,7 +17,8 @@ from cockpit.cli.common import (
     with_service,
     workspace_option,
 )
-from cockpit.cli.confirming import confirm, finish, wait_option
+from cockpit.cli.confirming import finish, wait_option
+from cockpit.cli.deciding import decide
 from cockpit.client.calls import see_through
 from cockpit.client.client import Client
 from cockpit.client.terminal import attach
@@ -170,7 +171,7 @@ async def _is_interactive(client: Client, tool: str) -> bool:
 async def _confirm_own(client: Client, record: Record, wait: float | None, progress: _Progress) -> Record:
     try:
         if record.confirmed_at is None:  # or this repeats one that waits for its second person
-            await confirm(client, record.id)
+            await decide(client, record.id)
     except Refusal as refusal:
         tell("That does not confirm it." if refusal.code == "wrong_answer" else refusal.text)
         if refusal.code != "not_waiting":  # or withdrawing would cancel what another operator has approved

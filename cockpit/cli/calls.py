@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from typing import Any
 
 import click
 
@@ -16,7 +17,8 @@ from cockpit.cli.common import (
     tell,
     with_service,
 )
-from cockpit.cli.confirming import confirm, finish, wait_option
+from cockpit.cli.confirming import finish, wait_option
+from cockpit.cli.deciding import decide, deciding_options
 from cockpit.client.calls import look_until
 from cockpit.client.client import Client
 from cockpit.records import Record, Status
@@ -37,7 +39,7 @@ def queue(as_json: bool) -> None:
             each.target_text,
             str(each.risk),
             age(epoch(each.expires_at or "") - time.time()),
-            each.reason or "",
+            each.questions[0].question if each.questions else each.reason or "",
         ]
         for each in records
     ]
@@ -54,17 +56,18 @@ def queue(as_json: bool) -> None:
 @click.command()
 @click.argument("call_id", metavar="ID")
 @click.option("--reveal", is_flag=True, help="First show all that the caller supplied, unmasked. This is logged.")
+@deciding_options
 @service_options
-def approve(call_id: str, reveal: bool) -> None:
+def approve(call_id: str, reveal: bool, **choices: Any) -> None:
     """Read a waiting call's preview, and approve it. Only from a terminal."""
 
     async def work(client: Client) -> Record:
         if reveal:
             tell(display.outline(await client.ask(wire.Reveal(call_id))) + "\n")
-        if (await confirm(client, call_id)).status is Status.PENDING:
+        if (decided := await decide(client, call_id, **choices)).status is Status.PENDING:
             tell("Confirmed. It now waits for a second person.")
         else:
-            tell("Approved.")
+            tell("Answered." if decided.questions else "Approved.")
         try:
             return await look_until(client, call_id, None)
         except asyncio.CancelledError:  # Ctrl-C ends the waiting, not the change

@@ -35,7 +35,9 @@ async def decide(
 ) -> Record:
     """Whatever kind of call waits. Any but the right answer raises, and it goes on waiting."""
     grant = _grant_terms(call_id, **granting)
-    record = await client.ask(wire.Show(call_id))
+    # Showing one's own call can collect its outcome, so it is looked for in the queue.
+    if (record := next((each for each in await client.ask(wire.GetQueue()) if each.id == call_id), None)) is None:
+        return await confirm(client, call_id)  # which says why it does not wait
     if strike and not record.steps:
         raise CockpitError("usage", f"Call {call_id} is no plan, so it has no step to strike.")
     if edit:

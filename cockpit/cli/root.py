@@ -13,6 +13,7 @@ from cockpit.text import visible
 _COMMANDS = {
     "calling": ("call", "undo"),
     "calls": ("queue", "approve", "reject", "show", "freeze", "thaw"),
+    "supervising": ("answer", "grants", "agents"),
     "catalogue": ("tools", "tool", "schema"),
     "history": ("log",),
     "setup": ("init", "check", "doctor"),

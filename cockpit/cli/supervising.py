@@ -7,6 +7,7 @@ import click
 from cockpit import display, wire
 from cockpit.agent_tree import flattened
 from cockpit.cli.common import json_option, say, say_json, service_options, with_service
+from cockpit.cli.confirming import finish
 from cockpit.cli.deciding import answer_questions
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError, suggestion
@@ -21,7 +22,7 @@ _account = click.option("--account", metavar="LOGIN", help="On a shared service,
 @service_options
 def answer(call_id: str) -> None:
     """Answer an agent's questions. Only from a terminal."""
-    say(display.result_text(with_service(lambda client: answer_questions(client, call_id)).result))
+    finish(with_service(lambda client: answer_questions(client, call_id)), as_json=False)
 
 
 @click.group(invoke_without_command=True)

@@ -10,8 +10,8 @@ from cockpit import display, wire
 from cockpit.errors import CockpitError
 from cockpit.records import Column, Record, Row, Status
 from cockpit.ui.base import BaseApp, Hint
-from cockpit.ui.dialogs.confirm import Confirm
 from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.panes.approvals import open_waiting
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.layout import cell_text
@@ -66,7 +66,7 @@ class Ask(Dialog[None]):
 
     def action_go_on(self) -> None:
         if waiting := self._waiting:
-            self.app.push_screen(Confirm("Approve?", call_id=waiting.id))
+            open_waiting(self.cockpit, waiting)
         elif not self._working:
             self._working = True
             self.run_worker(self._ask(self._field.value.strip() or _USUAL_QUESTION))
