@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cockpit.config.home import Home
 from cockpit.errors import CockpitError
+from cockpit.garbage import made_to_last
 
 _MOST_DIAGNOSTICS = 1 << 20
 
@@ -24,7 +25,10 @@ def _redirect(descriptor: int, path: str | Path, flags: int = 0) -> None:
 def main() -> None:
     if os.fork():  # so that ending the client's process tree leaves the service alone
         os._exit(0)
-    from cockpit.service.server import serve
+    with made_to_last():
+        from cockpit.service.server import serve, shipped_catalogue
+
+        shipped_catalogue()
 
     home = Home(Path(sys.argv[1]), Path(sys.argv[2]), given=True)
 

@@ -59,7 +59,7 @@ class Following:
         if isinstance(update, wire.Aimed):
             self.aimed, self._starting = update, True
         elif isinstance(update, wire.Rows):
-            settling = self.state == "loading"
+            settling, before = self.state == "loading", self._condition()
             self.state, self.message, self.as_of, self.offers = (
                 update.state,
                 update.message,
@@ -75,4 +75,9 @@ class Following:
                 table.replace(update.changed)
             if settling and not table.touched and table.rows.index:
                 table.select(0)
+            if self._condition() == before:
+                return  # the table tells of its own changes
         self._on_change()
+
+    def _condition(self) -> object:
+        return self.state, self.message, self.as_of, self.offers

@@ -62,7 +62,11 @@ class Inventory(Pane):
         yield self.beside
 
     def on_mount(self) -> None:
-        self.set_interval(1, self.update)
+        self.set_interval(1, self._tick)
+
+    def _tick(self) -> None:
+        if self.following.as_of:
+            self.update()
 
     def _fed(self) -> None:
         following, here = self.following, self.trail.here

@@ -84,6 +84,7 @@ class Pane(Vertical, Part):
         from cockpit.ui.widgets.search_bar import SearchBar
 
         await self.mount(SearchBar(self.query_text, self.search, self.table, self.searched))
+        self.call_after_refresh(self.table.rows.expect_search)
 
     def action_clear(self) -> None:
         if self.query_text:

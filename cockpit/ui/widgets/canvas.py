@@ -38,7 +38,7 @@ class Canvas(Widget, Part, can_focus=True):
         drawn = [strip.adjust_cell_length(width).apply_style(base) for strip in self.draw(width, height)[:height]]
         drawn += [Strip.blank(width, base)] * (height - len(drawn))
         old, self._strips = self._strips, drawn
-        if differing := [Region(0, y, width, 1) for y, strip in enumerate(drawn) if y >= len(old) or old[y] != strip]:
+        if differing := [Region(0, y, width, 1) for y, strip in enumerate(drawn) if old[y : y + 1] != [strip]]:
             self.refresh(*differing)
 
     def render_line(self, y: int) -> Strip:

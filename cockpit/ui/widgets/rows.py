@@ -1,9 +1,10 @@
 """A table's rows, order, filter, selection and marks, apart from how they are drawn."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterable
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 from cockpit.records import Column, Row
@@ -48,9 +49,9 @@ class Rows:
         self.sort: str | None = None  # None keeps the order of arrival
         self.descending = False
         self._sorted: list[str] = []  # with those that are filtered out
-        self._ranks: dict[str, Any] = {}
-        self._texts: dict[str, str] = {}
-        self._arrivals = count()
+        self._arrivals: dict[str, int] = {}
+        self._counter = count()
+        self._texts: dict[str, str] = {}  # empty until someone searches
 
     @property
     def current(self) -> Row | None:
@@ -61,40 +62,40 @@ class Rows:
         few = len(changed) + len(gone) <= _FEW
         for key in (*gone, *(row.key for row in changed if row.key in self.all)) if few else ():
             for keys in (self._sorted, self.order):
-                if keys[(at := self._place(keys, key)) : at + 1] == [key]:
+                if (at := _place(keys, key, rank)) is not None:
                     del keys[at]
         for key in gone:
-            del self.all[key], self._ranks[key], self._texts[key]
+            del self.all[key], self._arrivals[key]
+            self._texts.pop(key, None)
             self.marked.discard(key)
-        fresh = [row.key for row in changed if row.key not in self.all]
-        searched = [index for index, each in enumerate(self.columns) if each.format in ("text", "number")]
-        for row in changed:
-            self.all[row.key], self._ranks[row.key], cells = row, rank(row), row.cells
-            self._texts[row.key] = " ".join([str(cells[at]) for at in searched if cells[at] is not None]).lower()
+        self._arrivals.update(zip([row.key for row in changed if row.key not in self.all], self._counter, strict=False))
+        self.all.update({row.key: row for row in changed})
+        if self._texts:
+            self._texts.update(self._searchable(changed))
         if few:
             moved = [row.key for row in changed]
             for keys, joining in ((self._sorted, moved), (self.order, self._filtered(moved))):
                 for key in joining:
-                    keys.insert(self._place(keys, key), key)
+                    insort(keys, key, key=rank)
         else:
-            kept = [key for key in self._sorted if key in self.all] if gone else self._sorted
-            self._sorted = sorted(kept + fresh, key=self._ranks.__getitem__)
+            self._sorted = self._in_order()
             self.order = self._filtered(self._sorted)
         self._find_selection(was)
 
     def replace(self, rows: list[Row]) -> None:
         was, marked = self.current, self.marked
-        self.all, self._sorted, self.order, self._ranks, self._texts, self.marked = {}, [], [], {}, {}, set()
+        self.all, self._sorted, self.order, self._arrivals, self._texts, self.marked = {}, [], [], {}, {}, set()
         self.lost = self.lost or was  # until it turns up again
         self.apply(rows)
         self.marked = marked & self.all.keys()
 
     def arrange(self) -> None:
         """After the sort has changed."""
-        rank = self._ranker()
-        self._ranks = {key: rank(row) for key, row in self.all.items()}
-        self._sorted.sort(key=self._ranks.__getitem__)
+        self._sorted = self._in_order()
         self.refilter()
+
+    def expect_search(self) -> None:
+        self._texts = self._texts or self._searchable(self.all.values())
 
     def refilter(self) -> None:
         self.order = self._filtered(self._sorted)
@@ -105,9 +106,7 @@ class Rows:
         self.selected, self.lost = self.order[self.index] if self.order else None, None
 
     def position(self, key: str | None) -> int | None:
-        if key is None or key not in self.all:
-            return None
-        return at if self.order[(at := self._place(self.order, key)) : at + 1] == [key] else None
+        return _place(self.order, key, self._ranker()) if key is not None and key in self.all else None
 
     def marked_rows(self) -> list[Row]:
         """Those that a filter hides too: the title counts them, and the dialog lists them."""
@@ -125,34 +124,64 @@ class Rows:
         else:
             self.select(0)
 
-    def _place(self, keys: list[str], key: str) -> int:
-        return bisect_left(keys, self._ranks[key], key=self._ranks.__getitem__)
-
-    def _ranker(self) -> Callable[[Row], Any]:
-        """Ties go by name, so that they never swap places."""
+    def _sorting(self) -> tuple[Callable[[Row], Any], bool] | None:
+        """What a row sorts by, which is a number or a word, and whether the largest comes first."""
         at = next((index for index, column in enumerate(self.columns) if column.name == self.sort), None)
         if at is None:
-            sign = -1 if self.descending else 1
-            return lambda row: self._ranks.get(row.key) or (sign * next(self._arrivals),)
-        # An age is held as a moment, so the youngest is the largest.
-        sign = -1 if self.descending != (self.columns[at].format in _MOMENTS) else 1
-        word = _Backwards if sign < 0 else str
+            return None
+        wording = severity_rank if self.sort == "SEVERITY" else str.lower
 
-        def rank(row: Row) -> Any:
-            if isinstance(cell := row.cells[at], str) and self.sort == "SEVERITY":
-                return 0, sign * severity_rank(cell), row.name, row.key
-            if isinstance(cell, str):
-                return sign, word(cell.lower()), row.name, row.key
-            return 0, sign * (cell[0] if isinstance(cell, tuple) else cell or 0), row.name, row.key
+        def value(row: Row) -> Any:
+            if isinstance(cell := row.cells[at], str):
+                return wording(cell)
+            return cell[0] if isinstance(cell, tuple) else cell or 0
+
+        # An age is held as a moment, so the youngest is the largest.
+        return value, self.descending != (self.columns[at].format in _MOMENTS)
+
+    def _ranker(self) -> Callable[[str], Any]:
+        """Words come after numbers. Ties go by name and then by arrival, so that they never swap places."""
+        if (sorting := self._sorting()) is None:
+            return lambda key: -self._arrivals[key] if self.descending else self._arrivals[key]
+        value, backwards = sorting
+        sign, word = (-1, _Backwards) if backwards else (1, str)
+
+        def rank(key: str) -> Any:
+            cell, tie = value(self.all[key]), (self.all[key].name, self._arrivals[key])
+            return (sign, word(cell), tie) if isinstance(cell, str) else (0, sign * cell, tie)
 
         return rank
 
+    def _in_order(self) -> list[str]:
+        """The ranker's order by stable sorts on plain values, which is several times as quick."""
+        if (sorting := self._sorting()) is None:
+            return list(reversed(self.all) if self.descending else self.all)
+        value, backwards = sorting
+        rows = sorted(self.all.values(), key=attrgetter("name"))
+        try:
+            rows = sorted(rows, key=value, reverse=backwards)
+        except TypeError:  # words among numbers
+            rows.sort(key=lambda row: (isinstance(cell := value(row), str), cell), reverse=backwards)
+        return [row.key for row in rows]
+
+    def _searchable(self, rows: Iterable[Row]) -> dict[str, str]:
+        searched = [index for index, each in enumerate(self.columns) if each.format in ("text", "number")]
+        return {
+            row.key: " ".join([str(row.cells[at]) for at in searched if row.cells[at] is not None]).lower()
+            for row in rows
+        }
+
     def _filtered(self, keys: list[str]) -> list[str]:
-        rows, texts = self.all, self._texts
-        keys = [key for key in keys if rows[key].health in ("bad", "busy")] if self.faults else list(keys)
+        keys = [key for key in keys if self.all[key].health in ("bad", "busy")] if self.faults else list(keys)
         if not self.query:
             return keys
+        self.expect_search()
+        texts = self._texts
         if _PLAIN.fullmatch(words := self.query.lower()):  # a hundred times as quick
             return [key for key in keys if words in texts[key]]
         accepts = matcher(self.query)
         return [key for key in keys if accepts(texts[key])]
+
+
+def _place(keys: list[str], key: str, rank: Callable[[str], Any]) -> int | None:
+    return at if keys[(at := bisect_left(keys, rank(key), key=rank)) : at + 1] == [key] else None

@@ -21,6 +21,7 @@ from cockpit.ui.widgets.rows import Rows
 
 _HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "muted"}
 _NO_FAULTS = "None is failing. Press esc to see them all."
+_TIMED = ("age", "kube_age", "restarts")  # formats whose text changes by the clock
 _GUTTER = 2
 _MOST_UNDER = 9
 _RESTARTS_WIDTH = len("12 (5m30s ago)")
@@ -64,6 +65,7 @@ class Table(Canvas):
         self._top = 0
         self._due = False
         self._gap = 2
+        self._lines: dict[str, tuple[object, Strip]] = {}  # those in sight, each with what it was made from
         self.set_columns(list(columns))
 
     def on_mount(self) -> None:
@@ -81,9 +83,16 @@ class Table(Canvas):
         self.changed()
 
     def apply(self, changed: list[Row], removed: Iterable[str] = ()) -> None:
+        before = self._in_sight()
         self._measure(changed)
         self.rows.apply(changed, removed)
-        self.changed()
+        if self._in_sight() != before:  # in a long table, most changes are elsewhere
+            self.changed()
+
+    def _in_sight(self) -> object:
+        rows = self.rows
+        shown = [rows.all[key] for key in rows.order[self._top : self._top + self.size.height]]
+        return shown, rows.current, rows.index, len(rows.order), len(rows.all), [*self._natural], len(self._filled)
 
     def replace(self, rows: list[Row]) -> None:
         self._measure(rows)
@@ -160,7 +169,7 @@ class Table(Canvas):
         self._top = min(max(self._top, self.rows.index - self._page + 1), self.rows.index)
 
     def _tick(self) -> None:
-        if self.screen.is_current and any(column.format.endswith("age") for column in self.rows.columns):
+        if self.screen.is_current and any(column.format in _TIMED for column in self.rows.columns):
             self.repaint()
 
     def _measure(self, rows: list[Row]) -> None:
@@ -198,9 +207,16 @@ class Table(Canvas):
         widths, self._gap = column_widths(widened(columns) if self.wide else columns, natural, room)
         unwell = rows.current is not None and rows.current.health in ("bad", "busy")
         strips = [self._heading(widths)] * self._headed
-        for index in range(self._top, min(len(rows.order), self._top + self._page)):
-            strips.append(self._line(index, widths, width))
-            for line in self._lines_under() if rows.order[index] == rows.selected else ():
+        manner = (widths, width, self._gap, self.ink, self.faded, self.has_focus, rows.columns)
+        timed = [(at, rows.columns[at]) for at in widths if rows.columns[at].format in _TIMED]
+        earlier, self._lines = self._lines, {}
+        for index, key in enumerate(rows.order[self._top : self._top + self._page], self._top):
+            row, picked = rows.all[key], (key == rows.selected, key in rows.marked, rows.lost and index == rows.index)
+            source = (row, picked, manner, [cell_text(row.cells[at], column) for at, column in timed])
+            known = earlier.get(key)
+            self._lines[key] = known if known and known[0] == source else (source, self._line(index, widths, width))
+            strips.append(self._lines[key][1])
+            for line in self._lines_under() if key == rows.selected else ():
                 strips.append(
                     Strip([Segment(f"    {line}", self.ink["warning" if unwell and line[:1] not in "│·" else "muted"])])
                 )
