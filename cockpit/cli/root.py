@@ -8,6 +8,7 @@ import click
 from cockpit import __version__
 from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
 from cockpit.errors import explained, suggestion
+from cockpit.garbage import made_to_last
 from cockpit.text import visible
 
 _COMMANDS = {
@@ -63,7 +64,8 @@ def cockpit(view: str | None, read_only: bool, **aim: str | bool | None) -> None
     require_terminal()
     launcher = find_launcher()
     launcher.warm_up()
-    from cockpit.ui.run import run_screen
+    with made_to_last():
+        from cockpit.ui.run import run_screen
 
     run_screen(launcher, view=view, aim=given, read_only=read_only)
 

@@ -59,13 +59,18 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         self.main = MainScreen(*self._opening)
         return self.main
 
+    def on_load(self) -> None:
+        self.run_worker(self.model.follow())  # the service answers while the first frame is being composed
+
     def on_mount(self) -> None:
         self.changed.subscribe(self, self._follow_theme)
-        self.run_worker(self.model.follow())
+        self._follow_theme(None)
         self.main.call_after_refresh(lambda: self.run_worker(self._take_keys()))
 
     async def _take_keys(self) -> None:
         """Keys typed during start-up wait for what they refer to."""
+        if self.model.connected.is_set():
+            await self.model.let_rows_go_first()
         await self.main.add_other_panes()
         await self.model.settle()
         await self.deliver_keys()

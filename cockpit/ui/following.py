@@ -75,6 +75,8 @@ class Following:
                 table.replace(update.changed)
             if settling and not table.touched and table.rows.index:
                 table.select(0)
+            if update.state != "loading" and not self._model.rows_shown.is_set():
+                table.call_after_refresh(self._model.rows_shown.set)
             if self._condition() == before:
                 return  # the table tells of its own changes
         self._on_change()

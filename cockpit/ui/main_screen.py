@@ -75,6 +75,7 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         return self._tabs.active
 
     def compose(self) -> ComposeResult:
+        self._arrange()
         yield Header()
         yield self._tabs
         yield Problems()
@@ -137,7 +138,7 @@ class MainScreen(Screen[None], Part, inherit_bindings=False):
         self.cockpit.redraw()
 
     def _arrange(self) -> None:
-        wide = self.app.size.width >= WIDE and len(self.panes) > 1
+        wide = self.app.size.width >= WIDE
         shown = {self._on_the_left, "approvals", "log"} if wide else {self.active}
         self.set_class(wide, "-wide")
         for name, pane in self.panes.items():

@@ -14,6 +14,7 @@ from cockpit.ui.personal import key_name, read_personal
 
 _RETRY_SECONDS = 1
 _SETTLE_SECONDS = 5
+_HEAD_START_SECONDS = 0.25
 
 
 class Model:
@@ -40,6 +41,7 @@ class Model:
         self.connections = 0
         self.connected = asyncio.Event()
         self.settled = asyncio.Event()  # the first attempt to load has ended, one way or the other
+        self.rows_shown = asyncio.Event()
         self._outdated = asyncio.Event()
         self._on_change = on_change
         self._on_call = on_call
@@ -73,6 +75,12 @@ class Model:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.settled.wait(), _SETTLE_SECONDS)
 
+    async def let_rows_go_first(self) -> None:
+        """At start-up, the catalogue and the other panes would only delay what the user came to see."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.rows_shown.wait(), _HEAD_START_SECONDS)
+        self.rows_shown.set()
+
     async def _watch(self) -> None:
         while True:
             try:
@@ -101,7 +109,8 @@ class Model:
                 personal = await in_thread(read_personal, self.client.launcher.home)
                 self.personal = personal or self.personal
                 self.listed_for, self._unlisted = workspace, ""
-                self._on_change()  # rows first: the catalogue can follow
+                self._on_change()
+                await self.let_rows_go_first()
                 self.tools = {tool.name: tool for tool in await ask(wire.GetTools(None, workspace))}
             except CockpitError as error:
                 self._unlisted = error.text
