@@ -26,7 +26,8 @@ def main() -> None:
     if os.fork():  # so that ending the client's process tree leaves the service alone
         os._exit(0)
     with made_to_last():
-        from cockpit.service.server import serve, shipped_catalogue
+        from cockpit.gate.config_check import shipped_catalogue
+        from cockpit.service.server import serve
 
         shipped_catalogue()
 
