@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from cockpit.errors import suggestion
-from cockpit.records import ViewInfo
+from cockpit.records import Row, ViewInfo
 from cockpit.text import age
 from cockpit.ui.base import Hint
 from cockpit.ui.following import Following
@@ -31,6 +31,7 @@ class Inventory(Pane):
         Binding("enter,d", "open", "details", show=False, tooltip="drill into it, or its details"),
         Binding("L", "log_beside", "log beside", show=False, tooltip="its log beside the list, or close that"),
         Binding("c", "copy", "copy", show=False, tooltip="copy its name"),
+        Binding("Q", "ask", "ask", show=False, tooltip="ask the built-in agent about it"),
         Binding("right", "step_view(1)", "next view", show=False),
         Binding("left", "step_view(-1)", "previous view", show=False),
         Binding("minus", "last_view", "the view before this one", show=False),
@@ -70,12 +71,6 @@ class Inventory(Pane):
 
     def _fed(self) -> None:
         following, here = self.following, self.trail.here
-        if here and here.selected and following.state != "loading":
-            rows, wanted, here.selected = self.table.rows, here.selected, None
-            at = next((at for at, key in enumerate(rows.order) if rows.all[key].identity == wanted), None)
-            if at is not None and not self.table.touched:
-                self.table.touched = True
-                self.table.select(at)
         if following.aimed is not self.model.aimed or following.offers != self.model.view_offers:
             self.model.aimed, self.model.view_offers = following.aimed, following.offers
             if following.aimed and "context" in following.aimed.target and here and not here.within:
@@ -83,7 +78,24 @@ class Inventory(Pane):
             self.cockpit.redraw()
         self.update()
 
+    def _return_to_row(self, here: Place) -> None:
+        rows = self.table.rows
+        at = next((at for at, key in enumerate(rows.order) if rows.all[key].identity == here.selected), None)
+        if at is not None and not self.table.touched:
+            self.table.touched = True
+            self.table.select(at)
+        if self.table.touched or self.following.state != "loading":
+            here.selected = None
+
+    def selection(self) -> Row | None:
+        if self.trail.here and self.trail.here.selected and not self.table.touched:
+            self.cockpit.say("The row that you were on is still loading, so nothing was done.", "warning")
+            return None
+        return super().selection()
+
     def update(self) -> None:
+        if self.trail.here and self.trail.here.selected:
+            self._return_to_row(self.trail.here)
         if self._view_is_open and self.model.views and self.model.listed_for == self.model.workspace:
             self._choose_view()
         self.beside.set_class(self.size.width >= _SIDE_BY_SIDE, "-across")
@@ -260,6 +272,9 @@ class Inventory(Pane):
 
     def action_log_beside(self) -> None:
         self.keys.log_beside()
+
+    def action_ask(self) -> None:
+        self.keys.ask()
 
     def action_copy(self) -> None:
         if row := self.selection():

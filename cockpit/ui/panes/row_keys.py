@@ -18,7 +18,7 @@ _LINGER_SECONDS = 0.15  # before asking why, so that passing over a row costs no
 class RowKeys:
     def __init__(self, pane: "Inventory") -> None:
         self._pane, self._table, self._model = pane, pane.table, pane.model
-        self._explained: Row | None = None
+        self._explained: object = None
         self._log: Reader | None = None
 
     def _view_of(self, row: Row | None) -> ViewInfo | None:
@@ -102,14 +102,20 @@ class RowKeys:
         if not self.press("d") and (row := self._pane.selection()):
             show_cells(self._pane.cockpit, row, self._table.rows.columns)
 
+    def ask(self) -> None:
+        from cockpit.ui.dialogs.ask import ask_about
+
+        if (row := self._pane.selection()) and (view := self._view_of(row)) and self._model.aimed:
+            ask_about(self._pane.cockpit, view.name, row, self._table.rows.columns, self._subject(row).args)
+
     def explain(self) -> None:
         """Keeps the lines under the selected row in step with it."""
         row = self._table.rows.current
         asking = row if row and row.health in ("bad", "busy") and self._model.aimed else None
         if asking is None:
             self._table.under = row.detail if row else ""
-        if (asking and asking.key) != (self._explained and self._explained.key):
-            self._explained = asking
+        if (about := asking and (asking.key, asking.detail)) != self._explained:
+            self._explained = about
             self._pane.workers.cancel_group(self._pane, "why")
             if asking and (view := self._view_of(asking)):
                 self._table.under = asking.detail
