@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from cockpit.records import Caller, Risk, Status
+from cockpit.text import epoch
 
 
 class GrantInfo(Struct, frozen=True, kw_only=True):
@@ -33,6 +34,11 @@ class Schedule(Struct, frozen=True, kw_only=True):
     next_at: str | None  # None once it has ended
     expires_at: str
     last: str = ""  # what became of its latest firing
+
+    def __post_init__(self) -> None:
+        """So that a file with a spoilt time is refused as it is read."""
+        for stamp in filter(None, (self.next_at, self.expires_at)):
+            epoch(stamp)
 
 
 class Memory(Struct, frozen=True, kw_only=True):

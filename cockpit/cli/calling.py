@@ -155,6 +155,8 @@ def _make(
                 return await _confirm_own(client, record, wait, progress)
             if operator and record.status is Status.RUNNING and await _is_interactive(client, record.tool):
                 return await attach(client, record.id)
+            for line in () if operator or as_json else display.told(record):
+                tell(line)
         except asyncio.CancelledError:  # Ctrl-C
             if progress.call_id is None:
                 raise

@@ -180,7 +180,11 @@ def aim(
     if tool.target is Nowhere and args.workspace is None:
         return Admission(config, requester, tool, args, Nowhere(Workspace(), requester.environment), catalogue)
     if tool.target is AtDesk:  # its workspace only says who sees the call
-        possible = workspaces_for(config, requester, args.workspace)
+        possible = (
+            workspaces_for(config, requester, args.workspace)
+            if args.workspace
+            else policy.workspaces_of(config, requester.caller, requester.account)
+        )
         desk = AtDesk(possible[0] if len(possible) == 1 else Workspace(), requester.environment)
         return Admission(config, requester, tool, args, desk, catalogue)
     targets, refusals = [], []

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from cockpit import wire
 from cockpit.threads import in_thread
 from tests.supervising.conftest import seen, steps
 from tests.support.command import Command
@@ -57,5 +56,5 @@ async def test_an_agent_is_steered_and_can_only_enter_plan_mode_itself(rig, comm
     await command("agents", "tell", "helper", "Wait for me.")
     listed = (await command("agents")).stdout
     assert ("paused, plan mode" in listed, "b leaks" in listed) == (True, True)
-    refused = await rig.agent.ask(wire.Submit("crate_list"))
-    assert (refused.error.code, refused.notes[0].text) == ("paused", "Wait for me.")
+    refused = await command("call", "crate_list", COCKPIT_AGENT="helper")
+    assert (refused.returncode, "has paused" in refused.stderr, "Wait for me." in refused.stderr) == (3, True, True)

@@ -1,3 +1,7 @@
+import sqlite3
+from contextlib import closing
+
+import msgspec
 import pytest
 
 from cockpit import wire
@@ -143,3 +147,25 @@ async def test_an_agent_can_neither_see_the_agents_nor_touch_anothers_question(r
         assert (await refusal(other.ask(request))).code == "unknown_call"
     for request in (wire.GetAgents(), wire.WatchAgents(), wire.Steer(HELPER, paused=True)):
         assert (await refusal(other.ask(request))).code == "not_an_operator"
+
+
+async def test_an_agent_with_no_workspace_can_still_ask(rig):
+    rig.configure("[agents.helper]\nworkspaces = []")
+    assert (await rig.agent.call("request_operator_decision", question="May I have one?")).status == "pending"
+
+
+async def test_an_inquiry_that_an_agent_starts_does_not_swallow_its_notes(rig):
+    await rig.operator.ask(wire.Steer(HELPER, note="Stop."))
+    assert (await rig.client("agent", "helper", "ask").ask(wire.Submit("crate_list"))).notes == []
+    assert (await rig.agent.ask(wire.Submit("crate_list"))).notes[0].text == "Stop."
+
+
+async def test_a_call_that_was_logged_before_records_had_steps_still_opens(rig):
+    record = await rig.agent.call("crate_list")
+    newer = ("steps", "questions", "part_of", "branch", "grant", "edited", "notes")
+    older = {key: value for key, value in msgspec.to_builtins(record).items() if key not in newer}
+    await rig.service.log.add_event("call", older)
+    with closing(sqlite3.connect(rig.home.log_file)) as database, database:
+        database.execute("UPDATE calls SET last_seq = (SELECT max(seq) FROM events)")
+    assert await rig.service.log.call(record.id) == record
+    assert (await rig.operator.ask(wire.VerifyLog())).ok

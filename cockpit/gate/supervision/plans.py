@@ -123,7 +123,8 @@ class Plan:
         results: dict[int, Record] = {}
         for step in [each for each in call.record.steps if not each.struck]:
             if call.abandoned.is_set():
-                return self._stopped(results, "abandoned", f"Its caller left or withdrew it before step {step.number}.")
+                why = f"Before step {step.number} it was withdrawn, its caller went away, or the service began to stop."
+                return self._stopped(results, "abandoned", why)
             results[step.number] = record = await self._run_step(step)
             if record.status is not Status.OK:
                 why = f"Step {step.number}, {display.headline(record)}, ended as {display.outcome(record)}"

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cockpit.agent_records import Schedule
-from cockpit.catalogue.arguments import invalid
+from cockpit.catalogue.arguments import invalid, parameters
 from cockpit.catalogue.desk import AtDesk
 from cockpit.catalogue.tool import Preview
 from cockpit.display import arguments_text
@@ -57,7 +57,8 @@ class Schedules:
         if isinstance(admission.target, AtDesk) or admission.tool.operators_only:
             raise invalid(f"{call.tool} cannot be scheduled. Call it when it is needed.")
         where = {"workspace": record.workspace} | admission.target.explicit if record.workspace else {}
-        args = given | (where if record.tool == call.tool else {"workspace": record.workspace})
+        named = self._gate.catalogue.get(call.tool) or admission.tool  # a generic tool may have been taken as another
+        args = given | {key: value for key, value in where.items() if key in parameters(named.arguments)}
         if requester.environment.backends.redactor.value(args) != args:
             raise invalid("The call holds a secret, and a schedule is kept on disk. Leave it out, or call it now.")
         verdict, rule = admission.decide(admission.risk)
