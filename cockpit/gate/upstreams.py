@@ -67,7 +67,7 @@ class Upstreams:
             if upstream is None or upstream.settings != reach:
                 self._guard(settings)
                 upstream = Upstream(name, reach, self._environment)
-                upstream.on_listed = self._rejoin
+                upstream.on_change = self._rejoin
                 self._list(upstream)
             self._servers[name] = (
                 upstream,
@@ -80,18 +80,20 @@ class Upstreams:
                 self._start(upstream.close())
         self._rejoin()
 
-    async def listed(self, tool: str | None = None) -> None:
-        """Give a server that is starting its chance: the one that a tool's name means, or for a moment, all."""
+    async def listed(self) -> None:
+        """Give the servers that are starting a moment, and try again those that have been down a while."""
+        for upstream, (listing, began) in list(self._listings.items()):
+            await asyncio.wait([listing], timeout=max(0, began + _PATIENCE_SECONDS - time.monotonic()))
+            if upstream.problem and time.monotonic() > began + _RETRY_SECONDS and upstream in self._listings:
+                self._list(upstream)
+
+    async def look_for(self, tool: str) -> Upstream | None:
+        """Ask its server for a tool that is not in the catalogue. Returns that server if it cannot be used."""
         for upstream, *_ in list(self._servers.values()):
-            listing, began = self._listings.get(upstream, (None, 0.0))
-            if listing and tool is None:
-                await asyncio.wait([listing], timeout=max(0, began + _PATIENCE_SECONDS - time.monotonic()))
-                if upstream.problem and time.monotonic() > began + _RETRY_SECONDS and upstream in self._listings:
-                    self._list(upstream)
-            elif listing and tool and tool.startswith(our_name(upstream.name, "")) and tool not in self._tools:
+            if tool.startswith(our_name(upstream.name, "")) and tool not in self._tools:
                 await asyncio.wait([self._list(upstream)])
-                if upstream.problem:
-                    raise CockpitError("unreachable", upstream.problem)
+                return upstream if upstream.problem else None
+        return None
 
     async def report(self, requester: Requester) -> list[dict[str, Any]]:
         def seen() -> list[tuple[Upstream, McpServer]]:

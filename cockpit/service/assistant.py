@@ -35,6 +35,7 @@ _USUAL = {
 _MOST_AT_ONCE = 8
 _MOST_FOR_ONE = 2
 _LONGEST_QUESTION = 40_000
+_LOGGED_TEXT = 4000
 
 
 def _unavailable(config: Config | None) -> str | None:
@@ -70,18 +71,20 @@ class Inquiries:
         if why := self._service.backends.unavailable[_TOOL]:
             raise Refusal("unavailable", why)
         assert config.assistant is not None
-        if not request.question.strip() or len(msgspec.json.encode(request)) > 4 * _LONGEST_QUESTION:
+        if not request.question.strip() or len(request.question) + len(str(request.about)) > _LONGEST_QUESTION:
             raise CockpitError("usage", f"Give a question, of up to {_LONGEST_QUESTION:,} characters.")
         agent = config.assistant.agent if asker.is_operator else asker.name
         policy.known_agent(config, Caller("agent", agent))
         link = Link("", "", _connection(config.assistant), self._service.environment(), table="[assistant]")
         task = {"agent": agent, "settings": config.assistant, "url": link.url, "key": await link.secret("token")}
-        task["request"] = await in_thread(redactor.value, msgspec.to_builtins(request))
+        masked = await in_thread(redactor.value, msgspec.to_builtins(request))
         if self._running[asker] >= _MOST_FOR_ONE or self._running.total() >= _MOST_AT_ONCE:
             raise Refusal("busy", "The built-in agent is busy with other questions. Ask again when one has ended.")
         self._running[asker] += 1
         try:
-            return await in_thread(redactor.text, await self._run(task, uid, on_call))
+            with suppress(Refusal):  # as with any read, a full disk does not stop it
+                await self._service.log.add_event("question", {"by": asker, "text": masked["question"][:_LOGGED_TEXT]})
+            return await in_thread(redactor.text, await self._run(task | {"request": masked}, uid, on_call))
         finally:
             self._running[asker] -= 1
 

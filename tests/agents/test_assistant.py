@@ -68,6 +68,9 @@ async def test_an_invented_citation_gets_one_more_try_and_then_a_warning(start, 
     model.turns = [reads("eem_list_tools", query="disk"), "It is DNS [call zzzzzz]."]
     answer = await rig.operator.ask(wire.Ask("why?"))
     assert answer.endswith("Take care: it cites calls that were not made: zzzzzz.") and len(model.requests) == 3
+    assert [each.body["text"] for each in await rig.operator.ask(wire.GetEvents()) if each.kind == "question"] == [
+        "why?"
+    ]
 
 
 async def test_a_providers_refusal_is_told_without_the_key(start, model, monkeypatch):
@@ -79,17 +82,20 @@ async def test_a_providers_refusal_is_told_without_the_key(start, model, monkeyp
     assert "swordfish" in model.headers[0]["authorization"] and "swordfish" not in failure.value.text
 
 
-@pytest.mark.parametrize("ends", ["the asker leaves", "it dies"])
+@pytest.mark.parametrize("ends", ["the asker leaves", "it dies", "it is disconnected"])
 async def test_nothing_is_left_waiting_when(start, model, workspace, files, ends):
     rig = await start(workspace + model.config())
     model.turns = [changes("write_file", path=f"{files}/new", content="")]
     asking = asyncio.create_task(rig.operator.ask(wire.Ask("mend it")))
     (record,) = await until(lambda: rig.operator.ask(wire.GetQueue()), seconds=90)
     assert record.caller.name == "assistant"
-    asking.cancel() if ends == "the asker leaves" else workers()[0].kill()
+    if ends == "it is disconnected":
+        await rig.operator.ask(wire.Steer(record.caller, disconnect=True))
+    else:
+        asking.cancel() if ends == "the asker leaves" else workers()[0].kill()
     assert (await rig.operator.ask(wire.Show(record.id, None))).status == "withdrawn"
     (outcome,) = await asyncio.gather(asking, return_exceptions=True)
-    assert asking.cancelled() or "ended without an answer" in outcome.text
+    assert asking.cancelled() or outcome.code == ("model_failed" if ends == "it dies" else "disconnected")
     await until(lambda: not rig.service.clients.attached.get(record.run))
 
 

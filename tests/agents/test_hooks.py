@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -13,6 +14,7 @@ from cockpit import wire
 from cockpit.agents.hooks import line, payloads
 from cockpit.client.launcher import Launcher
 from cockpit.config.home import Home
+from cockpit.text import epoch
 from tests.support.command import PROGRAM
 from tests.support.waiting import until
 
@@ -176,6 +178,10 @@ async def test_it_denies_at_its_own_deadline_and_leaves_nothing_waiting(start, f
     verdict, why = await hook(rig, "claude", shell("claude", "ls"), "--wait", "0.2")
     assert verdict == "deny" and "Nobody approved" in why
     assert await rig.operator.ask(wire.GetQueue()) == []
+    asking = await begin(rig, "claude", shell("claude", "ls"), "--wait", "100")
+    await until(lambda: any(epoch(each.expires_at) < time.time() + 101 for each in rig.service.gate.queue.pending))
+    await rig.stop()
+    assert (await verdict_of("claude", asking))[0] in ("deny", 2)
 
 
 async def test_one_approval_lets_one_of_two_like_calls_through(start, files):

@@ -50,6 +50,16 @@ class Small:
         return int((self.folder / "pid").read_text())
 
 
+async def reachable(rig):
+    """With a short timeout, a busy machine may need several tries."""
+
+    async def answers():
+        found = await rig.operator.ask(wire.GetMcpServers())
+        return next(each["problem"] for each in found if each["name"] == "small") is None
+
+    await until(answers)
+
+
 @pytest.fixture
 def small(files):
     return Small(files)
@@ -145,15 +155,26 @@ async def test_a_change_whose_answer_is_lost_is_unknown_is_not_sent_again_and_ha
     assert (await rig.operator.do("mcp__small__fail")).status == "failed"
 
 
+async def test_a_server_that_is_busy_with_one_call_is_not_ended_by_the_next(start, small):
+    rig = await start(small.config("timeout = 2", echo="read", hang="read"))
+    await reachable(rig)
+    first = await rig.agent.ask(wire.Submit("mcp__small__hang", {"timeout": 60}, wait=0))
+    await until(lambda: small.calls)
+    (small.folder / "mute").touch()
+    assert (await rig.agent.call("mcp__small__echo")).error.code == "unreachable"
+    assert (await rig.agent.ask(wire.Show(first.id))).status == "running"
+    await rig.operator.ask(wire.Cancel(first.id))
+
+
 async def test_a_server_that_never_answers_or_cannot_start_is_named_and_holds_up_nothing_else(start, small):
     (small.folder / "mute").touch()
     rig = await start(small.config('timeout = 3\n[mcp_servers.absent]\ncommand = "no-such-program"'))
     assert (await rig.agent.call("eem_list_tools")).status == "ok"
     for name, why in (("absent", "no-such-program: No such file"), ("small", "did not list its tools")):
-        with pytest.raises(CockpitError, match=why):
-            await rig.agent.call(f"mcp__{name}__echo")
+        assert why in (await rig.agent.call(f"mcp__{name}__echo")).error.text
     assert len(rig.service.problems()) == 2
     (small.folder / "mute").unlink()
+    await reachable(rig)
     assert (await rig.agent.call("mcp__small__echo")).status == "pending"
 
 

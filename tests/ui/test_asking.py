@@ -32,5 +32,5 @@ async def test_it_is_told_the_row_and_its_change_is_approved_from_the_dialog(sta
             (record,) = await rig.operator.ask(wire.GetQueue())
             await seat.press("enter")
             await seat.confirm(f"{record.confirm}\r")
-            await seat.shows("It was [bold]idle", f"[call {record.id}]", "A model wrote that")
+            await seat.shows("It was [bold]idle", f"[call {record.id}]", "The model says")
             assert victim.wait(10) and "\x1b" not in seat.text()

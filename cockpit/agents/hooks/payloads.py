@@ -33,7 +33,7 @@ _PATCH_HEADS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Mo
 def own_call(client: str, payload: Json) -> tuple[str, Json] | None:
     """None for any other tool. That includes every MCP tool: Cockpit's own have passed the gate already."""
     tool = None if "mcp_context" in payload else TOOLS[client].get(payload["tool_name"])
-    if tool is None:
+    if tool is None or (payload["tool_name"] == "Monitor" and "command" not in payload["tool_input"]):
         return None
     given = payload["tool_input"]
     cwd = payload.get("cwd") or (payload.get("workspace_roots") or [os.getcwd()])[0]

@@ -79,13 +79,15 @@ class Upstream:
         self.table = f"[mcp_servers.{name}]"
         self.definitions: dict[str, Definition] = {}
         self.problem: str | None = None
-        self.on_listed: Callable[[], None] = lambda: None
+        self.on_change: Callable[[], None] = lambda: None
         self._environment = environment
         self._session: _Session | None = None
+        self._calling = 0
         self._closed = False
 
     async def list_tools(self, seconds: float) -> None:
         """It changes nothing, so a connection that has died unseen gets one more try."""
+        before = self.definitions, self.problem
         try:
             async with asyncio.timeout(seconds):
                 was_open = self._session is not None and not self._session.ended.done()
@@ -98,12 +100,14 @@ class Upstream:
             self.problem = None
         except (TimeoutError, ConnectionError) as error:
             why = str(error) or f"It did not list its tools within {seconds:g} s."
-            if self._session and seconds >= min(self.settings.timeout, 10) / 2:  # one caller's haste must not end it
+            hasty = seconds < min(self.settings.timeout, 10) / 2
+            if self._session and not hasty and not self._calling:  # it may only be busy with another's call
                 self._session.end(why)
             self.problem = self._environment().backends.redactor.text(f"MCP server {self.name} cannot be used. {why}")
             raise CockpitError("unreachable", f"{self.problem} See `cockpit servers`.") from None
         finally:
-            self.on_listed()
+            if (self.definitions, self.problem) != before:
+                self.on_change()
 
     async def call(self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None]) -> dict[str, Any]:
         """Straight after `list_tools`, on the same connection."""
@@ -113,6 +117,7 @@ class Upstream:
             on_progress(message or f"{progress:g}" + (f" of {total:g}" if total else ""))
 
         assert self._session is not None
+        self._calling += 1
         try:
             result = await self._session.ask(lambda client: client.session.call_tool(tool, arguments, None, tell))
         except MCPError as error:
@@ -121,6 +126,8 @@ class Upstream:
             raise AnswerLost(f"No result from MCP server {self.name}: {_why(error)}") from None
         except Exception as error:
             raise AnswerLost(f"No result from MCP server {self.name}: {_why(error)}") from None
+        finally:
+            self._calling -= 1
         return await in_thread(result.model_dump, mode="json", by_alias=True, exclude_none=True)
 
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """Hooks, tokens, other MCP servers and the built-in agent."""
 
+import time
 from typing import Any
 
 from cockpit import wire
@@ -7,6 +8,7 @@ from cockpit.errors import Refusal
 from cockpit.gate import policy
 from cockpit.records import Record, Status
 from cockpit.service.routing import Exchange, handles
+from cockpit.text import timestamp
 
 
 @handles
@@ -14,7 +16,11 @@ async def own_call(exchange: Exchange, request: wire.OwnCall) -> Record:
     async def tell(record: Record) -> None:
         if record.status is Status.PENDING:
             await exchange.tell(wire.CallChanged(record))
+            if call.status is Status.PENDING and gives_up < (call.record.expires_at or ""):
+                call.note(expires_at=gives_up)  # so that the approver sees how long there really is
+                await exchange.service.gate.journal.record(call)
 
+    gives_up = timestamp(time.time() + min(request.wait, 86_400))
     requester, queue = exchange.requester, exchange.service.gate.queue
     call = await exchange.service.own_calls.begin(requester, request)
     if not (await queue.attend(call, requester, wait=request.wait, holder=requester.run, tell=tell)).status.final:

@@ -50,19 +50,26 @@ async def _own(exchange: Exchange, call_id: str) -> tuple[Record, Call | None]:
     return record, exchange.service.gate.queue.calls.get(call_id)
 
 
+async def _why_absent(exchange: Exchange, tool: str) -> str | None:
+    await exchange.service.config.refresh()
+    if (down := await exchange.service.upstreams.look_for(tool)) and exchange.requester.confined:
+        return f"MCP server {down.name} cannot be used now. Tell an operator."
+    return down.problem if down else None
+
+
 @handles
 async def submit(exchange: Exchange, request: wire.Submit) -> Record:
     async def sink(lines: list[str]) -> None:
         await exchange.tell(wire.Lines(lines))
 
-    if request.tool.startswith("mcp__"):
-        await exchange.service.config.refresh()
-        await exchange.service.upstreams.listed(request.tool)
+    why_absent = await _why_absent(exchange, request.tool) if request.tool.startswith("mcp__") else None
     operator = exchange.requester.caller.is_operator
     call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
     replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
     wait = 0 if call.admission and call.admission.tool.interactive else request.wait  # it waits for Attach
     record = await _attend(exchange, call, wait, holder, until_asked=operator)
+    if why_absent and record.error and record.error.code == "unknown_tool":
+        record = structs.replace(record, error=structs.replace(record.error, text=why_absent))
     return _with_notes(exchange, structs.replace(record, replayed=replayed))
 
 

@@ -30,7 +30,7 @@ def ask_about(app: BaseApp, view: str, row: Row, columns: list[Column], args: di
 
 
 class Ask(Dialog[None]):
-    DEFAULT_CSS = "Ask .box { height: 100%; } Ask .state { padding: 0; }"
+    DEFAULT_CSS = "Ask .box { height: 100%; } Ask Label { max-height: 4; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "go_on", "ask", priority=True, tooltip="ask, or review the call that waits"),
         Binding("escape", "close", "close", tooltip="close, which stops it and withdraws what it has waiting"),
@@ -39,7 +39,7 @@ class Ask(Dialog[None]):
     def __init__(self, name: str, about: dict[str, Any]) -> None:
         super().__init__(f"Ask about {name}")
         self._about = about
-        self._field, self._state = Field(placeholder=_USUAL_QUESTION), Label(classes="state")
+        self._field, self._state = Field(placeholder=_USUAL_QUESTION), Label()
         self._pager = Pager(following=True)
         self._calls: dict[str, Record] = {}
         self._working = False
@@ -49,7 +49,7 @@ class Ask(Dialog[None]):
 
     def on_mount(self) -> None:
         self._field.focus()
-        self._say("The row, and whatever the agent reads, go to the model. It changes nothing unapproved.", "muted")
+        self._say("The row, and whatever the agent reads, go to the model.", "muted")
 
     @property
     def _waiting(self) -> Record | None:
@@ -82,9 +82,9 @@ class Ask(Dialog[None]):
         except CockpitError as error:
             self._say(error.text, "danger")
         else:
-            self._add("", *answer.split("\n"))
+            self._add("", "The model says:", *answer.split("\n"))
             self._about["last asked"], self._about["last answer"] = question, answer[:10_000]
-            self._say("A model wrote that. Its calls are in the log.", "muted")
+            self._say("Its calls are in the log.", "muted")
         self._calls.clear()
         self._working, self._field.display = False, True
         self._field.placeholder = "Ask more"
@@ -95,7 +95,7 @@ class Ask(Dialog[None]):
         record, before = update.record, self._calls.get(update.record.id)
         self._calls[record.id] = record
         if record.status.final and not (before and before.status.final):
-            self._add(f"  {record.id}  {display.headline(record)}  {display.outcome(record)}")
+            self._add(f"  {record.id}  {record.status:<8}  {display.headline(record)}")
         if waiting := self._waiting:
             self._say(f"Waiting for you: {display.headline(waiting)}. Press enter.", "warning")
         else:

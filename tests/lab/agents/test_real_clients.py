@@ -55,7 +55,16 @@ async def test_both_clients_list_tools_and_call_them_through_the_gate(node, rig,
     if "url" in server:
         server = {"type": "http", "url": server["url"], "headers": {"Authorization": f"Bearer {server['token']}"}}
     (config := tmp_path / "inspector.json").write_text(json.dumps({"mcpServers": {"cockpit": server}}))
-    inspector = [node / "mcp-inspector", "--cli", "--config", config, "--server", "cockpit", "--connect-timeout", "90000"]
+    inspector = [
+        node / "mcp-inspector",
+        "--cli",
+        "--config",
+        config,
+        "--server",
+        "cockpit",
+        "--connect-timeout",
+        "90000",
+    ]
     listed = await printed_by(*inspector, "--method", "tools/list", "--strict")
     assert [each["name"] for each in listed["tools"]] == told["tools"]
     read = ["--method", "tools/call", "--tool-name", "mcp__fs__read_text_file", "--tool-arg", f"path={path}"]

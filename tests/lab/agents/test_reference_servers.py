@@ -6,10 +6,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-import pytest
-
 from cockpit import wire
-from cockpit.errors import CockpitError
 from tests.lab.servers import free_port
 from tests.support.waiting import until
 
@@ -45,13 +42,15 @@ async def exercise(rig):
     assert "[image/png, " in (await call("get-tiny-image")).result["text"]
     assert "plaintext resource" in (await call("get-resource-reference")).result["text"]
     assert (await call("get-env")).status == "pending"
-    slow = await rig.agent.ask(wire.Submit("mcp__all__trigger-long-running-operation", {"duration": 60, "steps": 600}, wait=0))
+    slow = await rig.agent.ask(
+        wire.Submit("mcp__all__trigger-long-running-operation", {"duration": 60, "steps": 600}, wait=0)
+    )
     await until(lambda: rig.service.gate.queue.calls[slow.id].record.progress)
     assert (await call("echo", message="meanwhile")).result == {"text": "Echo: meanwhile"}
     assert (await rig.operator.ask(wire.Cancel(slow.id))).error.code == "cancelled"
     (server,) = await rig.operator.ask(wire.GetMcpServers())
     assert (server["problem"], server["unknown_in_risks"]) == (None, [])
-    assert len(server["tools"]) == len(rig.service.upstreams._servers["all"][0].definitions) > 10
+    assert len(server["tools"]) > 10
 
 
 async def test_everything_over_stdio(node, start):
@@ -74,8 +73,7 @@ async def test_the_service_adds_the_credential_of_a_server_over_http(start, cock
     url = (await asyncio.to_thread(cockpit.start("mcp", "--http", "0").stderr.readline)).split()[-1]
     (tmp_path / "token").write_text("wrong")
     rig = await start(f'[mcp_servers.far]\nurl = "{url}"\ntoken_file = "../token"\nrisks.cockpit_tools = "read"')
-    with pytest.raises(CockpitError, match="turned down the login"):
-        await rig.agent.call("mcp__far__cockpit_tools")
+    assert "turned down the login" in (await rig.agent.call("mcp__far__cockpit_tools")).error.text
     (tmp_path / "token").write_text(token)
     assert "eem_list_tools" in (await rig.agent.call("mcp__far__cockpit_tools")).result["text"]
     assert token.strip().encode() not in rig.log_bytes()

@@ -18,7 +18,10 @@ async def with_every_tool(team, config):
 async def test_a_token_is_good_only_for_its_issuers_account_or_the_agents_own(team):
     token = await team.sam.ask(wire.IssueToken("script"))
     assert [await each.ask(wire.CheckToken(token)) for each in (team.sam, team.ana, team.bot)] == ["script", None, None]
-    assert (await team.ben.ask(wire.GetTokens()), await refusal(team.ben.ask(wire.RevokeToken("script")))) == ([], "usage")
+    assert (await team.ben.ask(wire.GetTokens()), await refusal(team.ben.ask(wire.RevokeToken("script")))) == (
+        [],
+        "usage",
+    )
     await team.ana.ask(wire.RevokeToken("script"))
     assert await team.sam.ask(wire.CheckToken(token)) is None
     for client, code in ((team.sam, "not_permitted"), (team.vic, "not_permitted"), (team.bot, "not_an_operator")):
@@ -51,7 +54,13 @@ async def test_the_built_in_agent_gets_no_more_than_the_person_who_asks(team, fi
     where = {"workspace": "prod", "path": f"{files}/conf"}
     with ScriptedModel() as model:
         await with_every_tool(team, f"{config}[agents.assistant]\n{model.config()}")
-        model.turns = [reads("read_file", **where), "Done.", "Done.", changes("write_file", **where, content="new"), "Done."]
+        model.turns = [
+            reads("read_file", **where),
+            "Done.",
+            "Done.",
+            changes("write_file", **where, content="new"),
+            "Done.",
+        ]
         await team.sam.ask(wire.Ask("read it"))
         assert "may use only these workspaces: staging" in model.heard
         asking = asyncio.create_task(team.ana.ask(wire.Ask("overwrite it")))

@@ -25,12 +25,12 @@ async def test_it_finds_the_cause_and_rolls_back_under_one_plan(start, shop, sta
         rig = await start(shop.config + model.config("anthropic"))
         asking = asyncio.create_task(rig.operator.ask(wire.Ask("web is stuck: repair it")))
         (plan,) = await until(lambda: rig.operator.ask(wire.GetQueue()), lambda: model.heard, seconds=90)
-        assert "k8s_rollout_undo" in model.heard and "MODE" in str(shop.get("deployment", "web")["spec"])
+        assert "k8s_rollout_undo" in model.heard and "'env'" in str(shop.get("deployment", "web")["spec"])
         await rig.operator.approve(plan)
         answer = await asking
     shop.rolled_out()
     repaired = shop.get("deployment", "web")
-    assert "MODE" not in str(repaired["spec"]) and repaired["status"]["readyReplicas"] == 2
+    assert "'env'" not in str(repaired["spec"]) and repaired["status"]["readyReplicas"] == 2
     calls = await rig.operator.ask(wire.SearchLog(agent="assistant"))
     assert [(each.status, each.error) for each in calls] == [("ok", None)] * 5
     assert [each.id for each in calls if each.expires_at] == [plan.id]
