@@ -74,7 +74,7 @@ def _reply(client: str, record: Json | None) -> Json:
         verdict, why = "allow", f"Approved in Cockpit by {record['decided_by']['name']} (call {record['id']})."
     else:
         verdict = "deny"
-        why = f"Cockpit stopped this (call {record['id']}). {record['error']['text']} Do not try to get around it."
+        why = f"Cockpit stopped this (call {record['id']}); do not try to get around it. {record['error']['text']}"
     if client == "gemini":
         return {"decision": verdict, "reason": why}
     if client == "cursor":
