@@ -18,6 +18,7 @@ _GUARDRAIL = (
     "an agent that also has a shell here can use your credentials without it."
 )
 _AS_GOOD_AS_ROOT = frozenset(f"%{name}" for name in ("root", "sudo", "wheel", "admin", "docker", "lxd", "disk"))
+_READING_SYSTEM_LOGS = frozenset(("%adm", "%systemd-journal"))
 
 
 def boundary(config: Config | None, home: Home, requester: Requester) -> list[Finding]:
@@ -25,7 +26,7 @@ def boundary(config: Config | None, home: Home, requester: Requester) -> list[Fi
     if config is None or config.access is None:
         return [Finding("boundary", "note", _GUARDRAIL)]
     own = Account.of(os.getuid())
-    breaches = list(_breaches(config.access, home, own))
+    breaches = list(_breaches(config.access, home, own, forwarding=bool(config.log.forward)))
     if breaches:
         verdict = Finding("boundary", "failed", "The service is shared, but its set-up leaves a way round the gate.")
     elif not requester.caller.is_operator and requester.rights.agent is None:
@@ -43,7 +44,7 @@ def boundary(config: Config | None, home: Home, requester: Requester) -> list[Fi
     ]
 
 
-def _breaches(access: Access, home: Home, own: Account) -> Iterator[str]:
+def _breaches(access: Access, home: Home, own: Account, *, forwarding: bool) -> Iterator[str]:
     if access.rights(own).sees:
         yield f"[access] admits {own.name}, the service's own account, and so whatever the service runs. Remove it."
     entering = home.config_dir.stat().st_mode if home.config_dir.exists() else 0
@@ -62,6 +63,11 @@ def _breaches(access: Access, home: Home, own: Account) -> Iterator[str]:
             yield f"The agent's account {account.name} {why}, and so needs no gate. Give it an unprivileged one."
         elif config_group in account.groups:
             yield f"The agent's account {account.name} is in the config file's group. Take it out."
+        elif forwarding and (reading := sorted(account.groups & _READING_SYSTEM_LOGS)):
+            yield (
+                f"The agent's account {account.name} is in the group {reading[0][1:]}, and so reads everyone's calls "
+                "in the forwarded log. Take it out."
+            )
 
 
 def _cautions(config: Config, access: Access, home: Home, own: Account, requester: Requester) -> Iterator[str]:

@@ -1,3 +1,5 @@
+import asyncio
+
 from msgspec.structs import replace
 
 from cockpit import wire
@@ -136,3 +138,11 @@ async def test_each_kind_of_target_leads_to_the_view_that_holds_it(start):
     assert place("k8s_get", {"kind": "widgets"}, kind="widgets", **kube)[1]["kind"] == "widgets"
     assert place("container_logs", kind="container", name="web", host="local")[0] == "containers"
     assert place("todo_write", kind="checklist") is None
+
+
+async def test_a_burst_of_calls_all_reach_the_log_pane(rig):
+    async with seat_at(rig, (200, 50)) as seat:
+        await seat.shows("No call has been made yet")
+        await asyncio.gather(*(rig.client("agent", f"agent-{number}").call("crate_list") for number in range(20)))
+        await seat.shows("Log (20)", "20 agents")
+        await seat.hides("running")

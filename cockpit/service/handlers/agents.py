@@ -8,7 +8,7 @@ from cockpit.agent_records import AgentInfo, GrantInfo
 from cockpit.records import Record
 from cockpit.service.routing import Exchange, handles
 
-_CALM_SECONDS = 0.3  # between updates, however busy the agents are
+_CALM_SECONDS = 0.5  # between updates, however busy the agents are
 _EXPIRY_SECONDS = 5  # nothing announces that a grant has run out
 
 

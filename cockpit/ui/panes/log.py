@@ -19,6 +19,7 @@ from cockpit.ui.widgets.table import Table
 
 _KEPT = 500
 _REQUERY_SECONDS = 0.2
+_BATCH_SECONDS = 0.4
 _PROBLEMS = [
     str(status)
     for status in (Status.FAILED, Status.UNKNOWN, Status.PARTIAL, Status.REFUSED, Status.REJECTED, Status.EXPIRED)
@@ -47,6 +48,8 @@ class Log(Pane):
         self._caller: str | None = None
         self._callers: dict[str, None] = {}
         self._records: dict[str, Record] = {}
+        self._arrived: dict[str, Record] = {}
+        self._resting = False
         self._seen = (0, 0)
         self._outdated = asyncio.Event()
         self._loading = True
@@ -102,12 +105,24 @@ class Log(Pane):
         return sorted(entries, key=lambda each: each.requested_at if isinstance(each, Record) else each.at)
 
     def _call_changed(self, record: Record) -> None:
+        self._arrived[record.id] = record
+        if not self._resting:
+            self._take_arrivals()
+
+    def _take_arrivals(self) -> None:
+        """Each new row moves all the others, so busy agents' calls are drawn in batches."""
+        arrived, self._arrived = list(self._arrived.values())[-_KEPT:], {}
+        self._resting = bool(arrived)
+        if not arrived:
+            return None
+        self.set_timer(_BATCH_SECONDS, self._take_arrivals)
         if self._narrowed or self._loading:
             return self._outdated.set()
-        rows = self.table.rows.all
-        oldest = [next(iter(rows))] if len(rows) >= _KEPT and record.id not in rows else []
-        self._records = {key: each for key, each in self._records.items() if key not in oldest}
-        self.table.apply([self._row(record)], oldest)
+        rows, ids = self.table.rows.all, {record.id for record in arrived}
+        oldest = [key for key in rows if key not in ids][: max(0, len(rows.keys() | ids) - _KEPT)]
+        for key in oldest:
+            self._records.pop(key, None)
+        self.table.apply(list(map(self._row, arrived)), oldest)
         return self._keep_selection()
 
     def _keep_selection(self) -> None:

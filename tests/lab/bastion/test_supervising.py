@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from cockpit import wire
+from cockpit.config.access import Account
 from cockpit.records import Answer, Caller
 from cockpit.text import epoch
 from tests.lab.bastion.conftest import CONFIG, NAMES, UIDS, refusal
@@ -90,3 +91,16 @@ async def test_a_grant_and_a_schedule_last_no_longer_than_the_rights_behind_them
     assert (await team.bot.call("crate_paint", name="b", workspace="staging")).status == "pending"
     await team.service.schedules.tick(epoch(made["next_at"]))
     assert "refused" in team.service.schedules.kept.items[0].last
+
+
+@pytest.mark.parametrize("group", ["adm", "systemd-journal"])
+async def test_an_agent_that_can_read_the_forwarded_log_breaches_the_boundary(team, monkeypatch, group):
+    account = Account(UIDS["bot"], NAMES["bot"], frozenset([f"%{group}"]))
+    monkeypatch.setattr("cockpit.service.boundary._agents_accounts", lambda _: [account])
+
+    async def breaches():
+        return [each.text for each in await team.ana.ask(wire.Diagnose()) if each.subject == "boundary"][1:]
+
+    assert await breaches() == []
+    team.configure(f"{CONFIG}[log]\nforward = 'journald'\nsocket = '{team.home.state_dir}/absent.sock'")
+    assert [f"in the group {group}" in text for text in await breaches()] == [True]
