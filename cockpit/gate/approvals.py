@@ -17,6 +17,7 @@ from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.gate.gate import Gate, expire
 from cockpit.gate.requester import Requester
 from cockpit.gate.supervision import editing, grants, verdicts
+from cockpit.gate.supervision.plans import Plan
 from cockpit.records import Answer, Problem, Record, Status, confirmation, grant_confirmation
 from cockpit.text import epoch, timestamp
 from cockpit.threads import in_thread
@@ -214,6 +215,8 @@ async def _look_again(call: Call, admission: Admission) -> str | None:
         return None
     try:
         async with asyncio.timeout(_LOOK_SECONDS):
+            if isinstance(plan := call.preview.pinned, Plan):
+                return await plan.outdated()
             now = await preview.confirm_unchanged(admission, call.preview, call.record.risk)
     except (CockpitError, TimeoutError) as error:
         if isinstance(error, CockpitError) and error.code == "changed_since_preview":

@@ -51,7 +51,9 @@ async def test_irreversible_steps_are_typed_singly(rig, stage):
 
 async def test_a_target_that_was_replaced_stops_the_plan_there(rig, stage):
     plan = await rig.agent.call("request_subplan", steps=steps("paint b", "paint c", "paint d"))
+    assert (await rig.operator.ask(wire.GetReview(plan.id))).outdated is None
     stage.make("c")
+    assert (await rig.operator.ask(wire.GetReview(plan.id))).outdated.startswith("Step 2: the target has changed")
     done = await rig.operator.approve(plan)
     assert (done.status, states(done), stage.ran) == ("partial", ["ok", "failed", "not run"], ["paint b"])
     assert "Step 2" in done.error.text

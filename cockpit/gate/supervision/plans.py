@@ -70,6 +70,13 @@ class Plan:
             self._preview = self._described()
         return self._preview
 
+    async def outdated(self) -> str | None:
+        """For its approver: which steps could no longer run as they are shown."""
+        intact = await asyncio.gather(*map(_is_as_shown, self._planned))
+        if not (stale := [str(number) for number, fresh in enumerate(intact, 1) if not fresh]):
+            return None
+        return f"Step {', '.join(stale)}: the target has changed or cannot be seen, so the plan would stop there."
+
     async def _plan(self, request: Submit) -> _Planned:
         asked = self._admission.args
         given = {key: value for key, value in (("workspace", asked.workspace), ("reason", asked.reason)) if value}
@@ -108,6 +115,7 @@ class Plan:
             warnings=warnings,
             risk=max((step.risk for step in steps), key=lambda risk: risk.level),
             asks="a step needs approval" if in_plan_mode or any(each.asks for each in self._planned) else "",
+            pinned=self,
             terms={
                 "steps": steps,
                 # With none, only an operator of every workspace sees it and can approve it.

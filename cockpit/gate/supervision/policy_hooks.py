@@ -107,7 +107,9 @@ class PolicyHooks:
         except TimeoutError:
             raise CockpitError("timeout", f"It gave no answer within {hook.timeout:g} s.") from None
         except (OSError, ValueError) as error:
-            raise CockpitError("unavailable", f"It cannot be run ({getattr(error, 'strerror', error)}).") from None
+            why = f"{hook.command[0]} cannot be run ({getattr(error, 'strerror', error)})."
+            cure = "A script must be executable, and begin with a #! line that has no Windows line end."
+            raise CockpitError("unavailable", f"{why} {cure}") from None
         if status == 0:
             return None
         if status == _REFUSES and hook.when == "before":
@@ -136,4 +138,6 @@ class PolicyHooks:
         except asyncio.CancelledError:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+            with suppress(TimeoutError):  # reading to the end closes its pipes, unless a child has left the group
+                await asyncio.wait_for(process.communicate(), 1)
             raise
