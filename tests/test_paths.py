@@ -89,6 +89,8 @@ def test_denied_paths_win(pattern, hidden, seen):
         *(
             "/a/.env",
             "/a/.env.prod",
+            "/etc/ops-cockpit/environment",
+            "/var/lib/ops-cockpit/plans",
             "/a/terraform.tfstate",
             "/proc/1/environ",
             "/proc/1/task/1/environ",

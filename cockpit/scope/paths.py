@@ -23,6 +23,7 @@ _CREDENTIALS = (
     *(".env", ".env.*", "*.tfstate", "*.tfstate.*", "*.tfout", ".terraformrc", ".terraform.d"),
     *("/proc/*/environ", "/proc/*/mem", "/proc/kcore"),
     *(".config/cockpit", ".local/state/cockpit"),  # another host's, or another account's
+    *("/etc/ops-cockpit", "/var/lib/ops-cockpit"),  # a bastion's, seen as just another host
 )
 _NEVER_WRITTEN = (
     *(".git", ".gitconfig", ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout"),

@@ -15,6 +15,7 @@ from cockpit.text import age, timestamp
 
 # Whatever its name: a long run that mixes letters and digits.
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=-]{19,}")
+_ORDINARY = ("HOME", "LANG", "LC_*", "LOGNAME", "PATH", "PWD", "SHELL", "TZ", "USER")
 _CPU_FIELDS = {"Model name": "model", "Architecture": "architecture", "Vendor ID": "vendor", "CPU(s)": "cpus"}
 _CPU_FIELDS |= {"Socket(s)": "sockets", "Core(s) per socket": "cores_per_socket", "Hypervisor vendor": "hypervisor"}
 _CPU_FIELDS |= {"Thread(s) per core": "threads_per_core", "CPU max MHz": "max_mhz", "NUMA node(s)": "numa_nodes"}
@@ -86,8 +87,14 @@ async def linux_cpu_info(call: Call[Host], args: HostArgs) -> Result:
 
 @tool("linux", Risk.READ, noun="host", program="env", examples=[{}], keywords="environment variables printenv path")
 async def linux_env_print(call: Call[Host], args: EnvArgs) -> Result:
-    """Show the environment that programs get on a host. Values that look secret are masked."""
-    printed = await call.target.machine.text(["env", "-0"], own_locale=True)
+    """Show the environment that programs get on a host. Values that look secret are masked.
+
+    On a shared service's own host they are its credentials, so all but a few, such as PATH, are masked.
+    """
+    host = call.target
+    printed = await host.machine.text(["env", "-0"], own_locale=True)
     pairs = sorted(each.partition("=")[::2] for each in printed.split("\0") if each)
     shown = {name: MASK if _LOOKS_RANDOM.fullmatch(value) else value for name, value in pairs}
+    if host.machine.local and host.environment.backends.home.public_socket:
+        shown = {name: value if matches(_ORDINARY, name) else MASK for name, value in shown.items()}
     return {"variables": {name: value for name, value in shown.items() if matches([args.pattern], name)}}

@@ -1,13 +1,18 @@
 """What each role may do and see, request by request."""
 
 import asyncio
+import os
 
 import pytest
 
 from cockpit import wire
+from cockpit.client.launcher import Launcher
+from cockpit.client.ssh import SshLauncher
+from cockpit.config.home import Home
 from cockpit.records import Caller
 from cockpit.service.handlers import HANDLERS
 from tests.lab.bastion.conftest import CONFIG, NAMES, UIDS, refusal
+from tests.lab.servers import require
 from tests.support.waiting import until
 
 
@@ -35,6 +40,18 @@ async def test_strangers_and_impostors_are_turned_away_and_logged_once(team):
 async def test_no_clients_environment_is_taken(team):
     for client in (team.ana, team.bot):
         assert (await client.result("anything_get", workspace="prod"))["path"] == "/the/service"
+
+
+def test_cloud_secrets_are_offered_only_to_ones_own_service(tmp_path, monkeypatch):
+    require()
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mine")
+    monkeypatch.setenv("COCKPIT_SOCKET", str(listening := tmp_path / "service.sock"))
+    listening.touch()
+    home = Home.find(tmp_path)
+    assert Launcher(home).variables()["AWS_SECRET_ACCESS_KEY"] == "mine"
+    assert SshLauncher(home, "bastion", may_prompt=False).variables() == {}
+    os.chown(listening, UIDS["stranger"], -1)
+    assert Launcher(home).variables() == {}
 
 
 async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, workshop):

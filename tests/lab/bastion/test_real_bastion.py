@@ -73,6 +73,7 @@ def login():
         root.shell(ACCOUNTS)
         steps = re.search(r"```sh\n(useradd.*?)```", (ROOT / "docs/bastion.md").read_text(), re.S)[1]
         root.shell("cat >/root/config.toml; ln -s /run/cockpit-program/checkout/deploy /root/", input=CONFIG)
+        root.shell("install -D -m 600 /dev/stdin /etc/ops-cockpit/environment", input="BILLING_LOGIN=swordfish\n")
         root.shell(f"cd /root\n{steps}")
         block_until(lambda: Login(folder, "ana")("status").returncode == 0, lambda: root.shell("journalctl -n 30"))
         yield lambda account: Login(folder, account)
@@ -93,6 +94,11 @@ def test_the_agents_account_is_held_by_the_boundary(login):
     assert [agent(*words, typed="y").returncode for words in (["stop"], ["thaw"], ["log", "events"])] == [3, 3, 3]
     assert "does not know the account laptop" in login("laptop")("queue").stderr
     assert login("laptop").shell("ls -A ~/.local 2>/dev/null || true") == ""
+
+
+def test_no_tool_shows_the_services_own_variables(login):
+    variables = login("ai-helper").json("call", "linux_env_print")["result"]["variables"]
+    assert (variables["BILLING_LOGIN"], variables["USER"]) == ("[masked]", "ops-cockpit")
 
 
 def test_doctor_says_which_boundary_holds(login):
