@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,7 +26,8 @@ STARTER_SET = Path(__file__).with_name("starter.toml")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|(?<![%$])\{([a-z]\w*)\}")
 _TAKEN = ("host", "workspace", "reason", "timeout", "own", "plainly", "follow")
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish", "su")
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "su", "runuser")
+_TAKES_SCRIPT = re.compile(r"-[A-Za-z]*c[A-Za-z]*|--command(=.*)?", re.DOTALL)
 _TYPES = {"integer": int, "number": float, "boolean": bool}
 
 
@@ -101,10 +103,20 @@ def _check(where: str, declared: _Declaration) -> None:
         raise Mistake(f"{where}.argv has {{{name}}}, which is no argument.{cure}")
     for name in sorted(declared.arguments.keys() - used):
         raise Mistake(f"{where}.arguments.{name} is not used. Put {{{name}}} in argv.")
-    for number, word in enumerate(words[1:-1], 1):
-        in_shell = any(os.path.basename(each) in _SHELLS for each in words[:number])
-        if in_shell and re.fullmatch(r"-[a-z]*c", word) and _names_in(words[number + 1]):
-            raise Mistake(f'{where}.argv makes an argument shell text. Pass it after the script, and use "$1" there.')
+    if _names_in(_shell_script(words)):
+        raise Mistake(f'{where}.argv makes an argument shell text. Pass it after the script, and use "$1" there.')
+
+
+def _shell_script(words: list[str]) -> str:
+    """The word that a shell among these would read as its script. Other options may come on either side of -c."""
+    rest = dropwhile(lambda word: os.path.basename(word) not in _SHELLS, words)
+    option = next((word for word in rest if _TAKES_SCRIPT.fullmatch(word)), "")
+    if "=" in option:
+        return option
+    for last, word in pairwise([option, *rest]):
+        if not word.startswith(("-", "+")) and not last.endswith("o"):  # -o takes a word of its own
+            return word
+    return ""
 
 
 def _field(where: str, name: str, argument: _Argument) -> tuple[Any, ...]:

@@ -81,6 +81,9 @@ async def test_a_file_may_replace_a_starter_tool_but_no_built_in_one(start):
         ('"{word}"', '"{wrod}"', "Did you mean 'word'"),
         ('"{loud}", ', "", "loud is not used"),
         ('"printf", "%s|"', '"bash", "-ec", "echo {word}"', "shell text"),
+        ('"printf", "%s|"', '"sh", "-ce", "echo {word}"', "shell text"),
+        ('"printf", "%s|"', '"bash", "-c", "-o", "pipefail", "--", "echo {word}"', "shell text"),
+        ('"printf", "%s|"', '"su", "app", "--command=echo {word}"', "shell text"),
         ("maximum = 9", "minimum = -1", "cannot be negative"),
         ("maximum = 9", 'default = "x"', "default"),
         ("required = true", 'pattern = "("', "pattern"),
@@ -92,6 +95,12 @@ async def test_a_file_may_replace_a_starter_tool_but_no_built_in_one(start):
 def test_a_mistake_is_named(tmp_path, old, new, why):
     with pytest.raises(CockpitError, match=f"mine.toml: .*{why}"):
         declared_tools(declare(tmp_path, SAY.replace(old, new)))
+
+
+async def test_a_value_may_follow_a_shells_script(start):
+    rig = await start()
+    declare(rig.home.config_dir, SAY.replace('"printf", "%s|"', """"sh", "-ce", 'echo "$2"', "sh", "-c\""""))
+    assert (await rig.agent.result("say", word="$(id)"))["text"] == "$(id)\n"
 
 
 def test_the_manuals_file_and_package_work(cockpit, tmp_path):
