@@ -1,5 +1,6 @@
 """This host's files, as the service's own account. No symlink that is swapped in meanwhile is followed."""
 
+import errno
 import grp
 import hashlib
 import os
@@ -10,6 +11,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import takewhile
 from typing import Any, BinaryIO, TypeVar
 
 from cockpit.backends.hosts import archives, files
@@ -40,6 +42,20 @@ def _entry(found: os.stat_result) -> Entry:
 def _off_loop(items: Iterable[T]) -> AsyncGenerator[list[T], None]:
     """Unlike a plain job in a thread, this stops when its reader does."""
     return batches(lambda: Stream(items, lambda: None))
+
+
+def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+    """In blocks, and past the gigabytes of zeros that a log truncated under its writer may begin with."""
+    while block := file.read(_BLOCK) + file.readline(_BLOCK):
+        if text := block.lstrip(b"\0"):
+            yield text
+            continue
+        try:
+            file.seek(file.tell(), os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # only zeros follow
+                return
+        yield b""  # which gives a deadline its chance
 
 
 def _blocks(place: Place) -> Iterator[bytes]:
@@ -107,7 +123,7 @@ class LocalFiles(Files):
             for parts in below:
                 with suppress(CockpitError), files.regular_file(top.below(*parts)) as file:
                     before = 0
-                    while (block := file.read(_BLOCK) + file.readline(_BLOCK)) and not is_binary(block):
+                    for block in takewhile(lambda each: not is_binary(each), _whole_lines(file)):
                         block = block.replace(b"\r\n", b"\n")
                         lines = block.removesuffix(b"\n").split(b"\n") if wanted.search(block) else []
                         numbered = enumerate(lines, before + 1)

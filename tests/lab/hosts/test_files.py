@@ -71,6 +71,17 @@ async def test_a_10_gb_file_gets_a_bounded_answer(on, share):
     (share / "huge").unlink()
 
 
+async def test_a_search_is_not_held_up_by_a_hole_in_a_log(open_on, share):
+    lay_out(share, {"z.log": "needle\n"})
+    for name, text in {"empty.log": b"", "truncated.log": b"needle\n"}.items():
+        with (share / name).open("wb") as file:
+            file.truncate(200 << 30)
+            file.seek(0, 2)
+            file.write(text)
+    found = await (await open_on("local")).result("grep", path=share, pattern="^needle$")
+    assert [each["path"] for each in found["matches"]] == [f"{share}/truncated.log", f"{share}/z.log"]
+
+
 async def test_no_symlink_is_followed_and_a_denial_sees_through_a_root(open_on, host, share):
     lay_out(share, {"real/ok": "fine", "real/hidden": "no"})
     for name, target in {"root": "real", "real/out": "/etc", "real/dangling": "/run/nowhere"}.items():
