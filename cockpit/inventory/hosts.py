@@ -83,15 +83,15 @@ async def _hosts(host: Host, feed: Feed) -> None:
         ]
 
     feed.columns = [
-        *(Column("HOST", widest=24), Column("STATE"), Column("LOAD", "number", 2), Column("MEMORY", "percent", 2)),
-        *(Column("DISK", "percent", 1), Column("FAILED", "number", 3), Column("UP", "age", 4), Column("WHY")),
+        *(Column("HOST", widest=24), Column("STATE"), Column("LOAD", "number"), Column("MEMORY", "percent")),
+        *(Column("DISK", "percent"), Column("FAILED", "number", 3), Column("UP", "age", 4), Column("WHY")),
     ]
     part = feed.part(None)
     part.upsert([Row(host.name, host.name, [host.name, "connecting", *[None] * 5, ""], "busy", host.explicit)])
     await part.poll(rows, _HOST_SECONDS)
 
 
-async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS) -> None:
+async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS, lead: str = "") -> None:
     def crashing(unit: systemd.Unit) -> bool:
         return unit.active == "failed" or unit.sub == "auto-restart"
 
@@ -112,7 +112,7 @@ async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS) -> None
         units = list(filter(worth_a_row, await systemd.units(host.machine)))
         bad = await systemd.properties(host.machine, [each.unit for each in units if crashing(each)])
         await asyncio.gather(*map(explain, bad[:_MOST_EXPLAINED]))
-        why = {each["Id"]: systemd.why_failed(each) or "it keeps restarting" for each in bad}
+        why = {each["Id"]: lead + (systemd.why_failed(each) or "it keeps restarting") for each in bad}
         return [
             Row(
                 each.unit,
@@ -133,7 +133,8 @@ async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS) -> None
 async def _units_if_reached(host: Host, feed: Feed) -> None:
     """For a look at every host at once, where the hosts view says which are down."""
     feed.ignored = ("unavailable", "unauthorized", *_DOWN)
-    await _units(host, feed, _HOST_SECONDS)
+    # A narrow screen has no column for the host, and the same unit often fails on several.
+    await _units(host, feed, _HOST_SECONDS, lead=f"{host.place}: ")
 
 
 async def _sockets(host: Host, feed: Feed) -> None:

@@ -35,7 +35,9 @@ class Process(Struct):
         return f"{self.pid}@{self.started:.2f}"
 
     def command(self, masked_argv: list[str]) -> str:
-        return " ".join(masked_argv) if len(masked_argv) == 1 else shlex.join(masked_argv) or f"[{self.name}]"
+        if masked_argv and not any(masked_argv[1:]):  # a title that it gave itself, padded to the old length
+            return masked_argv[0] or f"[{self.name}]"
+        return shlex.join(masked_argv) or f"[{self.name}]"
 
 
 def listed(only: int | None = None) -> list[Process]:

@@ -25,6 +25,13 @@ def test_a_failed_unit_is_found_read_and_restarted(cockpit, tmux, systemd):
     assert systemd.state(unit) == "active"
 
 
+def test_a_narrow_screen_says_where_a_unit_failed(cockpit, tmux, systemd):
+    systemd.failed_unit()
+    cockpit.configure(systemd.config(hosts=["lab", "ops"]))
+    tmux.open([PROGRAM, "--view", "attention"], cockpit.environment())
+    tmux.shows("on lab: exit status 7", "on ops: exit status 7")
+
+
 def test_a_new_host_key_and_a_passphrase_are_asked_on_screen(cockpit, tmux, box, tmp_path):
     shutil.copy(box.folder / "id", tmp_path / "id")
     run("ssh-keygen", "-p", "-a", "1", "-N", "sesame", "-f", tmp_path / "id")
@@ -34,7 +41,7 @@ def test_a_new_host_key_and_a_passphrase_are_asked_on_screen(cockpit, tmux, box,
     )
     cockpit.configure(box.config(hosts=["new"], ssh_config=tmp_path / "ssh_config"))
     tmux.open([PROGRAM, "--view", "hosts"], cockpit.environment())
-    tmux.shows("untrusted")
+    tmux.shows("untrusted", "LOAD", "MEMORY", "DISK")
     tmux.keys("T")
     tmux.shows(run("ssh-keygen", "-lf", box.folder / "host_key.pub").split()[1], "Press y")
     tmux.keys("y")

@@ -125,6 +125,11 @@ async def test_a_process_is_listed_traced_and_killed(on, share):
     assert (await on.ask("linux_process_kill", pid=1)).error.code == "denied_process"
 
 
+async def test_a_title_that_a_process_gave_itself_is_shown_plainly(open_on):
+    found = (await (await open_on("lab")).result("linux_process_list", match="sshd: root"))["processes"]
+    assert "sshd: root@notty" in [each["command"] for each in found]
+
+
 async def test_the_network(on, box):
     interfaces = (await on.result("linux_ip_address_show"))["interfaces"]
     assert "127.0.0.1/8" in interfaces[0]["addresses"]
