@@ -10,6 +10,7 @@ import click
 
 from cockpit import wire
 from cockpit.cli.common import home, home_option, json_option, say, say_json, service_options, with_service
+from cockpit.client.launcher import Launcher
 from cockpit.config.model import Config, Workspace
 from cockpit.errors import CockpitError
 from cockpit.text import counted
@@ -95,10 +96,18 @@ def check() -> None:
     config = load_checked(home(), shipped_catalogue())
     for path in theme_files(home()).values():
         load_theme(path)
+    if not (launcher := Launcher(home())).own:
+        say(f"The service at {launcher.socket} holds, with its own config. See that with `cockpit doctor`.")
+        if not home().config_file.exists():
+            return None
     if not home().config_file.exists():
         return say(f"There is no {home().config_file}, so the defaults hold. `cockpit init` writes one.")
     agents = "any agent name" if config.agents is None else counted(len(config.agents), "agent")
-    return say(f"{home().config_file} is valid: {counted(len(config.workspaces), 'workspace')}, {agents}.")
+    summary = f"{counted(len(config.workspaces), 'workspace')}, {agents}"
+    if access := config.access:
+        entries = {"operator": len(access.operators), "viewer": len(access.viewers), "agent": len(access.agents)}
+        summary += f"; shared: {', '.join(counted(count, role) for role, count in entries.items())}"
+    return say(f"{home().config_file} is valid: {summary}.")
 
 
 @click.command()

@@ -153,3 +153,10 @@ def test_init_keeps_the_ssh_aliases_that_worked_without_a_config(cockpit, tmp_pa
     (tmp_path / ".ssh/config").write_text("Host web-1\n HostName 127.0.0.1\n")
     assert 'hosts = ["local", "web-1"]' in cockpit("init", HOME=str(tmp_path)).stdout
     assert cockpit("check").returncode == 0
+
+
+def test_check_says_who_shares_a_config_and_when_another_services_holds(cockpit, tmp_path):
+    elsewhere = cockpit("check", COCKPIT_SOCKET=str(tmp_path / "shared.sock")).stdout
+    assert "cockpit doctor" in elsewhere and "defaults" not in elsewhere
+    cockpit.configure('[access.operators]\n"#61001" = ["*"]\n[access.agents]\n"#61002" = "helper"')
+    assert "shared: 1 operator, 0 viewers, 1 agent." in cockpit("check").stdout
