@@ -3,6 +3,8 @@
 import pytest
 
 from cockpit.errors import CockpitError
+from cockpit.inventory.view import View
+from cockpit.records import Action, Column, Row
 from cockpit.ui.widgets.rows import matcher
 from tests.support.screen import seat_at
 from tests.support.waiting import until
@@ -191,3 +193,31 @@ async def test_a_key_never_acts_on_a_selection_that_drifted_out_of_sight(staged,
 
 def test_a_filter_that_would_backtrack_for_hours_is_answered():
     assert not matcher(".*.*error")("key val, " * 10_000)
+
+
+async def test_going_back_acts_on_no_other_row_while_the_one_that_was_left_is_loading(staged, stage):
+    async def slowly(host, feed):
+        feed.columns = [Column("NAME")]
+        feed.part("quick").replace([Row("1", "b", ["b"], args={"name": "b"})])
+        slow = feed.part("slow")
+        await stage.may_load.wait()
+        slow.replace([Row("2", "c", ["c"], args={"name": "c"})])
+
+    actions = (Action("enter", "inside", "inside", "drill"), Action("p", "paint", "crate_paint"))
+    views = staged.service.feeds.views
+    views["inside"] = View(name="inside", aliases=(), order=1, tool="crate_open", source=slowly)
+    views["crates"] = View(
+        name="crates", aliases=(), order=0, tool="crate_list", source=slowly, actions=actions, polled=True
+    )
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (2)")
+        await seat.press("j", "enter")
+        await seat.shows("Inside (2)")
+        stage.may_load.clear()
+        await seat.press("escape")
+        await seat.shows("Crates (1) loading")
+        await seat.press("p")
+        await seat.shows("still loading")
+        stage.may_load.set()
+        await seat.shows("› c")
+        assert not staged.service.gate.queue.pending

@@ -25,7 +25,7 @@ async def test_the_catalogue_counts_filters_and_answers_for_a_chosen_agent(stage
 
 
 async def test_an_unavailable_tool_gives_the_reason_and_the_cure(start):
-    async with seat_at(await start()) as seat:
+    async with seat_at(await start(), view="containers") as seat:
         await seat.shows("Cannot show containers", "set docker_host")
         await seat.press("f2")
         await seat.type("/k8s_logs\r")
@@ -131,7 +131,7 @@ async def test_random_keys_never_crash_it_or_approve_a_typed_call(staged, stage,
 async def test_a_chosen_workspace_governs_the_first_view_the_header_and_the_catalogue(start):
     rig = await start('[workspaces.prod]\nprotected = true\ndomains = ["linux"]\n[workspaces.dev]')
     async with seat_at(rig, aim={"workspace": "prod"}) as seat:
-        await seat.shows("Processes (", "prod › local")
+        await seat.shows("Needs attention (0)", "prod › local")
         await seat.type(":containers\r")
         await seat.shows("Cannot show containers", "prod  protected")
         await seat.press("f2")
@@ -143,4 +143,4 @@ async def test_a_chosen_workspace_governs_the_first_view_the_header_and_the_cata
     async with seat_at(rig, aim={"workspace": "prdo"}) as seat:
         await seat.shows("Did you mean 'prod'")
         await seat.type(":ws prod\r")
-        await seat.shows("Processes (")
+        await seat.shows("Needs attention (0)")

@@ -36,6 +36,21 @@ def test_any_run_of_changes_leaves_the_order_that_a_fresh_sort_gives(batches, de
     assert rows.order == sorted(shown, key=lambda key: truth[key][0].lower(), reverse=descending)
 
 
+cells = st.sampled_from([None, 0, 2, 1.5, (2, 7), "a", "B"])
+
+
+@given(st.lists(st.tuples(st.sampled_from("pq"), cells), max_size=8), st.booleans(), st.sampled_from(["A", None]))
+def test_twins_and_mixed_cells_sort_alike_one_by_one_and_all_at_once(found, descending, sort):
+    rows = Rows()
+    rows.columns, rows.sort, rows.descending = [Column("A")], sort, descending
+    for number, (name, cell) in enumerate(found):
+        rows.apply([Row(str(-number), name, [cell])])
+    one_by_one = list(rows.order)
+    rows.arrange()
+    assert rows.order == one_by_one
+    assert [rows.position(key) for key in rows.order] == list(range(len(found)))
+
+
 def test_ages_are_worded_as_kubectl_words_them():
     day = 86400
     spans = {119: "119s", 120: "2m", 330: "5m30s", 600: "10m", 10799: "179m", 11100: "3h5m", 28800: "8h"}
