@@ -13,7 +13,7 @@ from cockpit.backends.hosts.ssh_config import Route, SshConfig
 from cockpit.catalogue.arguments import Args, described, invalid
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError, Refusal, suggestion
-from cockpit.scope.names import is_literal, matches, out_of_scope, require_within
+from cockpit.scope.names import is_literal, matches, out_of_scope
 from cockpit.text import some
 
 _NAME = re.compile(r"\w[\w.:+-]*")  # it may reach a ProxyCommand, and `user@` would change the account
@@ -65,7 +65,9 @@ def default_host(workspace: Workspace, environment: Environment) -> str:
 
 def require_host(workspace: Workspace, environment: Environment, host: str) -> str:
     patterns = granted(workspace)
-    require_within(replace(workspace, hosts=patterns), "hosts", host)
+    if not matches(patterns, host):
+        outside = out_of_scope(replace(workspace, hosts=patterns), "hosts", host)
+        raise Refusal(outside.code, outside.text + suggestion(host, in_scope(workspace, environment), likeness=0.75))
     if host == LOCAL or host in patterns:
         return host
     if not _NAME.fullmatch(host):

@@ -6,9 +6,10 @@ import re
 from contextlib import aclosing, suppress
 from typing import Annotated, Any
 
-from cockpit.backends.hosts.file_access import Match, Parts, require_file
+from cockpit.backends.hosts.file_access import Match, Parts, is_binary, require_file
 from cockpit.catalogue.arguments import Offset, Timeout, described, invalid
 from cockpit.catalogue.tool import Call, Output, Result, tool
+from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.redaction import MASK, LineRedactor
 from cockpit.scope.paths import Place
@@ -133,7 +134,8 @@ async def grep(call: Call[Host], args: GrepArgs) -> Result:
             below: list[Parts] = [(place.name,)]
             if single:
                 require_file(place, found)
-                await tree.files.read(place, 1)  # which says so, if it cannot be read
+                if is_binary(await tree.files.read(place, 8192)):  # which also says so, if it cannot be read
+                    raise CockpitError("binary_file", f"{place} is binary or compressed, and is not searched.")
                 place = Place(place.root, place.parts[:-1]) if place.parts else Place(os.path.dirname(place.root), ())
             else:
                 files = await tree.everything(

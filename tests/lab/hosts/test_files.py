@@ -1,5 +1,6 @@
 """The file tools give the same answers here and over ssh."""
 
+import gzip
 import hashlib
 import io
 import os
@@ -120,6 +121,8 @@ async def test_grep_skips_what_is_denied_and_cannot_guess_a_secret(on, share):
     assert (await on.result("grep", path=share / "conf", pattern="password=h"))["matches"] == []
     assert (await on.result("grep", path=share / "conf", pattern="^pass"))["matches"][0]["text"] == "password=[masked]"
     assert (await on.ask("grep", path=share, pattern=".", limit=1)).truncated
+    (share / "old.log.gz").write_bytes(gzip.compress(b"took 1 ms"))
+    assert (await on.ask("grep", path=share / "old.log.gz", pattern="took")).error.code == "binary_file"
     assert (await on.ask("grep", path=share, pattern="(")).error.code == "invalid_arguments"
 
 
