@@ -7,7 +7,7 @@ from typing import Literal
 from cockpit.agent_records import AgentInfo, CallLine, RunInfo
 from cockpit.display import arguments_text, grant_text
 from cockpit.records import Status
-from cockpit.text import counted
+from cockpit.text import counted, timestamp
 
 Kind = Literal["agent", "run", "branch", "call", "artifact", "grant", "schedule", "note"]
 _TICKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
@@ -45,8 +45,9 @@ class Node:
         return [line for line in self.calls if line.status in _UNRUN]
 
 
-def flattened(agents: list[AgentInfo]) -> list[tuple[str, Node]]:
-    """Each node, after the lines that join it to its parent."""
+def flattened(agents: list[AgentInfo], *, running_since: str | None = None) -> list[tuple[str, Node]]:
+    """Each node, after the lines that join it to its parent. Calls that began after `running_since` get none yet."""
+    until = running_since or timestamp()
 
     def below(node: Node, indent: str) -> Iterator[tuple[str, Node]]:
         for child in node.children:
@@ -54,7 +55,7 @@ def flattened(agents: list[AgentInfo]) -> list[tuple[str, Node]]:
             yield indent + ("└ " if last else "├ "), child
             yield from below(child, indent + ("  " if last else "│ "))
 
-    return [each for top in map(_agent, agents) for each in (("", top), *below(top, ""))]
+    return [each for top in (_agent(info, until) for info in agents) for each in (("", top), *below(top, ""))]
 
 
 def _tally(runs: list[RunInfo]) -> list[str]:
@@ -62,10 +63,10 @@ def _tally(runs: list[RunInfo]) -> list[str]:
     return [counted(sum(run.calls for run in runs), "call"), *[f"{refused:,} refused"] * bool(refused)]
 
 
-def _agent(info: AgentInfo) -> Node:
+def _agent(info: AgentInfo, until: str) -> Node:
     unread = [counted(info.unread_notes, "unread note")] * bool(info.unread_notes)
     node = Node("agent", info.name, info, info.state, ", ".join(_tally(info.runs) + unread), runs=info.runs)
-    node.children += [_run(info, run) for run in info.runs if run.parent is None]
+    node.children += [_run(info, run, until) for run in info.runs if run.parent is None]
     for grant in info.grants:
         more = [grant_text(grant), f"With: {arguments_text(grant.args) or 'no other argument'}", f"By {grant.by.name}"]
         node.children.append(
@@ -83,16 +84,16 @@ def _agent(info: AgentInfo) -> Node:
     return node
 
 
-def _run(info: AgentInfo, run: RunInfo) -> Node:
+def _run(info: AgentInfo, run: RunInfo, until: str) -> Node:
     done = sum(item.status == "done" for item in run.checklist)
     about = [*[f"{done}/{len(run.checklist)} done"] * bool(run.checklist), *_tally([run])]
     node = Node("branch" if run.parent else "run", run.id, info, "open" if run.open else "ended", "", runs=[run])
     node.text = f"{run.purpose} ({', '.join(about)})".lstrip()
     node.more = [f"To find out: {run.purpose}"] * bool(run.parent) + [f"Found: {run.finding}"] * bool(run.finding)
     for line in run.recent:
-        if not line.status.final:
+        if line.status is Status.PENDING or (line.status is Status.RUNNING and line.at <= until):
             text = f"{line.tool} {line.target_text}"
             node.children.append(Node("call", line.id, info, str(line.status), text, [text]))
     node.children += [Node("artifact", it.id, info, it.format, it.title, [it.title]) for it in run.artifacts]
-    node.children += [_run(info, child) for child in info.runs if child.parent == run.id]
+    node.children += [_run(info, child, until) for child in info.runs if child.parent == run.id]
     return node

@@ -13,8 +13,8 @@ from cockpit import wire
 from cockpit.agent_records import AgentInfo, CallLine
 from cockpit.agent_tree import Node, flattened
 from cockpit.errors import CockpitError
-from cockpit.records import Column, Health, Record, Row
-from cockpit.text import epoch, visible
+from cockpit.records import Column, Health, Record, Row, Status
+from cockpit.text import epoch, timestamp, visible
 from cockpit.ui.base import Hint
 from cockpit.ui.dialogs.steering import NoteToAgent, Sure
 from cockpit.ui.dialogs.viewer import Viewer
@@ -27,8 +27,18 @@ from cockpit.ui.widgets.table import Table
 
 _COLUMNS = [Column("AGENT", widest=28), Column("STATE"), Column("WHAT")]
 _EMPTY = "No agent has called yet.\nTo attach one, have its client start `cockpit mcp`."
+_SLOW_SECONDS = 2
 _REMOVING = {"grant": "revoke", "schedule": "delete", "note": "delete", "call": "cancel"}
 _HEALTH: dict[str, Health] = {"ended": "done", "away": "done", "pending": "busy", "running": "busy"}
+
+
+class _Details(Label):
+    """It fills the room that is left, so new text needs no new layout."""
+
+    def show(self, content: Text) -> None:
+        if content != self.content:
+            self.content, self.display = content, bool(content)
+            self.refresh()
 
 
 class Agents(Pane):
@@ -45,13 +55,17 @@ class Agents(Pane):
     def __init__(self, follow: Callable[[AgentInfo, list[Record]], object]) -> None:
         super().__init__(Table(_COLUMNS))
         self._follow = follow
+        self._agents: list[AgentInfo] = []
         self._nodes_by_key: dict[str, Node] = {}
-        self._detail = Label(classes="detail")
+        self._detail = _Details(classes="detail")
         self._hints: list[Hint] = []
 
     def compose(self) -> ComposeResult:
         yield self.table
         yield self._detail
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._tick)
 
     def on_show(self) -> None:
         """Busy agents cost a screen nothing while this is out of sight."""
@@ -73,10 +87,23 @@ class Agents(Pane):
 
     def _apply(self, update: wire.Update) -> None:
         if isinstance(update, wire.Agents):
-            tree = {f"{node.agent.name} {node.label}": (lines, node) for lines, node in flattened(update.agents)}
-            self._nodes_by_key = {key: node for key, (_, node) in tree.items()}
-            self.table.message = (_EMPTY, "muted")
-            self.table.replace([_row(key, lines, node) for key, (lines, node) in tree.items()])
+            self._agents, self.table.message = update.agents, (_EMPTY, "muted")
+            self._list()
+
+    def _list(self) -> None:
+        """A call gets a row once it has run for a while, so that quick reads do not keep moving the others."""
+        nodes = flattened(self._agents, running_since=timestamp(time.time() - _SLOW_SECONDS))
+        self._nodes_by_key = {f"{node.agent.name} {node.label}": node for _, node in nodes}
+        rows = [_row(f"{node.agent.name} {node.label}", lines, node) for lines, node in nodes]
+        if rows != list(self.table.rows.all.values()):
+            self.table.replace(rows)
+        else:
+            self.table.changed()
+
+    def _tick(self) -> None:
+        lines = (line for info in self._agents for run in info.runs for line in run.recent)
+        if self.display and any(line.status is Status.RUNNING for line in lines):
+            self._list()
 
     @property
     def _current(self) -> Node | None:
