@@ -203,6 +203,12 @@ def outcome(record: Record) -> str:
     return f"{'done' if record.status is Status.OK else record.status}{took}"
 
 
+def outcome_lines(record: Record) -> list[str]:
+    """Where there is room for a program's whole complaint. Indented, so that none of it passes for our own words."""
+    whole = visible_block(f"{record.status}: {record.error.text}") if record.error else outcome(record)
+    return whole.replace("\n", "\n  ").split("\n")
+
+
 def offer_text(offer: Offer) -> str:
     return visible(f"To {offer['label']}: cockpit call {offer['tool']} {arguments_text(offer['args'])}")
 
@@ -226,7 +232,7 @@ def record_facts(record: Record) -> dict[str, str]:
     decision = record.decided_by and (f"{decided(record)} at {record.decided_at}")
     facts = {
         "Call": f"{record.id}  {record.tool}" + (f"  ({record.risk})" if record.risk else ""),
-        "Status": outcome(record) if record.error else f"{record.status}  {record.progress or ''}".rstrip(),
+        "Status": outcome_lines(record)[0] if record.error else f"{record.status}  {record.progress or ''}".rstrip(),
         "Asked by": f"{record.caller.kind} {record.caller.name} at {record.requested_at}",
         "Reason": record.reason,
         "Workspace": record.workspace,
@@ -253,6 +259,8 @@ def facts_text(facts: dict[str, str]) -> str:
 
 def record_text(record: Record, width: int | None = None) -> str:
     parts = [facts_text(record_facts(record))]
+    if len(complaint := outcome_lines(record)) > 1:
+        parts.append("\n".join(complaint))
     if record.preview:
         parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
     if record.questions:

@@ -79,7 +79,7 @@ def finish(record: Record, as_json: bool, *, streamed: bool = False) -> None:
         agent = "" if record.caller.is_operator else f" --agent {record.caller.name}"
         tell(f"Still {record.status}. Follow it with `cockpit show {record.id} --wait 60{agent}`.")
     elif record.error and not as_json:
-        tell(display.outcome(record))
+        tell("\n".join(display.outcome_lines(record)))
     for offer in () if as_json else record.offers:
         tell(display.offer_text(offer))
     sys.exit(exit_status(record))

@@ -89,6 +89,8 @@ class Merge:
             )
             alike.setdefault(each.last.message, {})[each.target.label + since] = None
         troubles = [*(f"{some(list(labels), 3)}: {text}" for text, labels in alike.items()), *self._unseen]
+        if len(alike) > 1:  # the first reason may be long enough to fill the banner
+            troubles.insert(0, f"Cannot see {some([label for labels in alike.values() for label in labels], 6)}.")
         loading = list({each.target.label: None for each in self._origins if each.last.state == "loading"})
         states = {each.last.state for each in self._origins}
         waiting = [f"Waiting for {some(loading, 3)}."] * (bool(loading) and states != {"loading"})

@@ -21,6 +21,14 @@ def test_a_read_prints_its_result_and_reads_values_by_type(cockpit, move, files)
     assert (done.returncode, done.stdout, done.stderr) == (0, "2\n3\n", "")
 
 
+def test_a_complaint_of_several_lines_keeps_them_but_not_its_controls(cockpit):
+    (cockpit.home / "tools").mkdir(parents=True)
+    argv = json.dumps(["sh", "-c", r"printf 'first\nsecond \033[2J' >&2; exit 1"])
+    (cockpit.home / "tools/mine.toml").write_text(f'[tools.moan]\ndescription = "Fail."\nrisk = "read"\nargv = {argv}')
+    done = cockpit("call", "moan")
+    assert (done.returncode, "first\n  second" in done.stderr, "\x1b" in done.stderr) == (1, True, False)
+
+
 def test_exit_statuses(cockpit, move, files):
     expected = {
         ("call", "linux_file_read", f"path={files}/none"): (1, "does not exist"),
