@@ -4,6 +4,7 @@ import pytest
 
 from cockpit import wire
 from cockpit.agents.replies import reply_text
+from cockpit.catalogue.target import Nowhere
 from cockpit.errors import CockpitError
 from cockpit.gate.supervision.grants import _within
 from tests.supervising.conftest import HELPER, ended, refusal, seen, steps
@@ -19,7 +20,8 @@ async def granted(rig, tool="crate_paint", answer="y", args=None, **terms):
 
 
 async def test_a_grant_covers_one_agent_tool_pattern_and_set_of_arguments_for_so_many_uses(rig, stage):
-    grant = await granted(rig, pattern="[bc]*x", uses=2, args=stage.make("bx", "cx", "dx") or {"name": "bx"})
+    stage.make("bx", "cx", "dx")
+    grant = await granted(rig, pattern="[bc]*x", uses=2, args={"name": "bx"})
     assert ((await seen(rig)).grants, grant.reach) == ([grant], "[bc]*x on local")
     assert (await rig.client("agent", "other").call("crate_paint", name="cx")).status == "pending"
     for tool, args in [
@@ -57,9 +59,10 @@ async def test_a_destructive_grant_is_typed_as_what_it_reaches(rig):
     ],
 )
 async def test_some_calls_take_no_grant(start, workshop, config, tool, words):
-    apply = replace(workshop.catalogue.get("crate_drop"), name="terraform_apply")
+    apply = replace(workshop.catalogue.get("crate_drop"), name="terraform_apply", target=Nowhere)
     rig = await start(config or None, catalogue=workshop.catalogue.joined([apply]))
     record = await rig.agent.call(tool, **{"steps": steps("paint b")} if tool == "request_subplan" else {"name": "b"})
+    assert record.status == "pending", record.error
     assert words in (await rig.operator.ask(wire.GetReview(record.id))).no_grant
     assert (await refusal(rig.operator.ask(wire.ApproveMore(record.id, record.confirm or "y")))).code == "no_grant"
     assert workshop.stage.ran == []
