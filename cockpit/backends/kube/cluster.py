@@ -132,7 +132,7 @@ class Cluster:
                 self._context = latest  # renewed credentials, for the same server and user
             login = self._login
             if not login or issued or login is refused or login.context != self._context or login.expires < time.time():
-                self._login = login = Login(self._context, self._environment, issued)
+                self._login = login = Login(self._context, self._environment, issued, self._paths)
             return login
 
     def failure(self, status: int, body: bytes) -> CockpitError:
@@ -155,10 +155,16 @@ class Cluster:
     def translated(self) -> Iterator[None]:
         import urllib3
 
-        place = f"context {self._context.name} at {self._context.server}"
         try:
             yield
         except (OSError, urllib3.exceptions.HTTPError) as error:
-            raise connection_failure(error, place, "Check the network or VPN, or pick another context.") from None
+            raise connection_failure(
+                error, self._place(), "Check the network or VPN, or pick another context."
+            ) from None
         except ValueError:
-            raise AnswerLost(f"What {place} sent is not from a Kubernetes API.") from None
+            raise AnswerLost(f"What {self._place()} sent is not from a Kubernetes API.") from None
+
+    def _place(self) -> str:
+        proxy = (self._login and self._login.proxy) or ""
+        through = f" through the proxy {proxy.rpartition('@')[2].rpartition('//')[2]}" * bool(proxy)
+        return f"context {self._context.name} at {self._context.server}{through}"

@@ -1,8 +1,4 @@
-"""Turning a kube context into an authenticated connection pool.
-
-The `kubernetes` library takes longer to import than a small cluster takes to list, so it is asked only to renew
-an OIDC token.
-"""
+"""Turning a kube context into an authenticated connection pool."""
 
 import base64
 import ssl
@@ -16,22 +12,25 @@ import urllib3
 from cockpit.backends.environment import Environment
 from cockpit.backends.kube import plugin
 from cockpit.backends.kube.kubeconfig import Json, KubeContext
+from cockpit.backends.kube.pools import pem, pool_through, trusting
 from cockpit.errors import CockpitError, Offer
 from cockpit.text import epoch
 
-_TOKEN_SECONDS = 60  # a projected token is replaced on disk, and an OIDC one runs out
+_TOKEN_SECONDS = 60  # a projected token is replaced on disk
 
 
 class Login:
-    def __init__(self, context: KubeContext, environment: Environment, issued: Json | None = None) -> None:
-        """`issued` is what the context's plugin has just printed, if an operator ran it."""
+    def __init__(
+        self, context: KubeContext, environment: Environment, issued: Json | None = None, paths: tuple[str, ...] = ()
+    ) -> None:
+        """`issued` is what the context's plugin has just printed, if an operator ran it. `paths` keep OIDC tokens."""
         self.context = context
         self.expires = float("inf")
         try:
             if not context.server:
                 raise ValueError("its cluster has no server in the kubeconfig")
             user = self._with_plugin_credentials(context.user, environment, issued)
-            self._authorization = self._authorized(user)
+            self._authorization = self._authorized(user, paths, environment)
             self.tls = _tls(context.cluster, user) if context.server.startswith("https:") else None
             self.server_name: str | None = context.cluster.get("tls-server-name")
             proxy = context.cluster.get("proxy-url") or environment.proxy_for(context.server)
@@ -70,58 +69,35 @@ class Login:
             "client-key-data": base64.b64encode(status["clientKeyData"].encode()),
         }
 
-    def _authorized(self, user: Json) -> str:
-        if "tokenFile" in user or "auth-provider" in user:
+    def _authorized(self, user: Json, paths: tuple[str, ...], environment: Environment) -> str:
+        if "tokenFile" in user:
             self.expires = time.time() + _TOKEN_SECONDS
-            return f"Bearer {Path(user['tokenFile']).read_text().strip()}" if "tokenFile" in user else self._oidc(user)
+            return f"Bearer {Path(user['tokenFile']).read_text().strip()}"
+        if provider := user.get("auth-provider"):
+            from cockpit.backends.kube import oidc
+
+            if provider.get("name") != "oidc":  # kubectl has dropped the others too
+                raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
+            token, self.expires = oidc.id_token(provider.get("config") or {}, paths, environment)
+            return f"Bearer {token}"
         if "username" in user and "token" not in user:
             return urllib3.make_headers(basic_auth=f"{user['username']}:{user.get('password', '')}")["authorization"]
         return f"Bearer {user['token']}" if "token" in user else ""
-
-    def _oidc(self, user: Json) -> str:
-        if user["auth-provider"].get("name") != "oidc":
-            # The library's Google provider would ask the metadata address. kubectl has dropped these too.
-            raise ValueError("its auth-provider is no longer supported; use the provider's exec plugin")
-        from kubernetes.client import Configuration
-        from kubernetes.config.kube_config import KubeConfigLoader
-
-        document = {
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": self.context.cluster}],
-            "users": [{"name": "it", "user": user}],
-        }
-        KubeConfigLoader(document, active_context="it").load_and_set(configuration := Configuration())
-        return next((str(each["value"]) for each in configuration.auth_settings().values()), "")
 
     def _pool(self) -> urllib3.PoolManager:
         options: dict[str, Any] = {"maxsize": 16}
         if self.tls:
             options |= {"ssl_context": self.tls, "cert_reqs": self.tls.verify_mode, "server_hostname": self.server_name}
-        if self.proxy is None:
-            return urllib3.PoolManager(**options)
-        if self.proxy.startswith("socks"):
-            from urllib3.contrib.socks import SOCKSProxyManager
-
-            return SOCKSProxyManager(self.proxy, **options)
-        login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(self.proxy).auth)
-        return urllib3.ProxyManager(self.proxy, proxy_headers=login, **options)
-
-
-def _pem(entry: Json, key: str) -> bytes:
-    if f"{key}-data" in entry:
-        return base64.b64decode(entry[f"{key}-data"])
-    return Path(entry[key]).read_bytes() if key in entry else b""
+        return pool_through(self.proxy, **options)
 
 
 def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
-    tls = ssl.create_default_context(cadata=_pem(cluster, "certificate-authority").decode("ascii", "ignore") or None)
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # kubectl accepts the older CAs that this would refuse
-    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    tls = trusting(cluster, "certificate-authority")
     if cluster.get("insecure-skip-tls-verify"):
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    if certificate := _pem(user, "client-certificate"):
+    if certificate := pem(user, "client-certificate"):
         with tempfile.NamedTemporaryFile(buffering=0) as pair:  # the only form that ssl takes
-            pair.write(certificate + b"\n" + _pem(user, "client-key"))
+            pair.write(certificate + b"\n" + pem(user, "client-key"))
             tls.load_cert_chain(pair.name, password="")
     return tls
