@@ -139,7 +139,9 @@ class Pager(Canvas):
         if not width or text.cell_len <= width:
             return [text]
         if self.outlined:  # prose breaks at words; a log line must keep every space
-            return list(text.wrap(self.app.console, width))
+            indent = min(len(line) - len(line.lstrip(" -")), width // 2)
+            first, *rest = text[indent:].wrap(self.app.console, width - indent)
+            return [text[:indent] + first, *(Text(" " * indent) + row for row in rest)]
         offsets = [0]
         for row in chop_cells(text.plain, width)[:-1]:
             offsets.append(offsets[-1] + len(row))
