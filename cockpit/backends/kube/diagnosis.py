@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cockpit.backends.kube import logs, objects, pods, rollouts
 from cockpit.backends.kube.cluster import Cluster
-from cockpit.backends.kube.kinds import NODES, PODS
+from cockpit.backends.kube.kinds import EVENTS, NODES, PODS
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.errors import CockpitError
 from cockpit.redaction import Redactor
@@ -20,6 +20,8 @@ _BAD_WHEN_TRUE = ("Failed", "Degraded", "Stalled", "Error", "Pressure", "Unavail
 
 async def diagnose(cluster: Cluster, found: Json, redactor: Redactor) -> Json:
     """`why` is empty where nothing is wrong."""
+    if found["kind"] == EVENTS.name:
+        return {"why": [found.get("message") or found.get("note") or ""], "events": []}
     pod = found if found["kind"] == PODS.name else None
     why = [] if pod else _own_faults(found)
     if pod is None and "namespace" in found["metadata"]:

@@ -1,17 +1,18 @@
 """Running things inside a pod: one command, a shell, or a debug container."""
 
+import asyncio
 import os
 import shlex
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Coroutine
 from contextlib import AbstractAsyncContextManager
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from cockpit.backends.kube import channels, kinds, pods
 from cockpit.backends.kube.channels import Channels
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.backends.transport import lines_of
 from cockpit.catalogue.arguments import Timeout, described, image_reference
-from cockpit.catalogue.terminal import Terminal
+from cockpit.catalogue.terminal import Size, Terminal
 from cockpit.catalogue.tool import Call, Preview, Result, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
@@ -20,6 +21,8 @@ from cockpit.tools.k8s import settling
 from cockpit.tools.k8s.objects import dry_run, find, patch, previewed, send
 from cockpit.tools.k8s.pods import WEB, OneContainer, pod_facts
 from cockpit.tools.shells import best_shell, converse
+
+T = TypeVar("T")
 
 _IMAGE_SECONDS = 120
 
@@ -127,6 +130,28 @@ async def k8s_shell(call: Call[Kube], args: OneContainer) -> Result:
         raise CockpitError("no_shell", f"Container {container} has no shell.", [_debug_offer(args)]) from None
 
 
+async def _unless_interrupted(terminal: Terminal, work: Coroutine[Any, Any, T]) -> T | None:
+    """The terminal is raw by now, so Ctrl-C is a key like any other. The others are kept for the shell."""
+    ahead: list[bytes | Size | None] = []
+
+    async def interrupt() -> None:
+        while (typed := await terminal.read()) is not None and not (isinstance(typed, bytes) and b"\x03" in typed):
+            ahead.append(typed)
+
+    working, interrupted = asyncio.create_task(work), asyncio.create_task(interrupt())
+    try:
+        await asyncio.wait([working, interrupted], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        interrupted.cancel()
+        await asyncio.wait([working, interrupted])
+    while not terminal.typed.empty():
+        ahead.append(terminal.typed.get_nowait())
+    for each in ahead:
+        terminal.typed.put_nowait(each)
+    return working.result() if interrupted.cancelled() else None
+
+
 async def _preview_debug(kube: Kube, args: DebugArgs) -> Preview:
     pod, name = await find(kube, kinds.PODS, args.name), f"debugger-{os.urandom(3).hex()}"
     target = pods.chosen_container(pod, args.container)
@@ -169,7 +194,7 @@ async def k8s_debug(call: Call[Kube], args: DebugArgs) -> Result:
     """Add a debug container to a pod that has no shell, and open one there."""
     kube, (request, name), terminal = call.target, await previewed(call, _preview_debug, args), await call.terminal()
     await send(kube, request)
-    await terminal.write(f"Starting {name}. If no prompt shows, press Enter.\r\n".encode())
+    await terminal.write(f"Starting {name}. Ctrl-C stops waiting for it.\r\n".encode())
 
     async def look() -> tuple[bool, str]:
         status = pods.statuses(await kube.cluster.get(kinds.PODS.path(kube.namespace, args.name))).get(name, {})
@@ -177,8 +202,11 @@ async def k8s_debug(call: Call[Kube], args: DebugArgs) -> Result:
             raise CockpitError("debug_failed", f"{name} did not start: {why}. Try an image that the node can pull.")
         return "running" in status.get("state", {}), "it has not started"
 
-    if not (await settling.wait_for(look, _IMAGE_SECONDS, call.progress))[0]:
+    waited = await _unless_interrupted(terminal, settling.wait_for(look, _IMAGE_SECONDS, call.progress))
+    if waited is None:
+        raise CockpitError("cancelled", f"You stopped waiting for {name}. It stays in the pod, and may still start.")
+    if not waited[0]:
         raise CockpitError("timeout", f"{name} did not start within {_IMAGE_SECONDS} s. See the pod's events.")
     async with in_container(kube, args.name, name, [], stdin=True, tty=True) as link:
-        await link.send(channels.STDIN, b"\n")
+        await link.send(channels.STDIN, b"\n")  # its first prompt was printed before we attached
         return await _converse(terminal, link)

@@ -7,7 +7,7 @@ from cockpit.backends.kube import kinds, objects, pods
 from cockpit.backends.kube.forwards import LOOPBACK, Forward
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import described, invalid, name_of
-from cockpit.catalogue.tool import Call, Preview, Result, tool
+from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import ClusterArgs, Kube, KubeArgs, ObjectName
@@ -75,8 +75,13 @@ async def k8s_port_forward(call: Call[Kube], args: ForwardArgs) -> Result:
         kube.cluster, str(kube.namespace), pod, port, call.account, call.caller.name, args.local_port or 0
     )
     await forward.open(kube.environment.backends)
-    call.offer(Offer(label="close it", tool="k8s_port_forward_close", args={"local_port": forward.local_port}))
-    return {"text": f"{LOOPBACK}:{forward.local_port} leads to port {port} of {pod}", "local_port": forward.local_port}
+    address, local = f"{LOOPBACK}:{forward.local_port}", {"local_port": forward.local_port}
+    call.offer(Offer(label=f"close the forward on {address}", tool="k8s_port_forward_close", args=local))
+
+    async def where() -> str:
+        return f"{address} leads to port {port}"
+
+    return Output({"text": f"{await where()} of {pod}"} | local, settle=where)
 
 
 @tool("k8s", Risk.READ, noun="forward", operators_only=True, examples=[{}], keywords="kubernetes tunnels open ports")

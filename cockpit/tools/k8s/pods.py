@@ -1,12 +1,14 @@
 """One pod: what is wrong with it, and deleting it."""
 
+from contextlib import suppress
 from typing import Annotated
 
-from cockpit.backends.kube import objects, pods
+from cockpit.backends.kube import drains, objects, pods
 from cockpit.backends.kube.kinds import PODS
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import described, name_of
 from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
+from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube, KubeArgs
 from cockpit.tools.k8s import settling
@@ -109,6 +111,9 @@ async def _preview_delete(kube: Kube, args: DeleteArgs) -> Preview:
     warnings = [] if owner else ["Nothing controls this pod, so nothing will replace it."]
     if scratch := pods.scratch_volumes(pod):
         warnings.append(f"The data in its emptyDir volumes is lost: {', '.join(scratch)}.")
+    with suppress(CockpitError):  # the right to delete a pod needs none to list budgets
+        budgets = await drains.budgets_over(kube.cluster, [pod] * pods.ready(pod))
+        warnings += [f"No budget stops a delete, and {each}." for each in budgets if each.blocks]
     grace = [] if args.grace is None else [f"--grace-period={args.grace}"]
     return Preview(
         summary=f"Delete pod {args.name}." + (f" {owner} controls it, and should replace it." if owner else ""),

@@ -9,6 +9,7 @@ import tarfile
 import pytest
 
 from cockpit import wire
+from tests.lab.kube.helpers import settled
 from tests.support.command import PROGRAM
 from tests.support.views import watching
 from tests.support.waiting import block_until, until
@@ -63,10 +64,23 @@ def test_a_shell_is_a_real_terminal_and_a_pod_without_one_gets_a_debug_container
     tmux.shows("k8s_debug")
     tmux.keys("localhost/bb:1", "Enter")
     confirm(tmux, "Press y", "y")
-    tmux.shows(" #")
-    tmux.keys("C-u", "ps; exit", "Enter")
+    tmux.shows("Starting debugger-", " #")  # a prompt alone may be the first shell's, left on the terminal
+    tmux.keys("C-u", "ps", "Enter")
+    tmux.shows("sleep 999")
+    tmux.keys("exit", "Enter")
     tmux.shows("Pods (1)", "k8s_debug: solo")
     assert shop.get("pod", "solo")["spec"]["ephemeralContainers"][0]["targetContainerName"] == "c0"
+
+
+async def test_ctrl_c_ends_the_wait_for_a_debug_container(rig, shop):
+    spec = {"containers": [{"name": "app", "image": "localhost/bb:1"}], "nodeSelector": {"no": "such"}}
+    shop.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stuck"}, "spec": spec})
+    record, printed = await rig.operator.call("k8s_debug", name="stuck", image="localhost/bb:1"), []
+    await rig.operator.ask(wire.Approve([record.id], "y"))
+    attached = asyncio.create_task(rig.operator.ask(wire.Attach(record.id, (80, 24), "xterm"), printed.append))
+    await until(lambda: any(isinstance(each, wire.Printed) for each in printed))
+    await rig.operator.ask(wire.TypeIn(record.id, b"\x03"))
+    assert "You stopped waiting" in (await attached).error.text
 
 
 def test_an_edit_is_shown_as_a_diff_and_leaves_masked_values_as_they_are(screen, shop, tmp_path):
@@ -145,7 +159,8 @@ async def test_a_forward_serves_only_its_openers_account_until_it_is_closed(rig,
         readinessProbe=probe,
     )
     shop.kubectl("expose", "deployment/web", "--port=80", "--target-port=http")
-    port = (await rig.operator.result("k8s_port_forward", kind="svc", name="web"))["local_port"]
+    port = (opened := await rig.operator.do("k8s_port_forward", kind="svc", name="web")).result["local_port"]
+    assert await settled(rig, opened) == f"127.0.0.1:{port} leads to port 8080"
 
     async def fetched(user=None):
         curl = await asyncio.create_subprocess_exec(

@@ -119,3 +119,11 @@ async def test_the_views_follow_the_watch_across_its_renewals(rig, shop, web, mo
         )
         await until(lambda: uid not in pods.rows)
         assert (len(pods.rows), pods.last.state) == (1, "live")
+
+
+async def test_a_delete_that_breaks_a_budget_says_so(rig, shop):
+    shop.pod("solo")
+    shop.kubectl("create", "poddisruptionbudget", "solo", "--selector=app=solo", "--min-available=1")
+    shop.kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/solo")
+    record = await rig.agent.call("k8s_delete_pod", name="solo")
+    assert f"budget {shop.name}/solo lets 0 go (1 healthy, 1 needed)" in record.preview.warnings[-1]
