@@ -32,7 +32,8 @@ async def diagnose(cluster: Cluster, found: Json, redactor: Redactor) -> Json:
     why += [f"{objects.name_of(pod or found)}: " * (pod is not found) + each for each in details.pop("why")]
     warnings = [each.partition(" Warning ")[2] for each in events if " Warning " in each and "BackOff" not in each]
     stuck = (why and found["kind"] != NODES.name) or found.get("status", {}).get("phase") in ("Pending", "Lost")
-    why += warnings[-1:] if stuck and "exit_code" not in details else []
+    if stuck and "exit_code" not in details:
+        why += [each for each in warnings[-1:] if each.partition(": ")[2] not in " ".join(why)]
     return {"why": why} | details | {"events": events[-_EVENTS:]}
 
 

@@ -116,6 +116,17 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
         pod, queries = now, [*[{"previous": True}] * (after > before), {"follow": True}]
 
 
+def _writers(pod: Json, *, all_inits: bool) -> list[str]:
+    inits = pod.get("status", {}).get("initContainerStatuses", ())
+    wanted = [each for each in inits if all_inits or pods.failure(each)]
+    return [each["name"] for each in (*wanted, *pod["spec"]["containers"])]
+
+
+def _done_inits(pod: Json) -> set[str]:
+    inits = pod.get("status", {}).get("initContainerStatuses", ())
+    return {each["name"] for each in inits if each.get("state", {}).get("terminated", {}).get("exitCode") == 0}
+
+
 async def merged(
     cluster: Cluster, workload: Json, container: str | None, wanted: Wanted, redactor: Redactor, tell: Tell
 ) -> AsyncGenerator[list[tuple[str, str]], None]:
@@ -135,13 +146,14 @@ async def merged(
         found = await objects.pods_of(cluster, workload)
         for pod in found:
             pods.learn_secrets(pod, redactor)
-            names = [container] if container else [each["name"] for each in pod["spec"]["containers"]]
+            names = [container] if container else _writers(pod, all_inits=workload["kind"] == PODS.name)
             for name in (each for each in names if (pod["metadata"]["uid"], each) not in readers):
                 if sum(not each.done() for each in readers.values()) >= MOST_STREAMS:
                     tell(f"Only {MOST_STREAMS} containers of its {len(found)} pods are read.")
                     return
                 label = objects.name_of(pod) + f"/{name}" * (len(names) > 1)
-                readers[pod["metadata"]["uid"], name] = asyncio.create_task(read(pod, name, label, wanted))
+                own = wanted._replace(follow=False) if name in _done_inits(pod) else wanted
+                readers[pod["metadata"]["uid"], name] = asyncio.create_task(read(pod, name, label, own))
 
     async def notice_new_pods(began: float) -> None:
         while wanted.follow:

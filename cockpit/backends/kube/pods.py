@@ -34,6 +34,20 @@ def chosen_container(pod: Json, wanted: str | None) -> str:
     return str(chosen)
 
 
+def logging_container(pod: Json, *, previous: bool) -> str:
+    """The default one, unless that has no such log and another, which failed, does."""
+    default, known = chosen_container(pod, None), statuses(pod)
+
+    def has_log(status: Json) -> bool:
+        ran_before = "terminated" in status.get("lastState", {})
+        return ran_before or (not previous and bool(status.get("state", {}).keys() & {"running", "terminated"}))
+
+    if has_log(known.get(default, {})):
+        return default
+    failed = [each for each in known.values() if has_log(each) and last_exit(each).get("exitCode")]
+    return str(max(failed, key=lambda each: bool(failure(each)))["name"]) if failed else default
+
+
 def finished(pod: Json) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 

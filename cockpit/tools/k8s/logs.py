@@ -5,6 +5,7 @@ from contextlib import aclosing
 from typing import Annotated
 
 from cockpit.backends.kube import kinds, logs, objects, pods
+from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import Timeout, described, moment, name_of
 from cockpit.catalogue.tool import Call, Result, tool
 from cockpit.errors import CockpitError
@@ -18,6 +19,7 @@ Previous = Annotated[bool, described("The log of the run before the last restart
 
 
 class LogsArgs(OneContainer, frozen=True, kw_only=True):
+    all_containers: Annotated[bool, described("Every container's log, merged by time.")] = False
     previous: Previous = False
     tail: Tail = 200
     since: Since | None = None
@@ -40,6 +42,17 @@ def _wanted(args: LogsArgs | WorkloadLogsArgs) -> logs.Wanted:
     return logs.Wanted(args.tail, moment("since", args.since), args.previous, args.follow and not args.previous)
 
 
+def _note(pod: Json, chosen: str) -> str:
+    others = ", ".join(each["name"] for each in pods.containers(pod) if each["name"] != chosen)
+    failing = ", ".join(name for name, each in pods.statuses(pod).items() if name != chosen and pods.failure(each))
+    notes = [
+        others and f"This is container {chosen}. The pod also has: {others}.",
+        failing and f"Failing: {failing}.",
+        "" if pod["spec"].get("nodeName") else "The pod is on no node yet, so nothing has run.",
+    ]
+    return " ".join(filter(None, notes))
+
+
 @tool(
     "k8s",
     Risk.READ,
@@ -52,11 +65,13 @@ async def k8s_logs(call: Call[Kube], args: LogsArgs) -> Result:
     """Read the end of a pod's log, or follow it."""
     kube, wanted = call.target, _wanted(args)
     pod = await find(kube, kinds.PODS, args.name)
-    chosen = pods.chosen_container(pod, args.container)
-    others = ", ".join(each["name"] for each in pods.containers(pod) if each["name"] != chosen)
-    note = others and f"This is container {chosen}. The pod also has: {others}."
-    call.progress(note)
+    if args.all_containers:
+        return await _merged(call, pod, None, args)
+    chosen = pods.chosen_container(pod, args.container or pods.logging_container(pod, previous=args.previous))
+    call.progress(note := _note(pod, chosen))
     status = pods.statuses(pod).get(chosen, {})
+    if args.previous and not status.get("restartCount") and "terminated" not in status.get("lastState", {}):
+        raise CockpitError("cluster_error", f"Container {chosen} has never restarted, so it has no previous log.")
     if args.previous and all("terminated" in status.get(each, {}) for each in ("state", "lastState")):
         wanted = wanted._replace(previous=False)  # between a crash and its back-off, the run before is already gone
 
@@ -81,9 +96,14 @@ async def k8s_logs(call: Call[Kube], args: LogsArgs) -> Result:
 )
 async def k8s_workload_logs(call: Call[Kube], args: WorkloadLogsArgs) -> Result:
     """Read or follow the logs of all the pods of a workload or a service, merged by time."""
-    kube, wanted, (_, found) = call.target, _wanted(args), await find_any(call.target, args)
+    _, found = await find_any(call.target, args)
     if "namespace" not in found["metadata"]:
         raise CockpitError("not_found", f"The {objects.title_of(found)} has no pods of its own. Name a workload.")
+    return await _merged(call, found, args.container, args)
+
+
+async def _merged(call: Call[Kube], found: Json, container: str | None, args: LogsArgs | WorkloadLogsArgs) -> Result:
+    kube, wanted = call.target, _wanted(args)
     notes: list[str] = []
 
     def tell(note: str) -> None:
@@ -93,11 +113,11 @@ async def k8s_workload_logs(call: Call[Kube], args: WorkloadLogsArgs) -> Result:
     def labelled(line: str, writer: str) -> str:
         text = logs.unstamped(line)
         stamp = line[: len(line) - len(text)] if args.timestamps else ""
-        return f"{stamp}[{writer.removeprefix(f'{args.name}-')}] {text}"
+        return f"{stamp}[{writer.removeprefix(f'{args.name}-').removeprefix(f'{args.name}/')}] {text}"
 
     async def lines() -> AsyncGenerator[list[str], None]:
         redactor = kube.environment.backends.redactor
-        async with aclosing(logs.merged(kube.cluster, found, args.container, wanted, redactor, tell)) as batches:
+        async with aclosing(logs.merged(kube.cluster, found, container, wanted, redactor, tell)) as batches:
             async for batch in batches:
                 yield [labelled(*each) for each in batch]
 

@@ -32,6 +32,7 @@ _WHOLE_WINDOW = 20_000
 class Reader(Vertical, Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", "filter", tooltip="show only the lines that match"),
+        Binding("a", "toggle_argument('all_containers')", "all containers", tooltip="all of a pod's, merged, or one"),
         Binding("J", "readable", "JSON", tooltip="make JSON lines readable, or show them as written"),
         Binding("w", "wrap", "wrap", tooltip="wrap long lines, or not"),
         Binding("s", "follow", "autoscroll", tooltip="hold your place in a log, or follow it again"),
@@ -53,6 +54,7 @@ class Reader(Vertical, Part):
         self.pager = Pager(following=self._live)
         self._state = Label(classes="state")
         self._ended = self._has_json = False
+        self._noted = False  # as a pod's log is when it has other containers
 
     def compose(self) -> ComposeResult:
         yield self._state
@@ -72,6 +74,7 @@ class Reader(Vertical, Part):
     def hints(self) -> list[Hint]:
         useful = {"JSON": self._has_json, "autoscroll": self._live and not self._ended}
         useful |= {name: self._takes(name) for name in ("timestamps", "previous")}
+        useful["all containers"] = self._takes("all_containers") and self._noted
         return [hint for hint in super().hints() if useful.get(hint.label, True) and self.pager.has_focus]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -94,6 +97,8 @@ class Reader(Vertical, Part):
             self._extend(update.lines)
         elif isinstance(update, wire.CallChanged) and update.record.progress:
             self._state.show(self.ink.text(update.record.progress, "muted"))
+            self._noted = True
+            self.cockpit.redraw()
 
     def _extend(self, lines: list[str]) -> None:
         self.pager.extend(lines)

@@ -60,3 +60,15 @@ async def test_a_workloads_pods_are_merged_and_a_new_one_joins(rig, shop):
         await until(lambda: len(lines) == 3, seconds=60)
     pods = shop.kubectl("get", "pods", "-o", "name").replace("pod/web-", "").split()
     assert sorted(lines) == [f"[{pod}] I am web-{pod}" for pod in pods]
+
+
+async def test_a_pod_stuck_in_init_gives_that_containers_log(rig, shop):
+    init = {"name": "migrate", "image": "localhost/bb:1", "command": ["sh", "-c", "echo no schema; exit 1"]}
+    spec = {"initContainers": [init], "containers": [{"name": "app", "image": "localhost/bb:1"}]}
+    shop.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stuck"}, "spec": spec})
+    await until(lambda: "Init:CrashLoopBackOff" in shop.kubectl("get", "pods"), seconds=90)
+    result = await rig.agent.result("k8s_logs", name="stuck")
+    assert (result["container"], result["text"]) == ("migrate", "no schema\n")
+    assert "no schema" in (await rig.agent.result("k8s_logs", name="stuck", all_containers=True))["text"]
+    refused = await rig.agent.call("k8s_logs", name="stuck", container="app", previous=True)
+    assert "app has never restarted" in refused.error.text

@@ -82,3 +82,18 @@ async def test_any_kind_context_and_namespace_by_name_and_in_bulk(admin, shop):
         await seat.shows("Contexts (1)", "https://127.0.0.1")
         await seat.press("enter")
         await seat.shows("Pods (0)", f"lab/{shop.name}")
+
+
+async def test_the_log_of_a_container_that_crashes_behind_a_sidecar_is_one_key_away(rig, shop):
+    shop.pod("pair", "echo proxy up; exec sleep 999", "echo app died; exit 2", ready=False)
+    async with seat_at(rig, view="pods") as seat:
+        await shows_soon(seat, "CrashLoopBackOff")
+        await seat.press("p")
+        await seat.shows("app died", "previous run")
+        await seat.press("escape", "l")
+        await seat.shows("proxy up", "Failing: c1", "a all containers")
+        await seat.press("a")
+        await seat.shows("[c0] proxy up", "[c1] app died")
+        await seat.press("escape")
+        await seat.type(":ev\r/BackOff\r")
+        await seat.shows("Back-off restarting failed container c1 in pod")
