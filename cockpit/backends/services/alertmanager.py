@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from cockpit.backends.services.api import Api
 from cockpit.errors import Refusal
+from cockpit.text import severity_rank
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _MATCHER = re.compile(rf"\s*({_QUOTED}|[\w.:-]+)\s*(=~|!~|!=|=)\s*({_QUOTED}|[^,\"']*?)\s*(?:,|\Z)", re.DOTALL)
@@ -95,11 +96,6 @@ class Silence(Struct, rename="camel"):
     created_by: str
     comment: str
     status: _SilenceStatus
-
-
-def severity_rank(severity: str) -> int:
-    ranks = {"critical": 0, "page": 0, "error": 1, "high": 1, "warning": 2, "info": 4, "low": 4, "none": 5}
-    return ranks.get(severity.lower(), 3)
 
 
 def parse_matchers(text: str) -> list[Matcher]:
