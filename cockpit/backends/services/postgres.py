@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cockpit.backends.services.addresses import routable_addresses
 from cockpit.backends.services.link import Link
+from cockpit.backends.services.postgres_reset import rule_out_reset
 from cockpit.backends.services.rows import Rows
 from cockpit.errors import CockpitError
 from cockpit.threads import in_thread
@@ -45,6 +46,8 @@ async def query(link: Link, sql: str, into: Rows, seconds: float, values: Sequen
                 f"BEGIN READ ONLY; SET LOCAL statement_timeout = {max(1, int(seconds * 1000))}; "
                 f"DECLARE cockpit_{secrets.token_hex(8)} CURSOR WITH HOLD FOR SELECT 1"
             )
+            if values is None:  # only Cockpit's own statements take values
+                await rule_out_reset(connection, sql)
             # Streaming uses the extended protocol, in which the server takes one statement only.
             cursor = connection.cursor()
             async with aclosing(cursor.stream(sql, values)) as rows:  # type: ignore[type-var]
@@ -59,7 +62,7 @@ async def query(link: Link, sql: str, into: Rows, seconds: float, values: Sequen
 
 
 async def _require_still_read_only(connection: "psycopg.AsyncConnection[Any]") -> None:
-    """Before version 16 a statement can RESET the mode. It must not seem to have written what is rolled back."""
+    """Before version 16 a role with nothing to write can RESET the mode. That must not seem to have worked."""
     if connection.info.server_version < 160_000:
         shown = await connection.execute("SHOW transaction_read_only")
         if await shown.fetchone() != ("on",):
@@ -67,7 +70,7 @@ async def _require_still_read_only(connection: "psycopg.AsyncConnection[Any]") -
 
 
 async def version_and_excess(link: Link) -> tuple[str, list[str]]:
-    await query(link, _EXCESS, rows := Rows(1, 10_000, link.environment.backends.redactor), 8)
+    await query(link, _EXCESS, rows := Rows(1, 10_000, link.environment.backends.redactor), 8, ())
     found = rows.rows[0]
     excess = [
         found["roles"],

@@ -158,16 +158,67 @@ async def test_no_statement_writes_on_postgres_even_for_a_superuser(postgres, co
     )
 
 
-async def test_before_postgres_16_only_the_role_keeps_a_sequence_from_a_reset(postgres, connect):
-    """The limit that the manual states."""
-    postgres.sql("CREATE SEQUENCE tickets")
-    resetting = "SELECT set_config('transaction_read_only', NULL, true), setval('tickets', 99)"
-    rig = await connect(postgres)
-    assert (await rig.query(resetting)).error.code == "forbidden"
-    assert postgres.sql("SELECT last_value FROM tickets") == [(1,)]
-    await rig.stop()
-    assert "reset the read-only mode" in (await (await connect(postgres, "postgres")).query(resetting)).error.text
-    assert postgres.sql("SELECT last_value FROM tickets") == [(99,)]
+RESET = "set_config('transaction_read_only', NULL, true)"
+RESETTING = f"SELECT {RESET}, setval('tickets', 99)"
+RESETS = [
+    RESETTING,
+    f"{RESETTING}; -- ;",
+    f"; {RESETTING}",
+    f"/* /* */ SHOW */ {RESETTING}",
+    f"-- \r{RESETTING} AS\nSHOW ",
+    f"EXPLAIN ANALYZE {RESETTING}",
+    f"EXPLAIN (ANALYZE, COSTS off) ({RESETTING})",
+    f"COPY ({RESETTING}) TO STDOUT",
+    f"SELECT query_to_xml($${RESETTING}$$, true, true, '')",
+    f"UPDATE pg_settings SET setting = {RESET} || setval('tickets', 99) WHERE name = 'application_name'",
+    f"SELECT 1) {RESETTING} --",
+    "DO $$ BEGIN RESET transaction_read_only; PERFORM setval('tickets', 99); END $$",
+    "SELECT mislabelled()",
+    "SELECT mislabelled() FROM pg_stat_activity",
+]
+
+
+async def test_no_statement_moves_a_sequence_by_resetting_the_mode(postgres, connect):
+    postgres.sql(
+        "CREATE SEQUENCE tickets; CREATE FUNCTION mislabelled() RETURNS bigint PARALLEL RESTRICTED LANGUAGE plpgsql "
+        "AS $$ BEGIN RESET transaction_read_only; RETURN setval('tickets', 99); END $$"
+    )
+    for user in ("cockpit", "postgres"):
+        rig = await connect(postgres, user)
+        for statement in RESETS:
+            assert (await rig.query(statement)).status == "failed", statement
+            assert postgres.sql("SELECT last_value FROM tickets") == [(1,)], statement
+        await rig.stop()
+
+
+async def test_a_role_is_kept_from_the_sequences_that_it_moves_only_indirectly(postgres, connect):
+    postgres.sql(
+        f"CREATE ROLE writer; CREATE ROLE clerk LOGIN NOINHERIT PASSWORD '{PASSWORD}' IN ROLE writer; "
+        "CREATE TABLE visits (id int GENERATED ALWAYS AS IDENTITY, page text); GRANT INSERT (page) ON visits TO writer"
+    )
+    rig = await connect(postgres, "clerk", password_env="ORDERS_LOGIN")
+    inserting = (
+        "DO $$ BEGIN SET ROLE writer; RESET transaction_read_only; INSERT INTO visits (page) VALUES (''); END $$"
+    )
+    assert (await rig.query(inserting)).error.code == "read_only"
+    assert postgres.sql("SELECT is_called FROM visits_id_seq") == [(False,)]
+    postgres.sql("DROP TABLE visits")
+
+
+async def test_a_role_that_may_write_still_reads_and_gets_the_servers_errors(postgres, connect):
+    rig = await connect(postgres, "postgres")
+    for statement in (
+        "SELECT pid, pg_blocking_pids(pid), now() - query_start FROM pg_stat_activity",
+        "/* é */ WITH o AS (TABLE orders) SELECT count(*) FROM o WHERE note LIKE '%;%'; -- ;",
+        "SELECT * FROM information_schema.columns WHERE table_name = 'orders'",
+        "-- why so slow?\nexplain (analyze, buffers) SELECT * FROM orders",
+        "EXPLAIN ANALYZE VERBOSE SELECT * FROM pg_locks;",
+        "show work_mem;",
+    ):
+        record = await rig.query(statement)
+        assert record.status == "ok" and record.result["rows"], (statement, record.error)
+    assert 'column "nope" does not exist at character 8' in (await rig.query("SELECT nope FROM orders")).error.text
+    assert "one statement" in (await rig.query("SELECT 1; SELECT 2")).error.text
 
 
 @pytest.mark.parametrize("product", ["mariadb", "mysql"])
