@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cockpit.catalogue.target import Target
 from cockpit.inventory.alerts import ALERTS, labels_of
-from cockpit.inventory.clouds.instances import INSTANCES
+from cockpit.inventory.clouds.instances import AZURE, FAILED_EC2, GCE, NOVA
 from cockpit.inventory.view import Gathering, View
 from cockpit.records import Action, Column, Row
 from cockpit.scope.names import matches
@@ -30,7 +30,7 @@ _SOURCES: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
     "containers": ("container", "error", None, ("STATUS",)),
     "hosts": ("host", "error", None, ("WHY",)),
     "failed-units": ("unit", "error", None, ("WHY",)),
-    **dict.fromkeys(INSTANCES.members, ("instance", "error", None, ("STATE",))),
+    **dict.fromkeys((FAILED_EC2.name, AZURE.name, GCE.name, NOVA.name), ("instance", "error", None, ("STATE",))),
 }
 
 OBJECT_ALERTS = changed(

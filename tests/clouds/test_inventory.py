@@ -8,6 +8,7 @@ from cockpit.inventory.feeds import all_views
 from cockpit.inventory.view import View
 from tests.clouds.accounts import ec2_refusal
 from tests.clouds.stand_ins.google import ZONE
+from tests.clouds.stand_ins.server import Reply
 from tests.clouds.test_aws import described
 from tests.clouds.test_scope import TOOLS
 from tests.support.views import watching
@@ -42,6 +43,25 @@ async def test_three_clouds_share_a_table_and_its_words(aws, azure, google, reac
         ("b", "deallocating", "azure", "Production", "westeurope-1", "Standard_B2s", "busy"),
         ("c", "stopped", "gcp", "shop-prod", ZONE, "e2-small", "done"),
     ]
+
+
+async def test_an_ec2_instance_that_fails_a_status_check_needs_attention(aws, reach):
+    aws.instance("well")
+    ill, rig = aws.instance("ill"), await reach(aws, aws_profiles=["prod"])
+    async with watching(rig, "failed-ec2-instances") as shown:
+        await shown.becomes("live")
+        assert not shown.rows
+    checks = (
+        "<systemStatus><status>impaired</status></systemStatus><instanceStatus><status>ok</status></instanceStatus>"
+    )
+    listed = f"<instanceStatusSet><item><instanceId>{ill}</instanceId>{checks}</item></instanceStatusSet>"
+    answer = f"<DescribeInstanceStatusResponse>{listed}</DescribeInstanceStatusResponse>"
+    aws.on("DescribeInstanceStatus", reply=Reply(answer.encode()))
+    await until(lambda: not rig.service.feeds._running)
+    async with watching(rig, "attention") as shown:
+        row = await until(lambda: shown.named("ill"))
+        assert row.cells[:4] == ["error", "instance", "ill", "failed system status check"]
+        assert (row.args["instance_ids"], row.args["goes_to"], shown.named("well")) == ([ill], "ec2-instances", None)
 
 
 async def test_nine_regions_show_while_the_tenth_is_slow_and_then_forbidden(aws, reach):

@@ -38,6 +38,10 @@ def _azure_aim(azure: Azure, found: Json) -> dict[str, Any]:
     return which | {"resource_id": f"/subscriptions/{azure.login.name}/{path}"}
 
 
+def _ec2_aim(aws: Target, found: Json) -> dict[str, Any]:
+    return {"instance_id": found["id"], "instance_ids": [found["id"]]}
+
+
 _EC2_CPU = {"metric_namespace": "AWS/EC2", "metric": "CPUUtilization"}
 EC2 = table(
     "ec2-instances",
@@ -48,7 +52,7 @@ EC2 = table(
     aliases=("ec2",),
     key="id",
     detail=_DETAIL,
-    aim=lambda aws, found: {"instance_id": found["id"], "instance_ids": [found["id"]]},
+    aim=_ec2_aim,
     seconds=_POLL_SECONDS,
     actions=(
         Action("r", "reboot", "aws_ec2_reboot_instances"),
@@ -56,6 +60,17 @@ EC2 = table(
         Action("u", "start", "aws_ec2_start_instances"),
         Action("t", "metrics", "aws_cloudwatch_get_metric_stats", "show", _EC2_CPU),
     ),
+)
+FAILED_EC2 = table(
+    "failed-ec2-instances",
+    109,
+    EC2.tool,
+    lambda aws, args: ec2.impaired(aws.region),
+    _FIELDS,
+    key="id",
+    detail=_DETAIL,
+    aim=_ec2_aim,
+    actions=EC2.actions,
 )
 AZURE = table(
     "azure-vms",

@@ -4,6 +4,7 @@ Instances are read straight from the XML: botocore's parser builds every field o
 as long as the rest of a listing and holds the interpreter's lock against all other regions.
 """
 
+import asyncio
 import threading
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -13,6 +14,7 @@ from cockpit.backends.clouds.client import every_page, moment_text
 from cockpit.backends.clouds.logins import Json
 
 _PAGE = 1000
+_CHECKS = {"system": "SystemStatus", "instance": "InstanceStatus"}
 _PIECE = 16 * 1024
 _parsing = threading.Lock()  # side by side, pages would only end later, and crowd out the event loop
 
@@ -91,6 +93,23 @@ async def describe(region: Region, ids: list[str] | None = None) -> list[Json]:
 async def instances(region: Region) -> list[Json]:
     shown = ("name", "id", "state", "type", "zone", "addresses", "created")
     return [{key: each[key] for key in shown} for each in await describe(region)]
+
+
+async def impaired(region: Region) -> list[Json]:
+    """Those that fail a status check, which EC2 still calls running."""
+
+    async def failing(check: str) -> set[str]:
+        only = [{"Name": f"{check}-status.status", "Values": ["impaired"]}]
+        found = await region.all("ec2", "describe_instance_status", "InstanceStatuses", Filters=only)
+        return {each["InstanceId"] for each in found if each[_CHECKS[check]]["Status"] == "impaired"}
+
+    failed = dict(zip(_CHECKS, await asyncio.gather(*map(failing, _CHECKS)), strict=True))
+    if not (ids := sorted(set().union(*failed.values()))):
+        return []
+    return [
+        each | {"state": f"failed {' and '.join(name for name in _CHECKS if each['id'] in failed[name])} status check"}
+        for each in await describe(region, ids)
+    ]
 
 
 def _rules(permissions: list[Json]) -> str:
