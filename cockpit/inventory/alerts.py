@@ -120,6 +120,7 @@ ALERTS = View(
     actions=(
         Action("d", "details", "alertmanager_alert_list", "show", {"details": True}),
         Action("s", "silence", "alertmanager_silence_create", "form", {"duration": "1h"}),
+        Action("t", "chart", "prometheus_alert_chart", "show", {"connection": None}),  # the row's is Alertmanager's
         Action("i", "its silences", "silences", "drill"),
     ),
 )

@@ -4,8 +4,10 @@ from typing import Annotated
 
 from msgspec import Struct, field
 
+from cockpit.backends.services.alertmanager import parse_matchers
 from cockpit.catalogue.arguments import Offset, described, invalid, moment
 from cockpit.catalogue.tool import Call, Result, rows_from, tool
+from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Prometheus
@@ -26,6 +28,13 @@ class QueryArgs(ServiceArgs, frozen=True, kw_only=True):
     unit: Annotated[str, described("For the chart's figures: bytes, percent or any word.", max_length=40)] | None = None
 
 
+class AlertArgs(ServiceArgs, frozen=True, kw_only=True):
+    matchers: Annotated[
+        str, described('The alert\'s name, or its labels: alertname="DiskFull",severity="page".', free_text=True)
+    ]
+    since: Annotated[str, described("A span such as 1h, or an ISO time.")] = "1h"
+
+
 class LabelArgs(ServiceArgs, frozen=True, kw_only=True):
     label: (
         Annotated[
@@ -41,6 +50,24 @@ class LabelArgs(ServiceArgs, frozen=True, kw_only=True):
     match: Selector | None = None
     since: From | None = None
     offset: Offset = 0
+
+
+class _Rule(Struct):
+    name: str
+    query: str
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+class _Group(Struct):
+    rules: list[_Rule]
+
+
+class _Groups(Struct):
+    groups: list[_Group]
+
+
+class _Rules(Struct):
+    data: _Groups
 
 
 class _Words(Struct):
@@ -70,6 +97,31 @@ async def prometheus_query(call: Call[Prometheus], args: QueryArgs) -> Result:
         ranged = {"start": start, "end": end, "step": args.step or series.step_for(start, end)}
         answer = await call.target.api.get("/api/v1/query_range", series.Answer, query | ranged)
     return await in_thread(series.shaped, answer, args.query, args.unit, span)
+
+
+@tool(
+    "observability",
+    Risk.READ,
+    noun="alert",
+    examples=[{"matchers": "HighErrorRate"}],
+    keywords="rule expression why firing graph threshold",
+)
+async def prometheus_alert_chart(call: Call[Prometheus], args: AlertArgs) -> Result:
+    """Chart the expression of the rule that fires an alert."""
+    labels = {each.name: each.value for each in parse_matchers(args.matchers)}
+    name, api = labels.get("alertname", ""), call.target.api
+    groups = (await api.get("/api/v1/rules", _Rules, {"type": "alert", "rule_name[]": name})).data.groups
+    rules = [rule for group in groups for rule in group.rules if rule.name == name]
+    if not rules:
+        raise CockpitError("not_found", f"This Prometheus has no alerting rule {name!r}. Another source may send it.")
+    # Rules often share a name, and differ in severity and threshold.
+    query = max(rules, key=lambda rule: len(rule.labels.items() & labels.items())).query
+    start, end = span = period(args.since, None)
+    ranged = {"query": query, "start": start, "end": end, "step": series.step_for(start, end)}
+    answer = await api.get("/api/v1/query_range", series.Answer, ranged | {"timeout": f"{args.timeout:.3f}"})
+    output = await in_thread(series.shaped, answer, query, None, span)
+    output.data = {"query": query} | output.data
+    return output
 
 
 @tool(

@@ -108,6 +108,19 @@ async def test_a_rule_that_fires_shows_in_the_view_and_is_silenced_from_its_row(
         await until(lambda: not view.rows)
 
 
+async def test_an_alert_leads_to_the_chart_of_its_own_rule(start):
+    rules = [
+        {"alert": "Errors", "expr": f"errors > {over}", "labels": {"severity": severity}}
+        for severity, over in (("warning", 1), ("critical", 50))
+    ]
+    with servers.prometheus(rules, history={"errors": [2] * 10 + [80] * 10}) as prometheus:
+        rig = await start(prometheus.config())
+        matchers = 'alertname="Errors",severity="critical"'
+        chart = await rig.operator.result("prometheus_alert_chart", matchers=matchers, connection=None)
+        assert (chart["query"], {value for _, value in chart["series"][0]["points"]} - {None}) == ("errors > 50", {80})
+        assert (await rig.operator.call("prometheus_alert_chart", matchers="Other")).error.code == "not_found"
+
+
 async def test_the_view_spans_connections_and_names_one_that_is_down(start, alertmanager):
     alertmanager.fire("DiskFull")
     alertmanager.fire("Watchdog", severity="none")
