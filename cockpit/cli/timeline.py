@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     settled: str = ""
     command: str = ""
     id: str = ""
+    summary: str = ""
 
 
 def from_record(record: Record) -> Entry:
@@ -53,7 +54,7 @@ def from_record(record: Record) -> Entry:
         target=record.target_text,
         workspace=record.workspace or "",
         risk=record.risk or "",
-        why=record.reason or "",
+        why=record.reason or str(record.args.get("comment") or ""),  # a silence gives its reason as a comment
         status=record.status,
         decided_by=record.decided_by.name if record.decided_by else "",
         decided_at=record.decided_at or "",
@@ -61,6 +62,7 @@ def from_record(record: Record) -> Entry:
         settled=record.settled or "",
         command=(record.preview and record.preview.command) or as_a_call,
         id=record.id,
+        summary=record.preview.summary if record.preview and record.risk != "read" else "",
     )
 
 
@@ -107,6 +109,7 @@ def _item(entry: Entry) -> Iterator[str]:
     yield f"- **{entry.time[11:19]}** {who} {verb} {_code(entry.what)}{target} ({_text(about)})"
     decided = "Rejected" if entry.status == Status.REJECTED else "Confirmed" if _own(entry) else "Approved"
     details = {
+        "Change": _text(entry.summary),
         "Why": _text(entry.why),
         decided: entry.decided_by and f"by {_text(entry.decided_by)} at {entry.decided_at[11:19]}",
         "Outcome": "" if plain_read else _text("; ".join(filter(None, [entry.status, entry.outcome]))),

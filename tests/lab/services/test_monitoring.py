@@ -5,6 +5,7 @@ import time
 import pytest
 
 from cockpit import wire
+from cockpit.cli import timeline
 from cockpit.display import result_text
 from cockpit.inventory.alerts import labels_of
 from cockpit.text import epoch
@@ -119,6 +120,16 @@ async def test_an_alert_leads_to_the_chart_of_its_own_rule(start):
         chart = await rig.operator.result("prometheus_alert_chart", matchers=matchers, connection=None)
         assert (chart["query"], {value for _, value in chart["series"][0]["points"]} - {None}) == ("errors > 50", {80})
         assert (await rig.operator.call("prometheus_alert_chart", matchers="Other")).error.code == "not_found"
+
+
+async def test_the_timeline_says_what_a_silence_did_and_why(start, alertmanager):
+    alertmanager.fire("DiskFull")
+    rig = await start(alertmanager.config())
+    record = await rig.operator.call(
+        "alertmanager_silence_create", matchers="DiskFull", duration="30m", comment="resizing"
+    )
+    page = timeline.as_markdown([timeline.from_record(record)], "", [])
+    assert "  - Change: Silence 1 alert for 30m.\n  - Why: resizing\n" in page
 
 
 async def test_the_view_spans_connections_and_names_one_that_is_down(start, alertmanager):
