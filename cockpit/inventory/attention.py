@@ -89,6 +89,8 @@ def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row |
 
 def _configured(target: Target) -> bool:
     """Named by its workspace's own keys, and not merely by a `*` that takes in whatever the user's files hold."""
+    if target.current and isinstance(target, Kube | Runtime):  # the user has pointed kubectl or docker at it
+        return True
     workspace = target.workspace
     named = {key: tuple(each for each in getattr(workspace, key) or () if each != "*") or None for key in _GRANTING}
     if isinstance(target, Kube):

@@ -53,6 +53,12 @@ async def test_deep_thought_only_reads_as_its_caller_and_cites_its_calls(start, 
     assert "key-of-the-model" in str(model.headers[0]) and b"key-of-the" not in rig.log_bytes()
 
 
+async def test_deep_thought_is_no_way_out_of_a_narrowed_branch(start, model):
+    rig = await start(model.config())
+    await rig.agent.result("auto_fork_branch", purpose="look", allow=["x_deep_think"])
+    assert (await rig.agent.call("x_deep_think", question="why?")).error.code == "outside_branch"
+
+
 async def test_a_model_that_loops_is_stopped(start, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not-for-a-local-model")
     rig = await start(model.config(more="max_steps = 3"))

@@ -158,7 +158,8 @@ async def test_in_a_read_only_workspace_the_engine_sees_no_write(start, dockerd)
             if tool.domain == "container" and tool.risk.changes:
                 args = {"image": dockerd.image} if "image" in tool.name else {"container": web}
                 for caller, workspace in ((rig.operator, "prod"), (rig.agent, "prod"), (rig.operator, "lax")):
-                    assert (await caller.call(tool.name, workspace=workspace, **args)).error.code == "read_only"
+                    refusal = "not_offered" if tool.interactive and caller is rig.agent else "read_only"
+                    assert (await caller.call(tool.name, workspace=workspace, **args)).error.code == refusal
         await rig.agent.result("container_ps", workspace="prod")
         assert {request.split()[0] for request in relay.requests} == {b"GET"}
 

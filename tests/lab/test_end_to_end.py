@@ -42,7 +42,7 @@ def ask_and_approve(cockpit, tmux):
 
 def test_a_real_container_restarts_once(cockpit, tmux, engine, ask_and_approve):
     web = engine.run()
-    tmux.open([PROGRAM], cockpit.environment(DOCKER_HOST=engine.url))
+    tmux.open([PROGRAM, "--view", "containers"], cockpit.environment(DOCKER_HOST=engine.url))
     tmux.shows("Containers (1)", web)
     ask_and_approve("compact", "container_restart", {"container": web}, web, lambda: engine.starts(web) == 1)
     block_until(lambda: engine.starts(web) == 2)
@@ -63,6 +63,8 @@ def test_with_no_config_the_screen_shows_containers_pods_and_processes(cockpit, 
     web = dockerd.run()
     shop.pod("solo")
     tmux.open([PROGRAM], cockpit.environment(DOCKER_HOST=dockerd.url, KUBECONFIG=str(shop.kubeconfig)))
+    tmux.shows("Needs attention (", "← attention")
+    tmux.keys("Right")
     tmux.shows("Containers (1)", web)
     tmux.keys("l")
     tmux.shows("started", "following")
