@@ -19,7 +19,7 @@ from cockpit.ui.base import BaseApp
 from cockpit.ui.calling import run_tool, stepped_aside
 
 _HEADING = f"# Save and quit to see the diff; nothing changes until you confirm it. Leave {MASK} values as they are.\n"
-_drafts: dict[str, tuple[str, str]] = {}  # edits that were not applied: by UID, the version edited and the text
+_drafts: dict[str, tuple[str, Any, str]] = {}  # edits not applied: by UID, the version and object edited, and the text
 
 
 def _in_editor(name: str, text: str) -> str:
@@ -53,13 +53,15 @@ async def _edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str) 
         str(about.get("generation", about.get("resourceVersion"))),
         yaml.safe_dump(before, allow_unicode=True),
     )
-    drafted_on, draft = _drafts.get(shown, (version, _HEADING + text))
-    if drafted_on != version:
+    drafted_on, drafted_from, draft = _drafts.get(shown, (version, before, _HEADING + text))
+    if drafted_on == version:
+        before = drafted_from  # or the patch would take back newer labels, and the resourceVersion
+    else:
         earlier = "".join(f"# {line}\n" for line in draft.splitlines() if not line.startswith("#"))
         draft = f"{_HEADING}# Someone changed it meanwhile. Your earlier edit is at the end.\n{text}\n{earlier}"
     with stepped_aside(app):
         draft = await in_thread(_in_editor, args["name"], draft)
-    _drafts[shown] = (version, draft)
+    _drafts[shown] = (version, before, draft)
     after = _read(draft)
     if after is None or not (patch := jsonpatch.make_patch(before, after).patch):
         del _drafts[shown]

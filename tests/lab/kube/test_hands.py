@@ -61,7 +61,7 @@ def test_a_shell_is_a_real_terminal_and_a_pod_without_one_gets_a_debug_container
     confirm(tmux, "Press y", "y")
     tmux.shows("has no shell", "^o add a debug container")
     tmux.keys("D")
-    tmux.shows("k8s_debug")
+    tmux.shows("Add a debug container to a pod")
     tmux.keys("localhost/bb:1", "Enter")
     confirm(tmux, "Press y", "y")
     tmux.shows("Starting debugger-", " #")  # a prompt alone may be the first shell's, left on the terminal
@@ -95,11 +95,13 @@ def test_an_edit_is_shown_as_a_diff_and_leaves_masked_values_as_they_are(screen,
     tmux.shows("web", "r restart")
     tmux.keys("e")
     tmux.shows("not valid YAML at line")
+    shop.kubectl("label", "deployment/web", "added=meanwhile")
     tmux.keys("e")
     tmux.shows("-          value: slow", "+          value: fast")
     confirm(tmux, "Type web", "web", "Enter")
     tmux.shows("k8s_edit")
     block_until(lambda: "fast" in str(shop.get("deployment", "web")["spec"]))
+    assert shop.get("deployment", "web")["metadata"]["labels"] == {"added": "meanwhile"}
     assert (
         shop.get("deployment", "web")["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] == "MARKER-12345"
     )
