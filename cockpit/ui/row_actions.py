@@ -73,7 +73,7 @@ def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[]
         app.leaving = True
         app.run_worker(edit(app, tool, args, str(first.identity)))
     elif action.style == "form":
-        app.push_screen(Form(tool, args, first.identity))
+        app.push_screen(Form(tool, args, first.identity, title))
     elif not args.keys() >= set(tool.input_schema["required"]):
         propose(app, tool, args, title, first.identity)
     else:

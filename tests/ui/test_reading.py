@@ -37,3 +37,14 @@ async def test_a_log_opens_beside_the_list_which_keeps_the_keys(staged, stage):
         await seat.shows("creak", "› c")
         await seat.press("escape")
         await seat.hides("creak")
+
+
+async def test_a_log_with_no_lines_says_so_until_one_comes(staged, stage):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.press("l")
+        stage.log.put_nowait([])
+        await seat.shows("No lines yet")
+        stage.log.put_nowait(["first"])
+        await seat.shows("first", "1 line")
+        assert "No lines yet" not in seat.text()

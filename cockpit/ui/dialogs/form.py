@@ -51,9 +51,9 @@ class Form(Dialog[None]):
     ]
     AUTO_FOCUS = ""
 
-    def __init__(self, tool: ToolInfo, given: dict[str, Any], shown: str | None = None) -> None:
+    def __init__(self, tool: ToolInfo, given: dict[str, Any], shown: str | None = None, title: str = "") -> None:
         """`shown` is the key of the row that the given values came from."""
-        super().__init__(tool.name)
+        super().__init__(title or tool.name)
         self._tool = tool
         self._schemas: dict[str, dict[str, Any]] = tool.input_schema["properties"]
         self._given = {name: _as_typed(value) for name, value in given.items() if name in self._schemas}

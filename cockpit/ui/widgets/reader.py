@@ -80,9 +80,14 @@ class Reader(Vertical, Part):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.pager.has_focus
 
+    @property
+    def _while_empty(self) -> str:
+        since = self.source.args.get("since") if isinstance(self.source, wire.Submit) else None
+        return f"No lines yet since {since}…" if since else "No lines yet…"
+
     async def _ask(self, request: wire.Submit | wire.Show) -> None:
         self._ended = False
-        self._state.show(self.ink.text("Waiting for the first line…" if self._live else "Asking…", "muted"))
+        self._state.show(self.ink.text(self._while_empty if self._live else "Asking…", "muted"))
         try:
             self._finish(await self.cockpit.client.ask(request, self._update))
         except CockpitError as error:
@@ -92,7 +97,7 @@ class Reader(Vertical, Part):
 
     def _update(self, update: wire.Update) -> None:
         if isinstance(update, wire.Lines):
-            if not self.pager.lines and self._state.content.plain.endswith("…"):
+            if update.lines and not self.pager.lines and self._state.content.plain.endswith("…"):
                 self._state.show(self.ink.text(""))
             self._extend(update.lines)
         elif isinstance(update, wire.CallChanged) and update.record.progress:
@@ -111,7 +116,9 @@ class Reader(Vertical, Part):
             return self._show(display.record_text(record, self.app.size.width - 4))
         self.cockpit.offer(record.offers)
         if record.error:
-            return self._state.show(self.ink.text(display.outcome(record), "danger"))
+            return self._state.show(
+                Text("\n").join(self.ink.text(each, "danger") for each in display.outcome_lines(record))
+            )
         if self._live:
             stopped = self._takes("follow") and not record.args.get("previous")
             return self._state.show(self.ink.text("The log has ended: what wrote it has stopped." * stopped, "warning"))

@@ -29,7 +29,7 @@ async def test_an_alert_leads_to_its_deployment_which_is_mended_silenced_and_wri
             await seat.press("escape")
             await seat.shows("Needs attention (1)", "k8s_rollout_undo by oncall")
             await seat.press("s")
-            await seat.shows("alertmanager_silence_create")
+            await seat.shows("─ Silence ")
             await seat.type("rolled back\r")
             await seat.confirm("y")
             await seat.shows("Nothing needs attention")
