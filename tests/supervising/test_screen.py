@@ -76,6 +76,17 @@ async def test_an_edit_is_previewed_afresh_and_can_raise_what_must_be_typed(rig,
         assert ((await ended(rig.agent, asked)).args["colour"], stage.ran) == ("black", ["paint c"])
 
 
+async def test_y_still_approves_after_an_edit(rig, stage):
+    asked = await rig.agent.call("crate_paint", name="b", colour="blue")
+    async with seat_at(rig) as seat:
+        await seat.press("w", "a")
+        await seat.ready_to_confirm()
+        await seat.press("ctrl+e", "backspace", "c", "enter")
+        await seat.shows("As edited by oncall")
+        await seat.confirm("y")
+        assert ((await ended(rig.agent, asked)).status, stage.ran) == ("ok", ["paint c"])
+
+
 async def test_the_pane_shows_an_agents_work_live_and_steers_it(rig, workshop):
     rig.configure("[agents.helper]\nauto_approve = ['dial_sweep']")
     call = rig.agent.call

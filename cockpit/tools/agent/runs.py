@@ -58,9 +58,11 @@ def _item(given: Any) -> Item:
 async def todo_write(call: Call[AtDesk], args: ChecklistArgs) -> Result:
     """Set this run's checklist, which the operator sees live."""
     call.target.desk.set_checklist(items := list(map(_item, args.items)))
-    if args.plan_mode:
-        await call.target.desk.enter_plan_mode()
-    return {"items": len(items), "done": sum(each.status == "done" for each in items)}
+    counts = {"items": len(items), "done": sum(each.status == "done" for each in items)}
+    if not args.plan_mode:
+        return counts
+    await call.target.desk.enter_plan_mode()
+    return counts | {"plan_mode": "On: only reads and request_subplan pass, until an operator ends it."}
 
 
 class BranchArgs(Args, frozen=True, kw_only=True):

@@ -42,6 +42,7 @@ class Confirm(Dialog[bool]):
         Binding("pagedown", "scroll(8)", "page down", show=False),
         Binding("pageup", "scroll(-8)", "page up", show=False),
     ]
+    AUTO_FOCUS = ""  # or on coming back from another dialog, the hidden field would swallow the y
 
     def __init__(self, title: str, *, own: list[wire.Submit] | None = None, call_id: str = "") -> None:
         """For the operator's `own` calls, still to be made, or for one that waits in the queue."""
