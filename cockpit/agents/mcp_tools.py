@@ -45,7 +45,7 @@ _WAITING = [
 _COMPACT = [
     _definition(
         "cockpit_tools",
-        "Find tools for containers, Kubernetes and hosts. Give query to search, "
+        "Find tools for containers, Kubernetes, hosts, clouds and services. Give query to search, "
         "name for one tool's schema, or neither to list all.",
         [],
         reads=True,
@@ -62,7 +62,8 @@ _COMPACT = [
     ),
     _definition(
         "cockpit_change",
-        "Run any tool. A change waits for an operator's approval: NOT RUN YET means go on with cockpit_wait.",
+        "Run any tool. A change waits for an operator's approval: NOT RUN YET means go on with cockpit_wait. "
+        "Several changes need only one approval as a plan: tool request_subplan, args {steps: [{tool, args}, ...]}.",
         ["tool", "reason"],
         reads=False,
         tool=_TOOL,
@@ -155,8 +156,9 @@ def _check(name: str, schema: Json, given: Json) -> None:
     properties = schema["properties"]
     for key, value in given.items():
         if key not in properties:
+            cure = " The tool's own arguments go inside args." * ("args" in properties)
             raise CockpitError(
-                "invalid_arguments", f"{name} has no argument {key!r}. It takes: {', '.join(properties)}."
+                "invalid_arguments", f"{name} has no argument {key!r}. It takes: {', '.join(properties)}.{cure}"
             )
         if value is not None and not isinstance(value, dict if properties[key]["type"] == "object" else str):
             raise CockpitError("invalid_arguments", f"{key} must be a JSON {properties[key]['type']}.")

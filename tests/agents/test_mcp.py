@@ -45,11 +45,23 @@ async def test_compact_mode_from_search_to_outcome(staged, stage, mode):
         assert "approved by oncall" in text(done)
 
 
+async def test_a_model_is_told_of_plans_in_a_form_that_works(start, files):
+    async with attach(await start(f'[workspaces.lab]\nallowed_paths = ["{files}"]'), "--hold", "0") as agent:
+        (change,) = (each for each in (await agent.list_tools()).tools if each.name == "cockpit_change")
+        assert "request_subplan, args {steps: [{tool, args}" in change.description
+        for name in ("request_subplan", "todo_write", "request_operator_decision"):
+            assert name in agent.instructions and not (await agent.call_tool("cockpit_tools", {"name": name})).is_error
+        steps = [{"tool": "write_file", "args": {"path": str(files / "new"), "content": "x"}}]
+        plan = await agent.call_tool("cockpit_change", DROP | {"tool": "request_subplan", "args": {"steps": steps}})
+        assert text(plan).startswith("NOT RUN YET"), text(plan)
+
+
 async def test_what_goes_wrong_is_an_error_result_that_says_what_to_do(staged, stage):
     async with attach(staged) as agent:
         for name, given, message in [
             ("cockpit_read", {"tool": "crate_paint", "args": {"name": "b"}}, "Use cockpit_change"),
             ("cockpit_change", DROP | {"confirm": True}, "no argument 'confirm'"),
+            ("cockpit_read", {"tool": "crate_list", "name": "b"}, "go inside args"),
             ("cockpit_change", {"tool": "crate_drop"}, "needs reason"),
             ("cockpit_read", {"tool": "crate_list", "args": "{}"}, "JSON object"),
             ("cockpit_read", {"tool": "crate_lsit"}, "Did you mean 'crate_list'"),
