@@ -9,8 +9,9 @@ import click
 
 from cockpit import wire
 from cockpit.agents.hooks.payloads import TOOLS
-from cockpit.cli.common import find_launcher, say, service_options, tell, with_service, workspace_option
+from cockpit.cli.common import find_launcher, home, say, service_options, tell, with_service, workspace_option
 from cockpit.client.client import Client
+from cockpit.client.launcher import Launcher
 from cockpit.errors import CockpitError
 
 _client_argument = click.argument("client", type=click.Choice(list(TOOLS)))
@@ -116,4 +117,24 @@ def connect(client: str, agent: str | None, write: bool, no_hooks: bool) -> None
         "Add these to those files, or run this again with --write. " * (not write)
         + _AFTERWARDS[client].format(agent=agent)
     )
-    tell(f"If the config has an [agents] table, it needs [agents.{agent}] too.")
+    tell(_standing(agent, hooks=not no_hooks))
+
+
+def _standing(agent: str, *, hooks: bool) -> str:
+    """What the config makes of this agent. Hooks fail closed, so a mistake there stops the whole client."""
+    from cockpit.config.load import load_config
+
+    if "ssh" in click.get_current_context().meta or not Launcher(home()).own:
+        return f"If the service's config has an [agents] table, it needs [agents.{agent}] too."
+    refused = "all of its calls are refused" + ", its own shell and file tools too" * hooks
+    try:
+        known = load_config(home()).agent(agent)
+    except CockpitError as error:
+        return f"! {error.text} If the service cannot start, {refused}."
+    if known is None:
+        return f"! Add the line [agents.{agent}] to {home().config_file}. Until then {refused}."
+    if not hooks:
+        return "Its own shell and file tools get no hook from this."
+    if known.hook_mode == "gate":
+        return "Its own shell and file tools will pass the gate."
+    return f'Its own shell and file tools will only be logged. hook_mode = "gate" under [agents.{agent}] gates them.'

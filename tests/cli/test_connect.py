@@ -51,6 +51,21 @@ def test_unasked_it_only_prints(cockpit, user):
     assert not list(user.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ("", "will only be logged"),
+        ('[agents.claude]\nhook_mode = "gate"', "will pass the gate"),
+        ("[agents.other]", "! Add the line [agents.claude] to"),
+        ("[agents", "If the service cannot start, all of its calls are refused"),
+    ],
+)
+def test_it_says_what_the_config_makes_of_the_agent(cockpit, user, config, said):
+    cockpit.configure(config)
+    done = cockpit("connect", "claude", "--write")
+    assert done.returncode == 0 and said in done.stderr
+
+
 def test_it_keeps_the_users_own_settings_and_replaces_only_its_own(cockpit, user):
     theirs = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}
     text = json.dumps({"model": "é", "hooks": {"PreToolUse": [theirs]}}, indent=1).replace("\n", "\r\n")
