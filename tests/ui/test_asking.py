@@ -34,3 +34,19 @@ async def test_it_is_told_the_row_and_its_change_is_approved_from_the_dialog(sta
             await seat.confirm(f"{record.confirm}\r")
             await seat.shows("It was [bold]idle", f"[call {record.id}]", "The model says")
             assert victim.wait(10) and "\x1b" not in seat.text()
+
+
+async def test_a_bare_enter_asks_again_only_after_a_failure(start, victim):
+    with ScriptedModel() as model:
+        model.turns = [400, "It is idle.", "Since noon."]
+        async with seat_at(await start(model.config()), view="processes") as seat:
+            await select(seat, victim)
+            await seat.type("Qis it busy\r")
+            await until(lambda: "Enter asks again" in seat.text(), seat.text, seconds=90)
+            await seat.shows("HTTP 400")
+            await seat.press("enter")
+            await until(lambda: "It is idle" in seat.text(), seat.text, seconds=90)
+            assert "is it busy" in model.heard
+            await seat.type("\rsince when\r")
+            await until(lambda: "Since noon" in seat.text(), seat.text, seconds=90)
+            assert len(model.requests) == 3 and "since when" in model.heard

@@ -43,6 +43,7 @@ class Ask(Dialog[None]):
         self._pager = Pager(following=True)
         self._calls: dict[str, Record] = {}
         self._working = False
+        self._offered = _USUAL_QUESTION  # what enter asks while nothing is typed
 
     def contents(self) -> Iterable[Widget]:
         return self._pager, self._state, self._field
@@ -67,9 +68,9 @@ class Ask(Dialog[None]):
     def action_go_on(self) -> None:
         if waiting := self._waiting:
             open_waiting(self.cockpit, waiting)
-        elif not self._working:
+        elif not self._working and (question := self._field.value.strip() or self._offered):
             self._working = True
-            self.run_worker(self._ask(self._field.value.strip() or _USUAL_QUESTION))
+            self.run_worker(self._ask(question))
 
     async def _ask(self, question: str) -> None:
         self._field.fill("")
@@ -80,14 +81,17 @@ class Ask(Dialog[None]):
         try:
             answer = await self.cockpit.client.ask(wire.Ask(question, self._about), self._update)
         except CockpitError as error:
-            self._say(error.text, "danger")
+            self._add("", *error.text.split("\n"))
+            self._say("There is no answer. Enter asks again.", "danger")
+            self._offered = question
         else:
+            self._offered = ""
             self._add("", "The model says:", *answer.split("\n"))
             self._about["last asked"], self._about["last answer"] = question, answer[:10_000]
             self._say("Its calls are in the log.", "muted")
         self._calls.clear()
         self._working, self._field.display = False, True
-        self._field.placeholder = "Ask more"
+        self._field.placeholder = self._offered or "Ask more"
         self._field.focus()
 
     def _update(self, update: wire.Update) -> None:
