@@ -13,6 +13,7 @@ from cockpit.client.client import Client
 from cockpit.errors import CockpitError, suggestion
 from cockpit.records import Caller
 
+_OWN_TOOLS = 'Its own shell and file tools stop only under hook_mode = "gate". `cockpit freeze` stops their changes.'
 _name = click.argument("name", metavar="AGENT")
 _account = click.option("--account", metavar="LOGIN", help="On a shared service, whose agent of that name.")
 
@@ -88,7 +89,7 @@ def _steer(name: str, account: str | None, done: str, **changes: Any) -> None:
 @service_options
 def pause(name: str, account: str | None) -> None:
     """Refuse all of an agent's calls."""
-    _steer(name, account, f"Paused {name}, until `cockpit agents resume {name}`.", paused=True)
+    _steer(name, account, f"Paused {name}, until `cockpit agents resume {name}`.\n{_OWN_TOOLS}", paused=True)
 
 
 @agents.command()
@@ -116,7 +117,7 @@ def plan_mode(name: str, end: bool, account: str | None) -> None:
 @service_options
 def disconnect(name: str, account: str | None) -> None:
     """Close an agent's connections, withdraw its waiting calls, revoke its grants and pause it."""
-    _steer(name, account, f"Disconnected and paused {name}.", disconnect=True)
+    _steer(name, account, f"Disconnected and paused {name}.\n{_OWN_TOOLS}", disconnect=True)
 
 
 @agents.command()
@@ -130,12 +131,17 @@ def tell(name: str, text: str, account: str | None) -> None:
 
 
 @agents.command()
-@click.argument("note_id", metavar="ID")
+@click.argument("kept_id", metavar="ID")
 @service_options
-def forget(note_id: str) -> None:
-    """Delete a note that an agent has kept."""
-    with_service(lambda client: client.ask(wire.Remove("note", note_id)))
-    say(f"Deleted note {note_id}.")
+def forget(kept_id: str) -> None:
+    """Delete a note that an agent has kept, or a schedule."""
+
+    async def work(client: Client) -> str:
+        schedules = {each.id for info in await client.ask(wire.GetAgents()) for each in info.schedules}
+        await client.ask(removal := wire.Remove("schedule" if kept_id in schedules else "note", kept_id))
+        return removal.kind
+
+    say(f"Deleted {with_service(work)} {kept_id}.")
 
 
 @agents.command()
