@@ -62,13 +62,21 @@ class Gate:
         self._drivers: dict[Call, asyncio.Task[None]] = {}
 
     async def submit(
-        self, requester: Requester, request: Submit, sink: LineSink | None = None, *, stand_in: Tool | None = None
+        self,
+        requester: Requester,
+        request: Submit,
+        sink: LineSink | None = None,
+        *,
+        stand_in: Tool | None = None,
+        why_absent: str | None = None,
     ) -> Call:
         """Start a call, or find the one that it repeats. A refusal is a call like any other.
 
         A `stand_in` is judged in the place of a tool that the agent runs itself.
         """
         draft, admission, refusal = await self.admit(requester, request, stand_in)
+        if why_absent and refusal and refusal.code == "unknown_tool":
+            refusal = Refusal(refusal.code, why_absent)
         key = None
         if admission and not refusal and not request.preview_only and not stand_in:
             operators_read = requester.caller.is_operator and not admission.risk.changes

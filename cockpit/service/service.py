@@ -160,7 +160,8 @@ class Service:
         oversight = self.gate.oversight
         parts = (self.config, self.log, self.forwarder, oversight.standings.kept, self.schedules.kept, self.notebook)
         found = [*(each.problem for each in parts), *oversight.hooks.problems(self.config.good)]
-        found += self.upstreams.problems
+        troubles = self.upstreams.problems  # which stand on every pane, so they get one line
+        found += [f"MCP servers have {len(troubles)} problems. See `cockpit doctor`."] if troubles[1:] else troubles
         return [] if requester and requester.confined else list(map(self.backends.redactor.text, filter(None, found)))
 
     def state(self, requester: Requester | None = None) -> ServiceState:

@@ -64,12 +64,11 @@ async def submit(exchange: Exchange, request: wire.Submit) -> Record:
 
     why_absent = await _why_absent(exchange, request.tool) if request.tool.startswith("mcp__") else None
     operator = exchange.requester.caller.is_operator
-    call = await exchange.service.gate.submit(exchange.requester, request, sink if request.live and operator else None)
+    live = sink if request.live and operator else None
+    call = await exchange.service.gate.submit(exchange.requester, request, live, why_absent=why_absent)
     replayed, holder = call.finished, _holder(exchange, request.tied or request.live)
     wait = 0 if call.admission and call.admission.tool.interactive else request.wait  # it waits for Attach
     record = await _attend(exchange, call, wait, holder, until_asked=operator)
-    if why_absent and record.error and record.error.code == "unknown_tool":
-        record = structs.replace(record, error=structs.replace(record.error, text=why_absent))
     return _with_notes(exchange, structs.replace(record, replayed=replayed))
 
 

@@ -54,6 +54,7 @@ class Agents(Pane):
 
     def __init__(self, follow: Callable[[AgentInfo, list[Record]], object]) -> None:
         super().__init__(Table(_COLUMNS))
+        self.table.touched = True  # so the cursor stays in sight as rows come above it
         self._follow = follow
         self._agents: list[AgentInfo] = []
         self._nodes_by_key: dict[str, Node] = {}
@@ -195,7 +196,9 @@ class Agents(Pane):
             resume = wire.Steer(info.agent, paused=False)
             self._ask_if_sure(f"Resume {info.name}?", "Its calls pass the gate again.", resume, f"Resumed {info.name}.")
         else:
-            self._ask(wire.Steer(info.agent, paused=True), f"Paused {info.name}: none of its calls runs.")
+            hooked = any(run.purpose == "own tools" for run in info.runs)
+            beyond = ' Its own tools stop only under hook_mode = "gate"; ctrl+x stops their changes.' * hooked
+            self._ask(wire.Steer(info.agent, paused=True), f"Paused {info.name}: none of its calls runs.{beyond}")
 
     def action_plan_mode(self) -> None:
         if (node := self._selected()) is None:
