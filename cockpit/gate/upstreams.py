@@ -52,11 +52,14 @@ class Upstreams:
         self._tasks: set[asyncio.Task[None]] = set()
         self._announced: list[str] = []
 
-    @property
-    def problems(self) -> list[str]:
+    def problems(self, *, brief: bool = False) -> list[str]:
+        """`brief` is for the lines that stand above every pane."""
+        down = [each.problem for each, *_ in self._servers.values() if each.problem]
+        if brief and len(down) > 1:
+            down = [f"{len(down)} MCP servers cannot be used. See `cockpit doctor`."]
         changed = [name for name, (standing, _) in self._tools.items() if standing.changed]
         asking = [f"{changed[0]} has changed, and needs approval again. See `cockpit servers`."] if changed else []
-        return list(filter(None, [self._file_problem, *(each.problem for each, *_ in self._servers.values()), *asking]))
+        return list(filter(None, [self._file_problem, *down, *asking]))
 
     def follow(self, wanted: dict[str, McpServer]) -> None:
         """With no await, so that no call is judged by a risk that the config has just raised."""
@@ -194,8 +197,8 @@ class Upstreams:
         if before or self._tools:
             others = (each for each in self._catalogue if not issubclass(each.target, BehindGate))
             self._catalogue.become(Catalogue([*others, *(tool for _, tool in self._tools.values())]))
-        if self._tools != before or self._announced != self.problems:
-            self._announced = self.problems
+        if self._tools != before or self._announced != self.problems():
+            self._announced = self.problems()
             self._on_change()
 
     async def _save(self) -> None:

@@ -42,7 +42,7 @@ async def _own_state(service: "Service", holding: list[Finding]) -> list[Finding
         unsent = service.forwarder.problem
         found.append(Finding("forwarding", "failed" if unsent else "ok", unsent or f"to {receiver}"))
     await service.upstreams.listed()
-    found += [Finding("MCP servers", "failed", problem) for problem in service.upstreams.problems]
+    found += [Finding("MCP servers", "failed", problem) for problem in service.upstreams.problems()]
     return found
 
 

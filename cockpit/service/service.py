@@ -160,8 +160,7 @@ class Service:
         oversight = self.gate.oversight
         parts = (self.config, self.log, self.forwarder, oversight.standings.kept, self.schedules.kept, self.notebook)
         found = [*(each.problem for each in parts), *oversight.hooks.problems(self.config.good)]
-        troubles = self.upstreams.problems  # which stand on every pane, so they get one line
-        found += [f"MCP servers have {len(troubles)} problems. See `cockpit doctor`."] if troubles[1:] else troubles
+        found += self.upstreams.problems(brief=True)
         return [] if requester and requester.confined else list(map(self.backends.redactor.text, filter(None, found)))
 
     def state(self, requester: Requester | None = None) -> ServiceState:

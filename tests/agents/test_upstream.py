@@ -172,7 +172,7 @@ async def test_a_server_that_never_answers_or_cannot_start_is_named_and_holds_up
     assert (await rig.agent.call("eem_list_tools")).status == "ok"
     for name, why in (("absent", "no-such-program: No such file"), ("small", "did not list its tools")):
         assert why in (await rig.agent.call(f"mcp__{name}__echo")).error.text
-    assert rig.service.problems() == ["MCP servers have 2 problems. See `cockpit doctor`."]
+    assert rig.service.problems() == ["2 MCP servers cannot be used. See `cockpit doctor`."]
     (small.folder / "mute").unlink()
     await reachable(rig)
     assert (await rig.agent.call("mcp__small__echo")).status == "pending"
