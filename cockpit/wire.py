@@ -358,7 +358,9 @@ class OwnCall(Request[Record]):
     wait: float = 0
 
 
-class OwnCallEnded(Request[None]):
+class OwnCallEnded(Request[list[str]]):
+    """Answered with the notes that operators have left, for the hook to pass on."""
+
     session: str
     use: str
     outcome: str

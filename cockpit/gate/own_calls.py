@@ -49,12 +49,13 @@ class OwnCalls:
             self._unreported.popitem(last=False)
         return call
 
-    async def ended(self, requester: Requester, request: wire.OwnCallEnded) -> None:
+    async def ended(self, requester: Requester, request: wire.OwnCallEnded) -> Record | None:
         call = self._unreported.pop((requester.caller, request.session, request.use), None)
         if call is not None and call.finished and (call.status is Status.OK or request.outcome == "ran"):
             told = await in_thread(requester.environment.backends.redactor.text, request.outcome)
             call.note(settled=f"the agent says: {told}"[:500] + ", though it was stopped" * bool(call.record.error))
             await self._gate.journal.record(call)
+        return call.record if call else None
 
     async def _observe(self, config: Config, requester: Requester, tool: Tool, request: wire.OwnCall) -> Call:
         record, refusal = await in_thread(self._observed, config, requester, tool, request)

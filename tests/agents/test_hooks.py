@@ -204,6 +204,22 @@ async def test_a_failure_is_logged_and_secrets_are_masked(start):
     assert b"abcdef0123456789" not in rig.log_bytes()
 
 
+@every_client
+async def test_an_operators_note_arrives_once_with_the_next_result(start, client):
+    rig, heard = await start(), []
+    await hook(rig, client, shell(client, "ls"))
+    (info,) = await rig.operator.ask(wire.GetAgents())
+    await rig.operator.ask(wire.Steer(info.agent, note="leave web alone"))
+    for _ in range(2):
+        assert await hook(rig, client, shell(client, "ls")) == (None, "")
+        process = await begin(rig, client, shell(client, "ls", after={}))
+        heard.append(json.loads(await process.stdout.read() or "{}"))
+        assert await process.wait() == 0
+    first, second = heard
+    note = first["additional_context"] if client == "cursor" else first["hookSpecificOutput"]["additionalContext"]
+    assert (note, second) == ("NOTE FROM OPERATOR oncall: leave web alone", {})
+
+
 async def test_mcp_tools_are_skipped(start):
     rig = await start()
     await rig.operator.ask(wire.SetFreeze(True))

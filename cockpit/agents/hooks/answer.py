@@ -43,13 +43,13 @@ def answer(
         after = (event := payload["hook_event_name"].lower()) in _AFTER
         if not after and event not in _BEFORE:
             raise line.Unanswered(f"This hook is for the events before and after a tool, not {event[:40]!r}.")
-        record = None
+        heard = None
         # Cursor also runs the hooks in Claude Code's settings, and has one of its own.
         if (client == "cursor" or "cursor_version" not in payload) and (call := payloads.own_call(client, payload)):
             session = str(payload.get("session_id") or payload.get("conversation_id") or "")
             use = str(payload.get("tool_use_id") or json.dumps([payload["tool_name"], payload["tool_input"]])[:2000])
             params: Json = {"tool": call[0], "args": call[1] | {"workspace": workspace}, "wait": seconds}
-            record = line.ask(
+            heard = line.ask(
                 line.connect(home, ssh),
                 os.environ.get("COCKPIT_AGENT") or agent or client,
                 "OwnCallEnded" if after else "OwnCall",
@@ -57,7 +57,8 @@ def answer(
                 lambda: _signal.alarm(int(seconds) + _SPARE_SECONDS),
             )
         _signal.alarm(0)
-        if (said := _reply(client, record)) or client == "cursor":  # which takes silence for a broken hook
+        said = _passed_on(client, payload["hook_event_name"], heard) if after else _reply(client, heard)
+        if said or client == "cursor":  # which takes silence for a broken hook
             print(json.dumps(said), flush=True)
     except BaseException as error:
         _signal.alarm(0)
@@ -81,6 +82,15 @@ def _reply(client: str, record: Json | None) -> Json:
         return {"permission": verdict, "agent_message": why, "user_message": why}
     decision = {"hookEventName": "PreToolUse", "permissionDecision": verdict, "permissionDecisionReason": why}
     return {"hookSpecificOutput": decision}
+
+
+def _passed_on(client: str, event: str, notes: list[str] | None) -> Json:
+    """Operators' notes, which the client adds to the tool's result."""
+    if not notes:
+        return {}
+    if client == "cursor":
+        return {"additional_context": "\n".join(notes)}
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": "\n".join(notes)}}
 
 
 def _out_of_time(*_: object) -> None:

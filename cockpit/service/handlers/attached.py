@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from cockpit import wire
+from cockpit import display, wire
 from cockpit.errors import Refusal
 from cockpit.gate import policy
 from cockpit.records import Record, Status
@@ -29,8 +29,9 @@ async def own_call(exchange: Exchange, request: wire.OwnCall) -> Record:
 
 
 @handles
-async def own_call_ended(exchange: Exchange, request: wire.OwnCallEnded) -> None:
-    await exchange.service.own_calls.ended(exchange.requester, request)
+async def own_call_ended(exchange: Exchange, request: wire.OwnCallEnded) -> list[str]:
+    record = await exchange.service.own_calls.ended(exchange.requester, request)
+    return display.told(exchange.service.gate.oversight.standings.with_notes(record)) if record else []
 
 
 @handles
