@@ -38,7 +38,7 @@ async def test_it_is_told_the_row_and_its_change_is_approved_from_the_dialog(sta
 
 async def test_a_bare_enter_asks_again_only_after_a_failure(start, victim):
     with ScriptedModel() as model:
-        model.turns = [400, "It is idle.", "Since noon."]
+        model.turns = [400, "It is idle.", "Since noon" + " uninterruptedly" * 30]
         async with seat_at(await start(model.config()), view="processes") as seat:
             await select(seat, victim)
             await seat.type("Qis it busy\r")
@@ -50,3 +50,4 @@ async def test_a_bare_enter_asks_again_only_after_a_failure(start, victim):
             await seat.type("\rsince when\r")
             await until(lambda: "Since noon" in seat.text(), seat.text, seconds=90)
             assert len(model.requests) == 3 and "since when" in model.heard
+            assert seat.text().count("uninterruptedly") == 30

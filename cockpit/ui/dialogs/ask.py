@@ -1,5 +1,6 @@
 """A question about the selected row, for the built-in agent: its calls as they come, and then its answer."""
 
+import textwrap
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -81,12 +82,12 @@ class Ask(Dialog[None]):
         try:
             answer = await self.cockpit.client.ask(wire.Ask(question, self._about), self._update)
         except CockpitError as error:
-            self._add("", *error.text.split("\n"))
+            self._add("", *self._wrapped(error.text))
             self._say("There is no answer. Enter asks again.", "danger")
             self._offered = question
         else:
             self._offered = ""
-            self._add("", "The model says:", *answer.split("\n"))
+            self._add("", "The model says:", *self._wrapped(answer))
             self._about["last asked"], self._about["last answer"] = question, answer[:10_000]
             self._say("Its calls are in the log.", "muted")
         self._calls.clear()
@@ -104,6 +105,11 @@ class Ask(Dialog[None]):
             self._say(f"Waiting for you: {display.headline(waiting)}. Press enter.", "warning")
         else:
             self._say("Thinking…" if record.status.final else f"Running {display.headline(record)}…", "muted")
+
+    def _wrapped(self, prose: str) -> list[str]:
+        """The pager would break it in the middle of a word, or of a call's id."""
+        width = max(20, self._pager.size.width - 2)
+        return [part for line in prose.split("\n") for part in textwrap.wrap(line, width) or [""]]
 
     def _add(self, *lines: str) -> None:
         self._pager.extend(list(lines))
