@@ -1,6 +1,7 @@
 """Lists and watches as server-side tables: kubectl's own columns, at a fraction of the cost of whole objects."""
 
 from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from cockpit.errors import CockpitError
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _PAGE = 500
 _LATER_PAGES = 4  # times as long: the first is for something to look at, the rest for speed
+_PIECE_BYTES = 200_000
 _WHOLE = (*ROLLING, SECRETS)  # whose columns do not say enough
 _WATCH_SECONDS = 60  # the server ends a watch by then, so longer silence means a dead connection
 _GRACE_SECONDS = 10
@@ -96,6 +98,30 @@ async def pages(cluster: Cluster, query: Query) -> AsyncGenerator[Table, None]:
             await _require_namespace(cluster, query.namespace)
         yield page
         more = page.metadata.more
+
+
+async def at_once(cluster: Cluster, query: Query) -> AsyncGenerator[Table, None]:
+    """The whole list from the server's cache, which has no pages but is several times as quick. It may lag."""
+    parameters = query.parameters | {"resourceVersion": "0"}
+    async with aclosing(
+        cluster.stream(query.path, parameters, in_pieces, accept=_AS_TABLE, silence=_WATCH_SECONDS)
+    ) as read:
+        async for pieces in read:
+            for piece in pieces:
+                with cluster.translated():
+                    table = _TABLE.decode(piece)
+                yield table
+
+
+def in_pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """One long table as short ones, to bound memory. Within a JSON string, a row's opening would be escaped."""
+    unfinished = b""
+    for chunk in chunks:
+        unfinished += chunk
+        if len(unfinished) > _PIECE_BYTES and (cut := unfinished.rfind(b',{"cells":[')) > 0:
+            yield unfinished[:cut] + b"]}"
+            unfinished = b'{"rows":[' + unfinished[cut + 1 :]
+    yield unfinished
 
 
 async def _require_namespace(cluster: Cluster, name: str) -> None:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from sys import intern
 from typing import Any
 
 from cockpit.backends.kube import kinds, rollouts
@@ -67,7 +68,10 @@ class Layout:
         self.columns += EXTRAS
 
     def row(self, found: TableRow) -> Row:
-        about, cells = found.object.metadata, [*found.cells, None, None, None]
+        about = found.object.metadata
+        about.name, about.namespace = intern(about.name), intern(about.namespace)
+        # Most words repeat from row to row, and one copy of each is enough.
+        cells = [*[intern(cell) if type(cell) is str else cell for cell in found.cells], None, None, None]
         for index, read in self._readers:
             cells[index] = read(cells[index])
         if "Age" in self._at and about.creation_timestamp:

@@ -1,4 +1,4 @@
-"""One kind's rows: listed page by page, then watched, with use and notes added while someone looks."""
+"""One kind's rows: listed, then watched, with use and notes added while someone looks."""
 
 import asyncio
 from contextlib import aclosing, suppress
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cockpit.backends.kube import drains, kinds, metrics, pods, rollouts, tables
 from cockpit.backends.kube.kinds import Kind
-from cockpit.backends.kube.tables import Query, TableRow
+from cockpit.backends.kube.tables import Query, Table, TableRow
 from cockpit.errors import CockpitError
 from cockpit.inventory.feed import Feed, Part
 from cockpit.inventory.kube.cells import Layout, as_object
@@ -56,19 +56,26 @@ class Follower:
         await asyncio.sleep(_POLL_SECONDS)  # it can be listed but not watched
 
     async def _list(self, query: Query, part: Part) -> str:
-        listed: set[str] = set()
-        version = ""
-        async for page in tables.pages(self._kube.cluster, query):
-            if page.columns:
-                spans = self._kind.namespaced and self._kube.namespace is None
-                self._layout = Layout(self._kind, page.columns, spans_namespaces=spans)
-                self._feed.columns = self._layout.columns
-            part.upsert(rows := self._rows(page.rows))
-            listed.update(row.key for row in rows)
-            version = page.metadata.version
+        async with aclosing(tables.pages(self._kube.cluster, query)) as pages:
+            first = await anext(pages)
+        listed, version = self._take(first, part), first.metadata.version
+        if first.metadata.more:  # that was only something to look at meanwhile
+            listed = set()
+            async with aclosing(tables.at_once(self._kube.cluster, query)) as pieces:
+                async for piece in pieces:
+                    listed |= self._take(piece, part)
+                    version = piece.metadata.version or version
         part.keep_only(listed)
         self._listed.set()
         return version
+
+    def _take(self, table: Table, part: Part) -> set[str]:
+        if table.columns:
+            spans = self._kind.namespaced and self._kube.namespace is None
+            self._layout = Layout(self._kind, table.columns, spans_namespaces=spans)
+            self._feed.columns = self._layout.columns
+        part.upsert(rows := self._rows(table.rows))
+        return {row.key for row in rows}
 
     async def _watch(self, query: Query, part: Part, version: str) -> str:
         async with aclosing(tables.watch(self._kube.cluster, query, version)) as batches:

@@ -24,6 +24,18 @@ async def test_lists_agree_with_kubectl_read_every_page_and_keep_to_scope(rig, s
     assert "unable to parse" in (await rig.agent.call("k8s_get_pods", selector="a b c")).error.text
 
 
+async def test_a_list_longer_than_a_page_comes_in_pieces_and_is_then_watched(rig, shop, monkeypatch):
+    monkeypatch.setattr(tables, "_PAGE", 1)
+    monkeypatch.setattr(tables, "_PIECE_BYTES", 1)
+    for name in "abc":
+        shop.kubectl("create", "configmap", name)
+        shop.kubectl("annotate", "configmap", name, 'lookalike=,{"cells":[')
+    async with watching(rig, "configmaps") as view:
+        await view.becomes("live")
+        shop.kubectl("delete", "configmap", "a")
+        await until(lambda: {row.name for row in view.rows.values()} == {"b", "c", "kube-root-ca.crt"})
+
+
 async def test_a_crashing_pod_is_described_with_its_events_and_previous_log(rig, shop):
     shop.kubectl("create", "secret", "generic", "db", "--from-literal=url=MARKER-in-secret")
     variables = [
