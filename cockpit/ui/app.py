@@ -16,7 +16,6 @@ from cockpit.config.model import DEFAULT_THEME
 from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, read_toml
 from cockpit.errors import CockpitError
-from cockpit.redaction import Redactor
 from cockpit.text import visible_block
 from cockpit.ui.base import BaseApp
 from cockpit.ui.ink import Ink, with_grey_grounds
@@ -54,6 +53,14 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         self.model.choose_workspace(self._opening[1].get("workspace"))
         self._configured_theme = self.ink.name
         self._apply_theme()
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._styled_in = self.ink
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual asks for this after the first theme too, and would parse every style a second time."""
+        if self._styled_in is not self.ink:
+            self._styled_in = self.ink
+            super().refresh_css(animate)
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(*self._opening)
@@ -161,6 +168,8 @@ class CockpitApp(BaseApp, inherit_bindings=False):
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own report prints every local variable, and so whatever secret was at hand."""
+        from cockpit.redaction import Redactor
+
         self._return_code = 1
         if self._exception is None:
             self._exception = error

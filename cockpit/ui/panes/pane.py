@@ -76,6 +76,7 @@ class Pane(Vertical, Part):
         self.table.rows.lost = None
         self.table.rows.refilter()
         self.table.select(self.table.rows.index)
+        self.update()  # now, so that the title is in the same frame
 
     def searched(self, query: str) -> None:
         """Enter has been pressed on it."""

@@ -180,7 +180,8 @@ class Table(Canvas):
                 continue
             self._filled.add(index)
             if column.format not in _FIXED_WIDTHS:
-                longest = max(values, key=lambda cell: len(ascii(cell)))
+                lengths = list(map(len, map(ascii, ordered := list(values))))
+                longest = ordered[lengths.index(max(lengths))]
                 width = _RESTARTS_WIDTH if isinstance(longest, tuple) else cell_len(cell_text(longest, column))
                 self._natural[index] = max(self._natural[index], min(column.widest, width))
 
