@@ -99,14 +99,19 @@ async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS, lead: s
         return crashing(unit) or (unit.load != "not-found" and unit.unit.endswith((".service", ".timer", ".socket")))
 
     last_words: dict[str, tuple[str, str]] = {}
+    wordless: set[str] = set()  # units to read about once more, since the journal may lag
 
     async def explain(unit: dict[str, str]) -> None:
         """Once for each failure: what the program itself last said, as opposed to what systemd made of it."""
         name, when = unit["Id"], unit["StateChangeTimestamp"]
-        if name not in last_words or last_words[name][0] != when:
+        if (new := name not in last_words or last_words[name][0] != when) or name in wordless:
             lines = await systemd.last_lines(host.machine, name, 20)
-            own = [line for line in lines if " systemd[1]: " not in line] or lines
-            last_words[name] = when, "\n".join(re.sub(r"^\w+ \d+ (\S+) \S+ ", r"\1 ", line) for line in own[-3:])
+            own = [line for line in lines if " systemd[1]: " not in line]
+            (wordless.add if new and not own else wordless.discard)(name)
+            last_words[name] = (
+                when,
+                "\n".join(re.sub(r"^\w+ \d+ (\S+) \S+ ", r"\1 ", line) for line in (own or lines)[-3:]),
+            )
 
     async def rows() -> list[Row]:
         units = list(filter(worth_a_row, await systemd.units(host.machine)))

@@ -1,5 +1,6 @@
 """Argo CD applications. `namespace` is where an application deploys to, which is what scope keeps to."""
 
+import time
 from functools import partial
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from cockpit.tools.k8s.objects import Request, dry_run, identity_facts, patch, p
 
 SHOP = [{"name": "shop"}]
 _UNFINISHED = ("Running", "Terminating")
+_SECOND_LOOK_SECONDS = 5
 
 
 class AppsArgs(ClusterArgs, frozen=True, kw_only=True):
@@ -122,13 +124,14 @@ async def _operate(call: Call[Kube], args: OneApp, request: Request) -> Output:
 
     async def healthy() -> tuple[bool, str]:
         status = (await kube.cluster.get(request.path))["status"]
-        health, looked = (
-            status.get("health", {}).get("status"),
-            status.get("reconciledAt", "") >= operation["finishedAt"],
-        )
+        health, seen_at = status.get("health", {}).get("status"), status.get("reconciledAt", "")
+        # Both are in whole seconds, so a look in that same second may have come first. Give a later one time.
+        patient = time.monotonic() < synced_at + _SECOND_LOOK_SECONDS
+        looked = seen_at > operation["finishedAt"] or (seen_at == operation["finishedAt"] and not patient)
         return looked and health != "Progressing", f"{health} and {status['sync']['status']} in {{took}}"
 
     done, state = await settling.wait_for(ended, args.timeout, call.progress)
+    synced_at = time.monotonic()
     if not done:
         raise AnswerLost(f"Argo CD has not finished: {state}.")
     if operation.get("phase") != "Succeeded":
