@@ -1,5 +1,6 @@
 import os
 import runpy
+import signal
 import subprocess
 import sys
 from contextlib import AsyncExitStack
@@ -16,6 +17,9 @@ from tests.support.tmux import Tmux
 
 GUARD = Path(__file__).parent / "support/loopback_only"
 runpy.run_path(str(GUARD / "sitecustomize.py"))
+
+# A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)

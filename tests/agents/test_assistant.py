@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 import psutil
 import pytest
@@ -19,7 +20,8 @@ def workspace(files):
 
 
 def workers():
-    return [each for each in psutil.Process().children() if "cockpit.agents.assistant" in " ".join(each.cmdline())]
+    children = (each for each in psutil.process_iter(["ppid", "cmdline"]) if each.info["ppid"] == os.getpid())
+    return [each for each in children if "cockpit.agents.assistant" in " ".join(each.info["cmdline"] or ())]
 
 
 async def test_with_no_model_both_forms_are_unavailable_and_say_why(start):

@@ -39,7 +39,9 @@ async def test_one_key_proposes_the_inverse_and_a_change_without_one_says_so_bef
         await seat.shows("Undo       none")
         await seat.confirm("y")
         await seat.shows("crate_paint: b on local: done")
-        await seat.press("f4", "g", "U")
+        await seat.press("f4")
+        await seat.shows("Log (3)")
+        await seat.press("g", "U")
         await seat.shows("it has no true inverse")
 
 

@@ -66,10 +66,15 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
             *(wire.Approve([own.id], "b"), wire.Reject(theirs.id), wire.Cancel(theirs.id), wire.Reveal(theirs.id)),
             *(wire.GetReview(theirs.id), wire.Attach(theirs.id, (80, 24), "xterm"), wire.SetFreeze(False)),
             *(wire.Watch(), wire.GetChoices("workspace"), wire.GetEvents(), wire.VerifyLog(), wire.AddNote("x")),
-            wire.WatchView("processes", {"workspace": "prod"}),
+            *(wire.ApproveMore(own.id, "b"), wire.EditCall(theirs.id, {"name": "c"}), wire.Respond(theirs.id, [])),
+            *(wire.GetAgents(), wire.WatchAgents(), wire.Steer(theirs.caller, paused=True), wire.Remove("grant", "g")),
+            *(wire.IssueToken("rival"), wire.RevokeToken("rival"), wire.GetTokens(), wire.GetMcpServers()),
+            *(wire.AcceptDefinition("mcp__a__b", ""), wire.WatchView("processes", {"workspace": "prod"})),
         ],
         "not_permitted": [wire.Stop()],
         "wrong_agent": [wire.GetTools("rival")],
+        "usage": [wire.OwnCall("crate_drop", {"name": "b"})],
+        "unavailable": [wire.Ask("What has rival asked for?")],
     }
     team.service.feeds.views = {"processes": workshop.stage.views["crates"]}
     for code, requests in refused.items():
@@ -78,7 +83,8 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
     answered = [
         *(wire.GetQueue(), everything, wire.SearchLog(agent="rival"), wire.SearchLog(text="theirs")),
         *(wire.ReadLog(everything, remarks=True), wire.GetRemarks(everything), wire.GetStatus(), wire.Diagnose()),
-        *(wire.GetViews(), wire.TypeIn(theirs.id, b"x")),
+        *(wire.GetViews(), wire.TypeIn(theirs.id, b"x"), wire.CheckToken("guess")),
+        wire.OwnCallEnded("", theirs.id, "ran"),
     ]
     told = str([await bot.ask(each, heard.append) for each in answered] + heard)
     assert own.id in told

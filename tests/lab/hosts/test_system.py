@@ -193,7 +193,7 @@ async def test_the_units_sockets_and_processes_of_a_host(start, systemd):
     async with watching(rig, "units", host="lab") as view:
         await view.becomes("live")
         assert (view.named(unit).health, view.named(unit).cells[3]) == ("bad", "exit status 7")
-        assert view.named(unit).detail.endswith("disk quota exceeded")
+        await until(lambda: view.named(unit).detail.endswith("disk quota exceeded"))
         systemd.ssh(f"touch /run/{unit.removesuffix('.service')}.ok")
         await rig.operator.result("linux_systemctl_restart", host="lab", unit=unit)
         await until(lambda: view.named(unit).health == "ok")

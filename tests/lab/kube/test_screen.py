@@ -67,7 +67,9 @@ async def test_any_kind_context_and_namespace_by_name_and_in_bulk(admin, shop):
         shop.kubectl("create", "configmap", name)
     async with seat_at(admin, view="pods") as seat:
         await seat.shows("Pods (0)")
-        await seat.type(f":{short}\r")
+        await seat.type(f":{short}")
+        await seat.shows("melons")
+        await seat.press("enter")
         await seat.shows("Melons", "SWEET", "honey")
         await seat.type(":kinds\r")
         await seat.shows("Kinds (")
