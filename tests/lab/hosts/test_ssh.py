@@ -200,7 +200,7 @@ async def test_a_link_that_goes_silent_leaves_a_change_unknown(relayed, box, tim
     """Its own sshd is stopped, so the deadline's signal gets no answer, and nor do the keep-alives."""
     _, rig = relayed
     await reaches(rig, "far")
-    command = "kill -STOP $PPID; sleep 30"
+    command = "cat; kill -STOP $PPID; sleep 30"  # its input ends once we have heard that it started
     record = await rig.operator.do("run_command", host="far", argv=["sh", "-c", command], timeout=timeout)
     assert record.status == "unknown"
     assert text in record.error.text
