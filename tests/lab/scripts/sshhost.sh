@@ -6,6 +6,7 @@
 #   sshhost.sh stop DIR
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
+. "$here/env.sh"
 dir=$(realpath -m "$2")
 
 write_client_files() {
