@@ -119,6 +119,9 @@ class Cockpit(Contender):
         self.tmux.keys(key)
         return self.seconds_until(sign, began, pause=0)
 
+    def typing_seconds(self, stages):
+        return statistics.median(self.key_seconds(each[-1], re.escape(f") /{each} ")) for each in stages)
+
     def measure(self):
         self.whole = rf"Pods \({self.pods.count}\) ─"
         try:
@@ -128,11 +131,14 @@ class Cockpit(Contender):
             figures |= self.steady()
             jumps = [("G", rf"› .*pod-{self.pods.count - 1:05}"), ("g", r"› .*pod-00000")] * 5
             figures["key"] = statistics.median(self.key_seconds(*each) for each in jumps)
-            figures["sort key"] = statistics.median(self.key_seconds("N", sign) for sign in ["NAME↓", "NAME↑"] * 3)
+            sorts = [("N", "NAME↓"), ("A", "AGE↑"), ("S", "STATUS↑"), ("R", "RESTARTS↓"), ("N", "NAME↑")] * 2
+            figures["sort key"] = statistics.median(self.key_seconds(*each) for each in sorts)
             self.tmux.keys("/")
             typed = ["pod-00"[:length] for length in range(1, 7)]
+            figures["filter key"] = self.typing_seconds(typed)
+            self.typing_seconds(["pod-00.", "pod-00.*"])
             return figures | {
-                "filter key": statistics.median(self.key_seconds(each[-1], f"\\) /{each} ") for each in typed)
+                "regex key": self.typing_seconds([f"pod-00.*{'6d4cf'[:length]}" for length in range(1, 6)])
             }
         finally:
             self.command("stop")

@@ -66,8 +66,9 @@ class CockpitApp(BaseApp, inherit_bindings=False):
         self.main = MainScreen(*self._opening)
         return self.main
 
-    def on_load(self) -> None:
-        self.run_worker(self.model.follow())  # the service answers while the first frame is being composed
+    async def on_load(self) -> None:
+        self.run_worker(self.model.follow())
+        await self.model.let_greeting_go_first()
 
     def on_mount(self) -> None:
         self.changed.subscribe(self, self._follow_theme)

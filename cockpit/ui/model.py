@@ -15,6 +15,12 @@ from cockpit.ui.personal import key_name, read_personal
 _RETRY_SECONDS = 1
 _SETTLE_SECONDS = 5
 _HEAD_START_SECONDS = 0.25
+_GREETING_SECONDS = 0.01
+
+
+async def _wait_at_most(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 class Model:
@@ -72,13 +78,15 @@ class Model:
 
     async def settle(self) -> None:
         """Wait for the first load, but not on a service that hangs."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.settled.wait(), _SETTLE_SECONDS)
+        await _wait_at_most(_SETTLE_SECONDS, self.settled)
+
+    async def let_greeting_go_first(self) -> None:
+        """Each step of it would otherwise wait for a frame. This way the service works while the first is composed."""
+        await _wait_at_most(_GREETING_SECONDS, self.connected)
 
     async def let_rows_go_first(self) -> None:
         """At start-up, the catalogue and the other panes would only delay what the user came to see."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.rows_shown.wait(), _HEAD_START_SECONDS)
+        await _wait_at_most(_HEAD_START_SECONDS, self.rows_shown)
         self.rows_shown.set()
 
     async def _watch(self) -> None:
@@ -105,9 +113,10 @@ class Model:
                 with suppress(CockpitError):
                     self._apply(wire.CallChanged(await ask(wire.Show(self._missed.pop()))))
             try:
-                self.views = {view.name: view for view in await ask(wire.GetViews(workspace))}
-                personal = await in_thread(read_personal, self.client.launcher.home)
-                self.personal = personal or self.personal
+                views, personal = await asyncio.gather(
+                    ask(wire.GetViews(workspace)), in_thread(read_personal, self.client.launcher.home)
+                )
+                self.views, self.personal = {view.name: view for view in views}, personal or self.personal
                 self.listed_for, self._unlisted = workspace, ""
                 self._on_change()
                 await self.let_rows_go_first()

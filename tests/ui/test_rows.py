@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from cockpit.records import Column, Row
 from cockpit.text import kubectl_age
 from cockpit.ui.widgets import rows as rows_module
+from cockpit.ui.widgets.matching import matcher
 from cockpit.ui.widgets.rows import Rows
 
 keys = st.sampled_from("abcdefgh")
@@ -45,10 +46,34 @@ def test_twins_and_mixed_cells_sort_alike_one_by_one_and_all_at_once(found, desc
     rows.columns, rows.sort, rows.descending = [Column("A")], sort, descending
     for number, (name, cell) in enumerate(found):
         rows.apply([Row(str(-number), name, [cell])])
+        if number == 3:
+            rows.arrange()
+    rows.apply([Row("0", "r", [1])], ["-1"])  # one renamed and one gone, since the names were last put in order
     one_by_one = list(rows.order)
     rows.arrange()
     assert rows.order == one_by_one
-    assert [rows.position(key) for key in rows.order] == list(range(len(found)))
+    assert [rows.position(key) for key in rows.order] == list(range(len(rows.all)))
+
+
+@pytest.mark.parametrize("lowered", [False, True])
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("WEB", "a"),
+        (r"10\.0", "a"),
+        ("10.0", "ab"),
+        ("^db|web", "ab"),
+        ("w.*1$", "a"),
+        ("!w.*1$", "b"),
+        ("(x", "b"),
+        ("webs?", "a"),
+        ("web+|db", "ab"),
+        ("!", "ab"),
+    ],
+)
+def test_a_filter_is_a_regular_expression_in_any_case(query, found, lowered):
+    texts, accepts = {"a": "Web 10.0.0.1", "b": "DB 1000 (X"}, matcher(query, lowered=lowered)
+    assert "".join(key for key, text in texts.items() if accepts(text.lower() if lowered else text)) == found
 
 
 def test_ages_are_worded_as_kubectl_words_them():

@@ -1,10 +1,11 @@
-"""What the four panes share: a titled border, a table, and the `/` line."""
+"""What the panes share: a titled border, a table, and the `/` line."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.geometry import Region
 
 from cockpit.records import Row
 from cockpit.ui.base import Hint, Part
@@ -18,6 +19,7 @@ class Pane(Vertical, Part):
     ]
 
     def __init__(self, table: Table) -> None:
+        self._borders: list[Region] = []
         super().__init__()
         self.table = table
         self.query_text = ""
@@ -49,8 +51,15 @@ class Pane(Vertical, Part):
         ink = self.ink
         title = ink.text(name, "accent", bold=True) + ink.text(f" {about}" if about else "")
         title += ink.text(f" /{self.query_text}" if self.query_text else "", "warning")
-        if (titles := (title, footnote or Text())) != self._titles:  # setting them repaints the whole pane
+        if (titles := (title, footnote or Text())) != self._titles:
+            width, height = self.outer_size
+            self._borders = [Region(-1, y, width, 1) for y in (-1, height - 2) if width]
             self.border_title, self.border_subtitle = self._titles = titles
+            self._borders = []
+
+    def refresh(self, *regions: Region, **options: bool) -> Self:
+        """For a new title Textual would repaint the whole pane, and send it all down the link."""
+        return super().refresh(*regions or self._borders, **options)
 
     def filters_note(self, filters: dict[str, str]) -> Text:
         ink = self.ink

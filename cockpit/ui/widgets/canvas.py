@@ -42,7 +42,7 @@ class Canvas(Widget, Part, can_focus=True):
             self.refresh(*differing)
 
     def render_line(self, y: int) -> Strip:
-        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, self.rich_style)
+        return self._strips[y] if y < len(self._strips) else Strip([])
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

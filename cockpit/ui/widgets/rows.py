@@ -1,32 +1,16 @@
 """A table's rows, order, filter, selection and marks, apart from how they are drawn."""
 
-import re
 from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterable
-from itertools import count
-from operator import attrgetter
+from itertools import compress, count
 from typing import Any
 
 from cockpit.records import Column, Row
 from cockpit.text import severity_rank
+from cockpit.ui.widgets.matching import matcher
 
 _FEW = 200  # up to this many rows are moved one by one, and more are sorted afresh
-_PLAIN = re.compile(r"[\w /:=,-]*")
 _MOMENTS = ("age", "kube_age")
-
-
-def matcher(query: str) -> Callable[[str], bool]:
-    """A regular expression in any case, as in k9s; `!` first inverts it. One half typed is taken literally."""
-    import re2  # in linear time: `.*error` would keep Python's own engine on one long line for minutes
-
-    inverse, pattern = query.startswith("!") and len(query) > 1, query.removeprefix("!")
-    options = re2.Options()
-    options.case_sensitive, options.log_errors, options.never_capture = False, False, True
-    try:
-        search = re2.compile(pattern, options).search
-    except re2.error:
-        search = re2.compile(re2.escape(pattern), options).search
-    return lambda text: bool(search(text)) != inverse
 
 
 class _Backwards(str):
@@ -49,6 +33,7 @@ class Rows:
         self.sort: str | None = None  # None keeps the order of arrival
         self.descending = False
         self._sorted: list[str] = []  # with those that are filtered out
+        self._by_name: list[int] = []  # places in `all`; empty once a name has come or gone
         self._arrivals: dict[str, int] = {}
         self._counter = count()
         self._texts: dict[str, str] = {}  # empty until someone searches
@@ -64,6 +49,8 @@ class Rows:
             for keys in (self._sorted, self.order):
                 if (at := _place(keys, key, rank)) is not None:
                     del keys[at]
+        if gone or not all(row.key in self.all and self.all[row.key].name == row.name for row in changed):
+            self._by_name = []
         for key in gone:
             del self.all[key], self._arrivals[key]
             self._texts.pop(key, None)
@@ -85,6 +72,7 @@ class Rows:
     def replace(self, rows: list[Row]) -> None:
         was, marked = self.current, self.marked
         self.all, self._sorted, self.order, self._arrivals, self._texts, self.marked = {}, [], [], {}, {}, set()
+        self._by_name = []
         self.lost = self.lost or was  # until it turns up again
         self.apply(rows)
         self.marked = marked & self.all.keys()
@@ -124,30 +112,31 @@ class Rows:
         else:
             self.select(0)
 
-    def _sorting(self) -> tuple[Callable[[Row], Any], bool] | None:
-        """What a row sorts by, which is a number or a word, and whether the largest comes first."""
+    def _sorting(self) -> tuple[Callable[[Iterable[Row]], list[Any]], bool] | None:
+        """What rows sort by, which is a number or a word for each, and whether the largest comes first."""
         at = next((index for index, column in enumerate(self.columns) if column.name == self.sort), None)
         if at is None:
             return None
         wording = severity_rank if self.sort == "SEVERITY" else str.lower
 
-        def value(row: Row) -> Any:
-            if isinstance(cell := row.cells[at], str):
-                return wording(cell)
-            return cell[0] if isinstance(cell, tuple) else cell or 0
+        def values(rows: Iterable[Row]) -> list[Any]:
+            cells = [row.cells[at] for row in rows]
+            return [
+                wording(cell) if type(cell) is str else cell[0] if type(cell) is tuple else cell or 0 for cell in cells
+            ]
 
         # An age is held as a moment, so the youngest is the largest.
-        return value, self.descending != (self.columns[at].format in _MOMENTS)
+        return values, self.descending != (self.columns[at].format in _MOMENTS)
 
     def _ranker(self) -> Callable[[str], Any]:
         """Words come after numbers. Ties go by name and then by arrival, so that they never swap places."""
         if (sorting := self._sorting()) is None:
             return lambda key: -self._arrivals[key] if self.descending else self._arrivals[key]
-        value, backwards = sorting
+        values, backwards = sorting
         sign, word = (-1, _Backwards) if backwards else (1, str)
 
         def rank(key: str) -> Any:
-            cell, tie = value(self.all[key]), (self.all[key].name, self._arrivals[key])
+            [cell], tie = values([self.all[key]]), (self.all[key].name, self._arrivals[key])
             return (sign, word(cell), tie) if isinstance(cell, str) else (0, sign * cell, tie)
 
         return rank
@@ -156,13 +145,16 @@ class Rows:
         """The ranker's order by stable sorts on plain values, which is several times as quick."""
         if (sorting := self._sorting()) is None:
             return list(reversed(self.all) if self.descending else self.all)
-        value, backwards = sorting
-        rows = sorted(self.all.values(), key=attrgetter("name"))
+        values, backwards = sorting
+        # Rows are read in the order of their arrival, which is their order in memory, and only numbers are moved.
+        keys, cells = list(self.all), values(self.all.values())
+        if not self._by_name:
+            self._by_name = sorted(range(len(keys)), key=[row.name for row in self.all.values()].__getitem__)
         try:
-            rows = sorted(rows, key=value, reverse=backwards)
+            places = sorted(self._by_name, key=cells.__getitem__, reverse=backwards)
         except TypeError:  # words among numbers
-            rows.sort(key=lambda row: (isinstance(cell := value(row), str), cell), reverse=backwards)
-        return [row.key for row in rows]
+            places = sorted(self._by_name, key=lambda at: (isinstance(cells[at], str), cells[at]), reverse=backwards)
+        return [keys[at] for at in places]
 
     def _searchable(self, rows: Iterable[Row]) -> dict[str, str]:
         searched = [index for index, each in enumerate(self.columns) if each.format in ("text", "number")]
@@ -176,11 +168,7 @@ class Rows:
         if not self.query:
             return keys
         self.expect_search()
-        texts = self._texts
-        if _PLAIN.fullmatch(words := self.query.lower()):  # a hundred times as quick
-            return [key for key in keys if words in texts[key]]
-        accepts = matcher(self.query)
-        return [key for key in keys if accepts(texts[key])]
+        return list(compress(keys, map(matcher(self.query, lowered=True), map(self._texts.__getitem__, keys))))
 
 
 def _place(keys: list[str], key: str, rank: Callable[[str], Any]) -> int | None:

@@ -173,15 +173,15 @@ class Table(Canvas):
             self.repaint()
 
     def _measure(self, rows: list[Row]) -> None:
-        for index, (column, cells) in enumerate(
-            zip(self.rows.columns, zip(*(row.cells for row in rows), strict=False), strict=False)
-        ):
-            if not (values := set(cells) - {None}):
+        cells_by_column = zip(*[row.cells for row in rows], strict=False)
+        for index, (column, cells) in enumerate(zip(self.rows.columns, cells_by_column, strict=False)):
+            if cells[0] is None and cells.count(None) == len(cells):
                 continue
             self._filled.add(index)
             if column.format not in _FIXED_WIDTHS:
-                lengths = list(map(len, map(ascii, ordered := list(values))))
-                longest = ordered[lengths.index(max(lengths))]
+                values = list({*cells} - {None})
+                lengths = list(map(len, map(ascii, values)))
+                longest = values[lengths.index(max(lengths))]
                 width = _RESTARTS_WIDTH if isinstance(longest, tuple) else cell_len(cell_text(longest, column))
                 self._natural[index] = max(self._natural[index], min(column.widest, width))
 

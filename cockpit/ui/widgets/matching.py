@@ -1,0 +1,35 @@
+"""Whether a row or a line matches what was typed after `/`."""
+
+import re
+from collections.abc import Callable
+
+_NOTHING_REPEATS = re.compile(r"(?:[\w /:=,.|^$@-]|\\\.)*")
+_LEADING_WORDS = re.compile(r"[\w /:=,-]+(?![*?{])")
+
+
+def matcher(query: str, *, lowered: bool = False) -> Callable[[str], object]:
+    """A regular expression in any case, as in k9s; `!` first inverts it. One half typed is taken literally.
+
+    It is several times as quick on texts that are `lowered` already.
+    """
+    search = _searcher(query.removeprefix("!"), lowered)
+    return (lambda text: not search(text)) if query.startswith("!") and len(query) > 1 else search
+
+
+def _searcher(pattern: str, lowered: bool) -> Callable[[str], object]:
+    if _NOTHING_REPEATS.fullmatch(pattern):  # so Python's own engine is safe, and five times as quick to call
+        return (re.compile(pattern.lower()) if lowered else re.compile(pattern, re.IGNORECASE)).search
+    import re2  # in linear time: `.*error` would keep Python's engine on one long line for minutes
+
+    options = re2.Options()
+    options.case_sensitive, options.log_errors = False, False
+    patterns = re2.Set.SearchSet(options)  # which spares working out where the match is
+    try:
+        patterns.Add(pattern)
+        patterns.Compile()
+    except re2.error:
+        return re.compile(re.escape(pattern), re.IGNORECASE).search
+    if lowered and "|" not in pattern and (leading := _LEADING_WORDS.match(pattern.lower())):
+        words = leading[0]  # most rows can be passed over without the costly call
+        return lambda text: words in text and patterns.Match(text)
+    return patterns.Match  # type: ignore[no-any-return]
