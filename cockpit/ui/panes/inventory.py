@@ -3,7 +3,6 @@
 import time
 from typing import Any, ClassVar
 
-from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,6 +13,7 @@ from cockpit.records import Row, ViewInfo
 from cockpit.text import age
 from cockpit.ui.base import Hint
 from cockpit.ui.following import Following
+from cockpit.ui.panes import captions
 from cockpit.ui.panes.pane import Pane
 from cockpit.ui.panes.row_keys import RowKeys
 from cockpit.ui.trail import ANY_KIND, KUBE_AIM, Place, Trail
@@ -21,8 +21,7 @@ from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
 
 _SORT_KEYS = {"N": "NAME", "A": "AGE", "S": "STATUS", "R": "RESTARTS", "C": "CPU", "M": "MEMORY"}
-_WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 all"
-_BY_LABEL = "-l "
+_STUCK = "Nothing can be shown until the problem above is mended."
 _SIDE_BY_SIDE = 150
 
 
@@ -101,56 +100,26 @@ class Inventory(Pane):
         self.beside.set_class(self.size.width >= _SIDE_BY_SIDE, "-across")
         state, message, rows, here = self.following.state, self.following.message, self.table.rows, self.trail.here
         name = here.name if here else "inventory"
-        self.table.faded, self.table.message = state == "stale", self._why_empty(name)
+        stuck = here is None and self.model.settled.is_set()
+        self.table.faded = state == "stale"
+        self.table.message = (_STUCK, "muted") if stuck else captions.why_empty(self.following, self.view, name)
         since = f"Stale for {age(time.time() - self.following.as_of)}. " if self.following.as_of else "Incomplete. "
         self._banner.show(self.ink.text(f"! {since}{message}" if message and rows.all else "", "warning", bold=True))
-        count = f"{len(rows.order)}/{len(rows.all)}" if rows.query or rows.faults else str(len(rows.all))
-        about = [f"({count})"] * (state == "live" or bool(rows.all)) + [state] * (state != "live")
-        about += [f"of {here.within}"] if here and here.within and "goes_to" not in here.aim else []
-        about += [f"{_BY_LABEL}{here.aim['selector']}"] if here and here.aim.get("selector") else []
-        about += (
-            ["faults"] * rows.faults + ["wide"] * self.table.wide + [f"{len(rows.marked)} marked"] * bool(rows.marked)
+        self.entitle(
+            (here and here.view.title) or name.capitalize(),
+            captions.about(self.table, state, here),
+            captions.footnote(self.ink, self.trail.places, self._stops(), self.size.width),
         )
-        self.entitle((here and here.view.title) or name.capitalize(), " ".join(about), self._view_strip())
         self.keys.explain()
         self.table.repaint()
         if (hints := self.own_hints()) != self._hints:  # rows of several kinds have keys of their own
             self._hints = hints
             self.cockpit.redraw()
 
-    def _why_empty(self, name: str) -> tuple[str, str]:
-        where, message = f" in {self.model.aimed.label}" if self.model.aimed else "", self.following.message
-        if self.following.state == "loading":
-            stuck = self.view is None and self.model.settled.is_set()
-            return (
-                "Nothing can be shown until the problem above is mended." if stuck else f"Loading {name}{where}…",
-                "muted",
-            )
-        if self.following.state == "live":
-            return f"{(self.view and self.view.empty) or f'There are no {name}{where}.'}\n{_WAYS_OUT}", "muted"
-        if self.following.state == "forbidden":
-            return f"You may not see these {name}.\n{message}", "danger"
-        if self.following.state == "partial":
-            return f"Nothing was found in what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
-        return f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"
-
     def _stops(self) -> list[str]:
         """What the arrow keys step through."""
         views = self.model.views.values()
         return [view.name for view in views if (view.listed and view.available) or view == self.view]
-
-    def _view_strip(self) -> Text:
-        ink, names = self.ink, self._stops()
-        if len(self.trail.places) > 1:
-            return ink.text(" › ".join(place.name for place in self.trail.places) + "  esc goes back", "muted")
-        if self.view is None or self.view.name not in names:
-            return Text()
-        while len("  ".join(names)) > self.size.width - 8 and len(names) > 1:
-            del names[0 if names.index(self.view.name) > len(names) // 2 else -1]
-        shown = [
-            ink.badge(name, "accent") if name == self.view.name else ink.text(f" {name} ", "muted") for name in names
-        ]
-        return ink.text("←", "muted") + Text().join(shown) + ink.text("→", "muted")
 
     def find_view(self, word: str) -> ViewInfo | None:
         named = (view for view in self.model.views.values() if word.lower() in (view.name, *view.aliases))
@@ -239,11 +208,11 @@ class Inventory(Pane):
             self.open(namespace=self.trail.namespaces[int(event.key) - 1])
 
     def search(self, query: str) -> None:
-        super().search("" if query.startswith(_BY_LABEL.strip()) else query)
+        super().search("" if query.startswith(captions.BY_LABEL) else query)
 
     def searched(self, query: str) -> None:
-        if query.startswith(_BY_LABEL.strip()):
-            self._select_labels(query.removeprefix(_BY_LABEL.strip()).strip())
+        if query.startswith(captions.BY_LABEL):
+            self._select_labels(query.removeprefix(captions.BY_LABEL).strip())
 
     def _select_labels(self, selector: str) -> None:
         if (here := self.trail.here) and "selector" in here.view.takes:

@@ -1,0 +1,49 @@
+"""The words around the inventory's rows: its title, its footnote, and why there is no row."""
+
+from rich.text import Text
+
+from cockpit.records import ViewInfo
+from cockpit.ui.following import Following
+from cockpit.ui.ink import Ink
+from cockpit.ui.trail import Place
+from cockpit.ui.widgets.table import Table
+from cockpit.wire import FeedState
+
+BY_LABEL = "-l"
+_WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 all"
+
+
+def about(table: Table, state: FeedState, here: Place | None) -> str:
+    rows = table.rows
+    count = f"{len(rows.order)}/{len(rows.all)}" if rows.query or rows.faults else str(len(rows.all))
+    words = [f"({count})"] * (state == "live" or bool(rows.all)) + [state] * (state != "live")
+    words += [f"of {here.within}"] if here and here.within and "goes_to" not in here.aim else []
+    words += [f"{BY_LABEL} {here.aim['selector']}"] if here and here.aim.get("selector") else []
+    words += ["faults"] * rows.faults + ["wide"] * table.wide + [f"{len(rows.marked)} marked"] * bool(rows.marked)
+    return " ".join(words)
+
+
+def why_empty(following: Following, view: ViewInfo | None, name: str) -> tuple[str, str]:
+    """The text, and its role."""
+    where, message = f" in {following.aimed.label}" if following.aimed else "", following.message
+    if following.state == "loading":
+        return f"Loading {name}{where}…", "muted"
+    if following.state == "live":
+        return f"{(view and view.empty) or f'There are no {name}{where}.'}\n{_WAYS_OUT}", "muted"
+    if following.state == "forbidden":
+        return f"You may not see these {name}.\n{message}", "danger"
+    if following.state == "partial":
+        return f"Nothing was found in what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
+    return f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"
+
+
+def footnote(ink: Ink, places: list[Place], stops: list[str], width: int) -> Text:
+    """The way back, or else the views to either side."""
+    if len(places) > 1:
+        return ink.text(" › ".join(place.name for place in places) + "  esc goes back", "muted")
+    if not places or (here := places[0].view.name) not in stops:
+        return Text()
+    while len("  ".join(stops)) > width - 8 and len(stops) > 1:
+        stops = stops[1:] if stops.index(here) > len(stops) // 2 else stops[:-1]
+    shown = [ink.badge(name, "accent") if name == here else ink.text(f" {name} ", "muted") for name in stops]
+    return ink.text("←", "muted") + Text().join(shown) + ink.text("→", "muted")
