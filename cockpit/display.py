@@ -195,17 +195,28 @@ def told(record: Record) -> list[str]:
     return list(map(visible, lines))
 
 
+def status_word(record: Record) -> str:
+    """Its status, or a truer word where that would mislead."""
+    return "cancelled" if record.cancelled else "went bad" if record.setback else str(record.status)
+
+
+def _complaint(record: Record, text: str) -> str:
+    return f"{status_word(record)}: {text.removeprefix('It was cancelled. ')}"
+
+
 def outcome(record: Record) -> str:
     """What became of a call, in a line."""
     took = f" in {duration(record.duration_ms)}" if record.duration_ms is not None else ""
     if record.error:
-        return visible(f"{record.status}: {record.error.text}")
+        return visible(_complaint(record, record.error.text))
+    if record.setback:
+        return visible(f"done, but then {record.settled}")
     return f"{'done' if record.status is Status.OK else record.status}{took}"
 
 
 def outcome_lines(record: Record) -> list[str]:
     """Where there is room for a program's whole complaint. Indented, so that none of it passes for our own words."""
-    whole = visible_block(f"{record.status}: {record.error.text}") if record.error else outcome(record)
+    whole = visible_block(_complaint(record, record.error.text)) if record.error else outcome(record)
     return whole.replace("\n", "\n  ").split("\n")
 
 

@@ -173,6 +173,7 @@ class Record(Struct, frozen=True, kw_only=True):
     offers: list[Offer] = field(default_factory=list)  # what could come next
     undo: Offer | None = None
     settled: str | None = None  # how the changed object ended up
+    setback: bool = False  # it ended up badly, though the call went well
     barred: list[str] = field(default_factory=list)  # under two_person, the accounts that may not approve it
     confirmed_at: str | None = None  # under two_person, when the operator who asked confirmed it
     run_by_agent: bool = False  # one of the agent's own tools, which a hook reported: Cockpit does not run it
@@ -187,6 +188,10 @@ class Record(Struct, frozen=True, kw_only=True):
     @property
     def target_text(self) -> str:
         return self.target["text"] if self.target else ""
+
+    @property
+    def cancelled(self) -> bool:
+        return self.status is Status.FAILED and self.error is not None and self.error.code == "cancelled"
 
 
 def confirmation(records: list[Record]) -> str | None:
@@ -281,6 +286,7 @@ class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     args: dict[str, Any] = field(default_factory=dict)  # what aims a tool at this row
     view: str = ""  # whose keys it has, in a table of several views
     detail: str = ""  # lines to show while it is selected
+    present: dict[str, Any] | None = None  # what a form's fields start from, such as its replicas
 
     @property
     def identity(self) -> str:

@@ -35,6 +35,10 @@ class Preview:
     terms: dict[str, Any] = field(default_factory=dict)  # fields of a plan's or a question's record
 
 
+class Setback(str):
+    """How a changed object ended up, where that is bad news."""
+
+
 @dataclass
 class Output:
     """A result that may need cutting, or that is incomplete. Other tools just return their data."""

@@ -4,11 +4,11 @@ import time
 from functools import partial
 from typing import Annotated
 
-from cockpit.backends.kube import argocd, objects
+from cockpit.backends.kube import argocd, diffs, objects
 from cockpit.backends.kube.argocd import APPLICATIONS
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import Offset, Timeout, described, name_of
-from cockpit.catalogue.tool import Call, Output, Preview, Result, rows_from, tool
+from cockpit.catalogue.tool import Call, Output, Preview, Result, Setback, rows_from, tool
 from cockpit.errors import AnswerLost, CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import ClusterArgs, Kube
@@ -19,6 +19,7 @@ from cockpit.tools.k8s.objects import Request, dry_run, identity_facts, patch, p
 SHOP = [{"name": "shop"}]
 _UNFINISHED = ("Running", "Terminating")
 _SECOND_LOOK_SECONDS = 5
+_SOURCE_KEYS = ("source", "sources")
 
 
 class AppsArgs(ClusterArgs, frozen=True, kw_only=True):
@@ -128,7 +129,8 @@ async def _operate(call: Call[Kube], args: OneApp, request: Request) -> Output:
         # Both are in whole seconds, so a look in that same second may have come first. Give a later one time.
         patient = time.monotonic() < synced_at + _SECOND_LOOK_SECONDS
         looked = seen_at > operation["finishedAt"] or (seen_at == operation["finishedAt"] and not patient)
-        return looked and health != "Progressing", f"{health} and {status['sync']['status']} in {{took}}"
+        state = f"{health} and {status['sync']['status']} in {{took}}"
+        return looked and health != "Progressing", Setback(state) if health in ("Degraded", "Missing") else state
 
     done, state = await settling.wait_for(ended, args.timeout, call.progress)
     synced_at = time.monotonic()
@@ -157,6 +159,16 @@ def _out_of_sync(app: Json, prune: bool) -> str:
     )
 
 
+def _source_diff(kube: Kube, before: Json, after: Json) -> str:
+    """What the manifests are made from. They themselves are only in Argo CD's repository server."""
+
+    def made_from(entry: Json) -> Json:
+        return {"revision": argocd.revision_text(entry)} | present({key: entry.get(key) for key in _SOURCE_KEYS})
+
+    lines = diffs.diff("", made_from(before), made_from(after), kube.environment.backends.redactor).split("\n")
+    return "\n".join(line for line in lines if line != " metadata: {}")
+
+
 async def _preview_sync(kube: Kube, args: SyncArgs) -> Preview:
     app = await _find(kube, args)
     compared = app.get("status", {}).get("sync", {})
@@ -164,8 +176,10 @@ async def _preview_sync(kube: Kube, args: SyncArgs) -> Preview:
         raise CockpitError("would_fail", f"Argo CD has not compared it with git. {argocd.summary(app)['problem']}")
     summary = f"Sync application {args.name} to {argocd.revision_text(compared)}."
     preview = _preview(kube, app, summary, "sync", args.name, *["--prune"] * args.prune)
-    preview.diff = _out_of_sync(app, args.prune) or "Nothing is out of sync."
     pinned = {key: compared.get(key) for key in ("revision", "revisions")}  # not whatever is pushed meanwhile
+    since_last = [_source_diff(kube, last, app["spec"] | pinned) for last in app["status"].get("history", [])[-1:]]
+    preview.diff = "\n".join(filter(None, [*since_last, _out_of_sync(app, args.prune) or "Nothing is out of sync."]))
+    preview.facts["Field by field"] = f"argocd app diff {args.name}"
     return await _with_operation(kube, app, preview, pinned | {"prune": args.prune})
 
 
@@ -196,12 +210,11 @@ async def _preview_rollback(kube: Kube, args: RollbackArgs) -> Preview:
         raise CockpitError(
             "would_fail", f"It has no such earlier sync. Its ids: {some(list(map(str, history))) or 'none'}."
         )
-    last, target = argocd.revision_text(history[max(history)]), argocd.revision_text(wanted)
     summary = f"Roll application {args.name} back to sync {wanted['id']}, of {wanted['deployedAt']}."
     preview = _preview(kube, app, summary, "rollback", args.name, str(wanted["id"]), *["--prune"] * args.prune)
-    preview.diff = f"-revision: {last}\n+revision: {target}"
+    preview.diff = _source_diff(kube, history[max(history)], wanted)
     preview.warnings += ["What that revision lacks is deleted."] * args.prune
-    sync = {key: wanted.get(key) for key in ("revision", "revisions", "source", "sources")}
+    sync = {key: wanted.get(key) for key in ("revision", "revisions", *_SOURCE_KEYS)}
     return await _with_operation(kube, app, preview, sync | {"prune": args.prune})
 
 

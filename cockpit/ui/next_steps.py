@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from cockpit import wire
-from cockpit.display import headline, outcome
+from cockpit.display import headline, status_word
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Record
 from cockpit.ui.base import BaseApp
@@ -17,11 +17,9 @@ def choose_next(app: BaseApp, offers: Iterable[Offer], running: Iterable[Record]
         app.offer([])
         take_offer(app, offer)
 
-    commands = [Command(each["label"], "", each["tool"], partial(take, each)) for each in offers]
+    commands = [Command(each["label"], "", "", partial(take, each)) for each in offers]
     lone_offer = len(commands) == 1
-    commands += [
-        Command(f"cancel {headline(each)}", "", each.progress or "", partial(cancel, app, each)) for each in running
-    ]
+    commands += [Command(f"cancel {headline(each)}", "", "", partial(cancel, app, each)) for each in running]
     if not commands:
         app.say("There is no next step on offer.")
     elif lone_offer and len(commands) == 1:
@@ -45,7 +43,7 @@ def undo(app: BaseApp, record: Record | None) -> None:
     if record is None:
         app.say("You have changed nothing from this screen. To undo another call, pick it in the Log (F4).")
     elif record.undo is None:
-        why = "it has no true inverse" if record.status == "ok" else f"it is {outcome(record).partition(':')[0]}"
+        why = "it has no true inverse" if record.status == "ok" else f"it is {status_word(record)}"
         app.say(f"Cannot undo {headline(record)}: {why}.", "warning")
     else:
         take_offer(app, record.undo)

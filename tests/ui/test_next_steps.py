@@ -54,7 +54,7 @@ async def test_a_running_call_stays_in_sight_and_can_be_cancelled(start, worksho
         await seat.press("ctrl+o")
         await seat.shows("cancel dial_sweep")
         await seat.press("enter")
-        await seat.shows("It was cancelled")
+        await seat.shows("local: cancelled: It had got to: half way")
     assert workshop.setting == "low"
 
 

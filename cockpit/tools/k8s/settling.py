@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from cockpit.backends.kube import kinds, objects, pods, rollouts
 from cockpit.backends.kube.kubeconfig import Json
+from cockpit.catalogue.tool import Setback
 from cockpit.errors import CockpitError
 from cockpit.targets.kube import Kube
 from cockpit.text import age
@@ -26,6 +27,10 @@ _LASTING = (
 )
 
 
+def _worded_from(parts: Iterable[str], whole: str) -> str:
+    return Setback(whole) if any(isinstance(each, Setback) for each in parts) else whole
+
+
 async def follow(look: Look) -> str:
     """`{took}` in the last word stands for how long it took."""
     began = time.monotonic()
@@ -36,9 +41,9 @@ async def follow(look: Look) -> str:
             settled, state = error.code == "forbidden", f"not known: {error.text}"
         took = time.monotonic() - began
         if settled:
-            return state.replace("{took}", f"{took:.0f} s" if took < 120 else age(took))
+            return _worded_from([state], state.replace("{took}", f"{took:.0f} s" if took < 120 else age(took)))
         if took > _PATIENCE_SECONDS:
-            return f"not settled after {age(took)}: {state}"
+            return Setback(f"not settled after {age(took)}: {state}")
         await asyncio.sleep(min(POLL_SECONDS + took / 30, _SLOWEST_POLL_SECONDS))
 
 
@@ -68,7 +73,7 @@ def rollout(kube: Kube, workload: Json) -> Settle | None:
             if pod["metadata"]["uid"] not in failing_before and pods.fault(pod) in _LASTING:
                 failure = f"pod {objects.name_of(pod)} is in {pods.fault(pod)}"
         if failure:
-            return True, f"stalled at {ready} ready: {failure}"
+            return True, Setback(f"stalled at {ready} ready: {failure}")
         faults = "".join(f"; pod {objects.name_of(pod)}: {pods.fault(pod)}" for pod in failing[:1])
         return False, f"{ready} ready, waiting for {waiting_for}{faults}"
 
@@ -85,7 +90,7 @@ def rollouts_of(kube: Kube, changed: list[Json]) -> Settle | None:
 
     async def all_of_them() -> str:
         endings = await asyncio.gather(*(settle() for settle in following.values()))
-        return "; ".join(f"{name}: {ending}" for name, ending in zip(following, endings, strict=True))
+        return _worded_from(endings, "; ".join(map(": ".join, zip(following, endings, strict=True))))
 
     return all_of_them if len(following) > 1 else next(iter(following.values()), None)
 
@@ -102,7 +107,8 @@ def removal(kube: Kube, found: Json) -> Settle:
         if found["kind"] == kinds.PODS.name and ending.startswith("gone"):
             owner = await objects.top_owner(kube.cluster, found)
             if replaced := rollout(kube, owner):
-                return f"{ending}; then {objects.name_of(owner)}: {await replaced()}"
+                then = await replaced()
+                return _worded_from([then], f"{ending}; then {objects.name_of(owner)}: {then}")
         return ending
 
     return settle
@@ -113,7 +119,7 @@ def completion(kube: Kube, job: Json) -> Settle:
         if (now := await _same(kube, job)) is None:
             return True, "the job was deleted"
         if (failed := objects.condition(now, "Failed")).get("status") == "True":
-            return True, f"the job failed after {{took}}: {failed.get('message')}"
+            return True, Setback(f"the job failed after {{took}}: {failed.get('message')}")
         complete = objects.condition(now, "Complete").get("status") == "True"
         return complete, "the job completed in {took}" if complete else "the job is still running"
 

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from cockpit.display import headline, outcome
+from cockpit.display import headline, outcome, status_word
 from cockpit.text import counted, some, visible
 from cockpit.ui.base import Hint, Part
 from cockpit.ui.widgets.label import LiveLabel
@@ -58,7 +58,7 @@ class NoticeLine(LiveLabel):
     def compose_text(self, width: int) -> Text:
         notice, failures, lines = self.cockpit.notice, self.cockpit.failures, []
         if len(failures) > 1:
-            names = [f"{(each.target or {}).get('name', each.tool)} ({each.status})" for each in failures]
+            names = [f"{(each.target or {}).get('name', each.tool)} ({status_word(each)})" for each in failures]
             lines.append(
                 self.ink.text(
                     f"✗ {len(failures)} calls went wrong: {some(names)}. F4 has each; esc dismisses.", "danger"
