@@ -12,8 +12,8 @@ from cockpit.errors import CockpitError
 from cockpit.records import ToolInfo
 from cockpit.ui.dialogs.palette import Command
 from cockpit.ui.ink import risk_word
+from cockpit.ui.kinds import kind_called, learn_kinds
 from cockpit.ui.panes.catalogue import open_form
-from cockpit.ui.row_actions import where
 
 if TYPE_CHECKING:
     from cockpit.ui.app import CockpitApp
@@ -34,11 +34,7 @@ class Commands:
     async def load(self) -> None:
         with suppress(CockpitError):
             self._contexts = await self._app.client.ask(wire.GetChoices("context"))
-            aimed = self._app.model.aimed
-            if aimed and "context" in aimed.target:  # a cluster that is in use already
-                offers = await self._app.client.ask(wire.GetChoices("kinds", where(aimed)))
-                named = (each.rpartition("\t")[2].replace(",", " ").split() for each in offers)
-                self._app.model.kinds = {name: (name.partition(".")[0], *short) for name, *short in named}
+        await learn_kinds(self._app.model)
 
     def find(self, query: str) -> list[Command]:
         first, _, rest = query.partition(" ")
@@ -111,8 +107,7 @@ class Commands:
             return [
                 Command(f"ns {name}", "namespace", "a,b shows several", partial(main.aim_at_cluster, namespace=name))
             ]
-        kind = next((each for each, others in self._app.model.kinds.items() if verb in (each, *others)), None)
-        word = view.name if view and "namespace" in view.takes else kind
+        word = view.name if view and "namespace" in view.takes else kind_called(self._app.model, verb)
         if name and word and " " not in name:
             return [Command(f"{word} {name}", "view", f"in namespace {name}", partial(main.aim, word, namespace=name))]
         return []
@@ -124,4 +119,4 @@ class Commands:
 
     def _tool(self, tool: ToolInfo) -> Command:
         kind = risk_word(tool.risk) if tool.available else "unavailable"
-        return Command(tool.name, kind, tool.summary, partial(open_form, self._app, tool))
+        return Command(tool.name, kind, tool.summary, partial(open_form, self._app.main, tool))

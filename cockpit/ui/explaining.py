@@ -9,11 +9,11 @@ from cockpit.client.client import Client
 from cockpit.records import Record
 from cockpit.text import age, epoch
 from cockpit.ui.row_actions import Subject
+from cockpit.ui.trail import PLACES
 
 _LATELY_SECONDS = 86_400
 _CALLS_SECONDS = 5
 _MOST_CALLS = 2
-_PLACES = ("context", "namespace", "host", "profile", "region", "project", "subscription", "cloud")
 
 
 def _was_on(record: Record, subject: Subject) -> bool:
@@ -21,7 +21,12 @@ def _was_on(record: Record, subject: Subject) -> bool:
     target, names = record.target or {}, [subject.name, subject.args.get("name")]
     is_pod = str(subject.args.get("kind")).startswith("pod")
     named = target.get("name") in names or (is_pod and str(names[1]).startswith(f"{target.get('name')}-"))
-    return named and all(subject.args.get(key, target[key]) == target[key] for key in _PLACES if key in target)
+    same_world = ("context" in target) == ("kind" in subject.args)  # a container is not the deployment of its name
+    return (
+        named
+        and same_world
+        and all(subject.args.get(key, target[key]) == target[key] for key in PLACES if key in target)
+    )
 
 
 async def follow_explanation(

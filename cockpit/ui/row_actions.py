@@ -22,6 +22,7 @@ class Subject(NamedTuple):
     name: str
     args: dict[str, Any]
     identity: str | None
+    present: dict[str, Any] | None = None
 
 
 def where(aimed: wire.Aimed) -> dict[str, Any]:
@@ -54,9 +55,15 @@ def request_for(tool: ToolInfo, action: Action, subject: Subject) -> wire.Submit
     return wire.Submit(tool.name, args | own_args(action, subject), shown=subject.identity, live=follows)
 
 
+def title_of(action: Action, name: str) -> str:
+    """A bare verb takes its object: `Restart web`, but `Logs: web` and `Set image: web`."""
+    is_verb = action.style in ("change", "form", "edit") and " " not in action.label
+    return (" " if is_verb else ": ").join(filter(None, [action.label[:1].upper() + action.label[1:], name]))
+
+
 def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[], None] = lambda: None) -> None:
     first = subjects[0]
-    title = f"{action.label.capitalize()} {first.name if len(subjects) == 1 else f'{len(subjects)} marked'}".strip()
+    title = title_of(action, first.name if len(subjects) == 1 else f"{len(subjects)} marked")
     if action.style == "drill":
         return app.drill(action.tool, aim_of(action, first), first.name, first.identity)
     if action.style == "pick":
@@ -73,7 +80,7 @@ def act(app: BaseApp, action: Action, subjects: list[Subject], then: Callable[[]
         app.leaving = True
         app.run_worker(edit(app, tool, args, str(first.identity)))
     elif action.style == "form":
-        app.push_screen(Form(tool, args, first.identity, title))
+        app.push_screen(Form(tool, args, first.identity, title, first.present))
     elif not args.keys() >= set(tool.input_schema["required"]):
         propose(app, tool, args, title, first.identity)
     else:
@@ -86,4 +93,4 @@ def show_cells(app: BaseApp, row: Row, columns: list[Column]) -> None:
     cells = {
         f"{column.name.lower()}:": cell_text(cell, column) for cell, column in zip(row.cells, columns, strict=True)
     }
-    app.push_screen(Viewer(f"Details {row.name}", facts_text(cells)))
+    app.push_screen(Viewer(f"Details: {row.name}", facts_text(cells)))

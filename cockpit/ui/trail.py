@@ -7,6 +7,7 @@ from cockpit.records import ViewInfo
 
 KUBE_AIM = ("context", "namespace", "all_namespaces")
 ANY_KIND = "resources"
+PLACES = ("workspace", "host", "context", "namespace", "profile", "region", "project", "subscription", "cloud")
 
 
 @dataclass
@@ -17,10 +18,11 @@ class Place:
     query: str = ""
     faults: bool = False
     selected: str | None = None  # the identity of the row to select once they are there
+    plural: str = ""  # of a kind that was asked for by another of its names
 
     @property
     def name(self) -> str:
-        return str(self.aim.get("kind", ANY_KIND)) if self.view.name == ANY_KIND else self.view.name
+        return (self.plural or str(self.aim.get("kind", ANY_KIND))) if self.view.name == ANY_KIND else self.view.name
 
 
 class Trail:

@@ -17,23 +17,14 @@ from cockpit.records import ToolInfo
 from cockpit.redaction.names import is_secret_name
 from cockpit.ui.calling import run_tool
 from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.trail import PLACES
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 
-_AIM = (
-    "workspace",
-    "host",
-    "context",
-    "namespace",
-    "connection",
-    "profile",
-    "region",
-    "project",
-    "subscription",
-    "cloud",
-)
+_AIM = (*PLACES, "connection")
 _OFFERED = 12
+_MAY_BE_EMPTY = ("content", "new_string")  # though they are required
 
 
 def _as_typed(value: Any) -> str:
@@ -51,16 +42,26 @@ class Form(Dialog[None]):
     ]
     AUTO_FOCUS = ""
 
-    def __init__(self, tool: ToolInfo, given: dict[str, Any], shown: str | None = None, title: str = "") -> None:
-        """`shown` is the key of the row that the given values came from."""
+    def __init__(
+        self,
+        tool: ToolInfo,
+        given: dict[str, Any],
+        shown: str | None = None,
+        title: str = "",
+        present: dict[str, Any] | None = None,
+    ) -> None:
+        """`shown` is the key of the row that the given values came from. Its `present` values are there to change."""
         super().__init__(title or tool.name)
         self._tool = tool
-        self._schemas: dict[str, dict[str, Any]] = tool.input_schema["properties"]
+        schemas, required = tool.input_schema["properties"], tool.input_schema["required"]
+        leading = [name for example in tool.examples[:1] for name in example if name in required]  # as one would say it
+        self._schemas: dict[str, dict[str, Any]] = {name: schemas[name] for name in (*leading, *schemas)}
         self._given = {name: _as_typed(value) for name, value in given.items() if name in self._schemas}
+        self._present = {name: _as_typed(value) for name, value in (present or {}).items() if name not in given}
         self._shown = shown
         self._fields = {
             name: Field(
-                self._given.get(name, ""),
+                (self._given | self._present).get(name, ""),
                 name=name,
                 placeholder=_as_typed(schema.get("default", "")),
                 password=is_secret_name(name),
@@ -89,14 +90,20 @@ class Form(Dialog[None]):
         return heading, VerticalScroll(*rows, can_focus=False), self._help
 
     def on_mount(self) -> None:
-        self.set_focus(self._missing() or min(self._fields.values(), key=lambda field: bool(field.value)))
+        to_change = [field for name, field in self._fields.items() if name in self._present]
+        for field in to_change:
+            field.select_on_focus = True
+        first_empty = min(self._fields.values(), key=lambda field: bool(field.value))
+        self.set_focus(self._missing() or next(iter(to_change), first_empty))
 
     def _missing(self) -> Field | None:
-        required = (self._fields[name] for name in self._tool.input_schema["required"])
-        return next((field for field in required if not field.value), None)
+        required = self._tool.input_schema["required"]
+        empty = (field for name, field in self._fields.items() if name in required and not field.value)
+        return next((field for field in empty if field is not self.focused or field.name not in _MAY_BE_EMPTY), None)
 
     def _texts(self) -> dict[str, str]:
-        return {name: field.value for name, field in self._fields.items() if field.value}
+        kept_empty = set(self._tool.input_schema["required"]).intersection(_MAY_BE_EMPTY)
+        return {name: field.value for name, field in self._fields.items() if field.value or name in kept_empty}
 
     def on_descendant_focus(self) -> None:
         if not isinstance(field := self.focused, Field) or field.name is None:
@@ -143,7 +150,12 @@ class Form(Dialog[None]):
             else ink.text(self._why_none, "warning")
         )
         meaning = ink.text(f"{schema.get('description', '')} ({argument_type(schema)})", "muted")
-        self._help.show(call_text.paragraphs(meaning, offers, gap=0))
+        now = (
+            f"Now {self._present[field.name]}. Type over it, or press → to edit it."
+            if field.name in self._present
+            else ""
+        )
+        self._help.show(call_text.paragraphs(meaning, ink.text(now, "muted"), offers, gap=0))
 
     def action_pick(self, step: int) -> None:
         if not isinstance(field := self.focused, Field):
@@ -159,9 +171,10 @@ class Form(Dialog[None]):
     def action_run(self) -> None:
         if missing := self._missing():
             self.set_focus(missing)
-            return self.cockpit.say(f"{missing.name} is needed.", "warning")
+            may_stay = " Press enter again to leave it empty." * (missing.name in _MAY_BE_EMPTY)
+            return self.cockpit.say(f"{missing.name} is needed.{may_stay}", "warning")
         texts = self._texts()
         shown = self._shown if self._given.items() <= texts.items() else None
         follows = texts.get("follow", "").lower() == "true"
         request = wire.Submit(self._tool.name, texts=texts, shown=shown, live=follows)
-        return run_tool(self.cockpit, self._tool, [request], self._tool.name, self.close)
+        return run_tool(self.cockpit, self._tool, [request], self._title, self.close)

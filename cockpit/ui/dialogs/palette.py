@@ -15,6 +15,7 @@ from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.table import Table
 
 _LOADING_SECONDS = 2
+_COLUMNS = [Column("COMMAND"), Column("KIND", priority=1), Column("ABOUT", priority=1)]
 
 
 class Command(NamedTuple):
@@ -42,9 +43,7 @@ class Palette(Dialog[None]):
         self._loaded = asyncio.Event()
         self._commands: list[Command] = []
         self._field = Field(placeholder="a view or kind, ctx, ns, ws, theme, or a task's words" if load else "")
-        self._table = Table(
-            [Column("COMMAND"), Column("KIND"), Column("ABOUT", priority=1)], worded=["KIND"], headed=False
-        )
+        self._table = Table(worded=["KIND"], headed=False)
         self._table.can_focus = False
         self._table.message = ("Nothing matches.", "muted")
 
@@ -67,9 +66,11 @@ class Palette(Dialog[None]):
 
     def _list(self) -> None:
         self._commands = self._find(self._field.value.strip())
+        self._table.set_columns([])  # or they would stay as wide as an earlier match made them
+        self._table.set_columns(_COLUMNS)
         self._table.replace(
             [
-                Row(str(index), each.name, [each.name, each.kind, each.description])
+                Row(str(index), each.name, [each.name, each.kind or None, each.description or None])
                 for index, each in enumerate(self._commands)
             ]
         )

@@ -10,7 +10,7 @@ from cockpit.records import ViewInfo
 from cockpit.ui.base import Hint
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.following import Following
-from cockpit.ui.row_actions import Subject, act, where
+from cockpit.ui.row_actions import Subject, act, title_of, where
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
@@ -49,6 +49,8 @@ class Picker(Dialog[None]):
             return
         table.message = (following.message or "There is nothing to pick.", "danger" if following.message else "muted")
         table.styles.height = min(len(rows.order), _MOST_ROWS) + 1 if rows.order else 5
+        if rows.order and (action := self._view.actions[0]).style == "change":  # a pod's revisions are its workload's
+            self.retitle(title_of(action, rows.all[rows.order[0]].name))
         if not table.touched:  # on the likeliest: what is current, or failed, is seldom wanted
             table.select(next((index for index, key in enumerate(rows.order) if rows.all[key].health == "ok"), 0))
         if self._picked_early:

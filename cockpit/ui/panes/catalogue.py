@@ -1,6 +1,6 @@
 """The catalogue: every tool, what the gate would say to a chosen caller, and a form to run it."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,31 +11,29 @@ from cockpit.catalogue.search import search
 from cockpit.errors import CockpitError
 from cockpit.records import Column, Risk, Row, ToolInfo
 from cockpit.text import counted
-from cockpit.ui.base import BaseApp
 from cockpit.ui.dialogs.form import Form
 from cockpit.ui.dialogs.viewer import Viewer
 from cockpit.ui.ink import WORD_ROLES, risk_word
 from cockpit.ui.panes.pane import Pane, next_of
-from cockpit.ui.row_actions import where
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.table import Table
+
+if TYPE_CHECKING:
+    from cockpit.ui.main_screen import MainScreen
 
 _VERDICTS = {"allow": "allowed", "ask": "asks", "deny": "denied"}
 _COLUMNS = [Column("TOOL"), Column("RISK"), Column("GATE"), Column("DOMAIN", priority=3), Column("ABOUT", priority=2)]
 
 
-def open_form(app: BaseApp, tool: ToolInfo) -> None:
+def open_form(main: "MainScreen", tool: ToolInfo) -> None:
     """Aimed where the inventory is, if that is the same kind of place."""
+    app, here = main.cockpit, main.inventory.keys.place()
     if tool.unavailable_reason:
         return app.say(tool.unavailable_reason, "warning")
-    aimed, chosen = app.model.aimed, {"workspace": app.model.workspace} if app.model.workspace else {}
-    same_kind = (
-        aimed is not None
-        and "connection" not in aimed.target
-        and aimed.target.keys() <= tool.input_schema["properties"].keys()
-    )
-    app.push_screen(Form(tool, where(aimed) if aimed and same_kind else chosen))
+    chosen = {"workspace": app.model.workspace} if app.model.workspace else {}
+    same_kind = "connection" not in here and here.keys() <= tool.input_schema["properties"].keys()
+    app.push_screen(Form(tool, chosen | here if same_kind else chosen))
     return None
 
 
@@ -156,7 +154,7 @@ class Catalogue(Pane):
 
     def action_run(self) -> None:
         if row := self.selection():
-            open_form(self.cockpit, self.model.tools[row.key])
+            open_form(cast("MainScreen", self.screen), self.model.tools[row.key])
 
     def action_schema(self) -> None:
         if (row := self.selection()) and (tool := self._tools.get(row.key)):

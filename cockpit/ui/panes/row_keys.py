@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cockpit.records import Action, Row, ViewInfo
 from cockpit.ui.base import Hint
 from cockpit.ui.personal import as_written, bound_actions
+from cockpit.ui.trail import PLACES
 
 if TYPE_CHECKING:
     from cockpit.ui.panes.inventory import Inventory
@@ -77,7 +78,7 @@ class RowKeys:
         assert aimed and here and view
         args: dict[str, Any] = {"kind": here.aim["kind"]} if "kind" in here.aim else {}
         args |= view.args | where(aimed)
-        return Subject(row.name, args | row.args, row.identity) if row else Subject("", args, None)
+        return Subject(row.name, args | row.args, row.identity, row.present) if row else Subject("", args, None)
 
     def _subjects(self, action: Action) -> "list[Subject]":
         if self._model.aimed is None:
@@ -95,6 +96,14 @@ class RowKeys:
     def _place_of_row(self) -> "Subject":
         """In a table of several targets, a key that is about the place means the selected row's."""
         return self._subject(self._table.rows.current)._replace(name="", identity=None)
+
+    def place(self) -> dict[str, Any]:
+        """Where the operator is looking: the view's target, or among several, the selected row's."""
+        from cockpit.ui.row_actions import where
+
+        aimed, row = self._model.aimed, self._table.rows.current
+        of_row = row.args.items() if aimed and aimed.several and row else ()
+        return (where(aimed) if aimed else {}) | {key: value for key, value in of_row if key in (*PLACES, "connection")}
 
     def details(self) -> None:
         from cockpit.ui.row_actions import show_cells

@@ -20,6 +20,7 @@ from cockpit.ui.widgets.table import MOVES
 MOST_LINES = 20_000
 MOST_CHARACTERS = 8_000_000
 _SIDEWAYS = 20
+_LEAD = re.compile(r"^ *[A-Z][a-z]+( [a-z]+)?  +|^[ !-]*")  # a fact's label, or a bullet
 _OUTLINE_KEY = re.compile(r"^[ -]*[\w./-]+:(?= |$)|^[A-Z]\w+$")
 
 
@@ -139,7 +140,7 @@ class Pager(Canvas):
         if not width or text.cell_len <= width:
             return [text]
         if self.outlined:  # prose breaks at words; a log line must keep every space
-            indent = min(len(line) - len(line.lstrip(" -")), width // 2)
+            indent = min(len(line) - len(_LEAD.sub("", line)), width // 2)
             first, *rest = text[indent:].wrap(self.app.console, width - indent)
             return [text[:indent] + first, *(Text(" " * indent) + row for row in rest)]
         offsets = [0]

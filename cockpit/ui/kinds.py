@@ -1,0 +1,26 @@
+"""The kinds of the cluster that is shown, and the names that each goes by."""
+
+from contextlib import suppress
+
+from cockpit import wire
+from cockpit.errors import CockpitError
+from cockpit.ui.model import Model
+from cockpit.ui.row_actions import where
+
+
+async def learn_kinds(model: Model) -> None:
+    if model.aimed and "context" in model.aimed.target:  # a cluster that is in use already
+        with suppress(CockpitError):
+            offers = await model.client.ask(wire.GetChoices("kinds", where(model.aimed)))
+            named = (each.rpartition("\t")[2].replace(",", " ").split() for each in offers)
+            model.kinds = {name: (name.partition(".")[0], *short) for name, *short in named}
+
+
+def kind_called(model: Model, word: str) -> str | None:
+    return next((name for name, others in model.kinds.items() if word in (name, *others)), None)
+
+
+async def plural_of(model: Model, word: str) -> str:
+    if kind_called(model, word) is None:
+        await learn_kinds(model)
+    return (kind_called(model, word) or word).partition(".")[0]
