@@ -17,16 +17,17 @@ from cockpit.targets.runtime import Runtime
 
 _OBJECT_LABELS = ("deployment", "statefulset", "daemonset", "job_name", "pod", "node")
 _PASSING = ("Terminating", "ContainerCreating", "PodInitializing")
+_UNCUT = 28
 _GRANTING = ("hosts", "kube_contexts", "aws_profiles", "azure_subscriptions", "gcp_projects", "openstack_clouds")
 # By view: what a row is, how bad it is when failing and when merely not well, and the cells that say why.
 _SOURCES: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
-    "alerts": ("alert", "", None, ("OBJECT", "SUMMARY")),
+    "alerts": ("alert", "", None, ("SUMMARY",)),
     "incidents": ("incident", "critical", "warning", ("SUMMARY",)),
     "nodes": ("node", "critical", "warning", ("NOTE", "STATUS")),
     "deployments": ("deploy", "error", None, ("NOTE",)),
     "statefulsets": ("sts", "error", None, ("NOTE",)),
     "daemonsets": ("ds", "error", None, ("NOTE",)),
-    "pods": ("pod", "error", "warning", ("STATUS",)),
+    "pods": ("pod", "error", "warning", ("STATUS", "NOTE")),
     "containers": ("container", "error", None, ("STATUS",)),
     "hosts": ("host", "error", None, ("WHY",)),
     "failed-units": ("unit", "error", None, ("WHY",)),
@@ -75,6 +76,12 @@ def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row |
         severity = "critical" if cells["STATE"] == "down" else severity
     elif kind == "container" and problem.startswith("Exited"):
         severity = "warning"
+    elif kind == "node":  # its note says that it is cordoned
+        problem = problem.removesuffix(": Ready,SchedulingDisabled")
+    elif kind == "alert":
+        problem = (
+            f"{problem} ({cells['OBJECT']})" if problem and cells["OBJECT"] else problem or str(cells["OBJECT"] or "")
+        )
     elif problem == "Running":
         problem = f"only {cells['READY']} ready"
     if problem in _PASSING or (kind == "host" and not problem):
@@ -84,7 +91,10 @@ def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row |
     args = row.args | {"goes_to": view.name.removeprefix("failed-")} | about
     health: Any = "busy" if severity in ("warning", "info") else "bad"
     shaped = [severity, kind, row.name, problem or "failing", place.removesuffix("/all"), cells.get("AGE")]
-    return replace(row, cells=shaped, health=health, args=args, view=OBJECT_ALERTS.name if about else "")
+    # A narrow screen cuts PROBLEM, and has no room for WHERE.
+    told = row.detail or problem * (len(problem) > _UNCUT and not view.explain)
+    detail = "\n".join(filter(None, [told, f"· where: {shaped[4]}" * (kind not in ("alert", "host", "unit"))]))
+    return replace(row, cells=shaped, health=health, args=args, view=OBJECT_ALERTS.name if about else "", detail=detail)
 
 
 def _configured(target: Target) -> bool:

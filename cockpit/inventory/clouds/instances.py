@@ -1,16 +1,19 @@
 """Each cloud's machines, and all of them in one table."""
 
+import asyncio
 from collections.abc import Awaitable
 from typing import Any
 
 from msgspec.structs import replace
 
 from cockpit.backends.clouds.aws import ec2
+from cockpit.backends.clouds.aws.client import Region
 from cockpit.backends.clouds.azure import machines
 from cockpit.backends.clouds.gcp import compute
 from cockpit.backends.clouds.logins import Json
 from cockpit.backends.clouds.openstack import lists
 from cockpit.catalogue.target import Target
+from cockpit.errors import CockpitError
 from cockpit.inventory.clouds.table import table
 from cockpit.inventory.view import Gathering, View
 from cockpit.records import Action, Column, Row
@@ -32,6 +35,21 @@ async def _in_common_words(listing: Awaitable[list[Json]], words: dict[str, str]
     return found
 
 
+async def _failed_checks(region: Region) -> dict[str, str]:
+    try:
+        return {each["id"]: each["state"] for each in await ec2.impaired(region)}
+    except CockpitError as error:
+        if error.code != "forbidden":  # a role that may only list them still gets its list
+            raise
+        return {}
+
+
+async def _ec2_instances(region: Region) -> list[Json]:
+    """EC2 goes on calling one that fails a status check `running`."""
+    found, failed = await asyncio.gather(ec2.instances(region), _failed_checks(region))
+    return [each | {"state": "impaired", "why": failed[each["id"]]} if each["id"] in failed else each for each in found]
+
+
 def _azure_aim(azure: Azure, found: Json) -> dict[str, Any]:
     path = f"resourceGroups/{found['resource_group']}/providers/Microsoft.Compute/virtualMachines/{found['name']}"
     which = {"name": found["name"], "resource_group": found["resource_group"]}
@@ -47,11 +65,11 @@ EC2 = table(
     "ec2-instances",
     101,
     "aws_ec2_describe_instances",
-    lambda aws, args: ec2.instances(aws.region),
+    lambda aws, args: _ec2_instances(aws.region),
     _FIELDS,
     aliases=("ec2",),
     key="id",
-    detail=_DETAIL,
+    detail=f"why {_DETAIL}",
     aim=_ec2_aim,
     seconds=_POLL_SECONDS,
     actions=(

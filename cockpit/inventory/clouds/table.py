@@ -15,7 +15,10 @@ from cockpit.text import epoch
 _POLL_SECONDS = 30
 _NUMBERS = ("cpus", "nodes", "subnets", "days_kept")
 _HEALTH: dict[Health, tuple[str, ...]] = {
-    "bad": ("error", "fail", "degraded", "unavailable", "killed", "incompatible", "full", "inaccessible", "unknown"),
+    "bad": (
+        *("error", "fail", "degraded", "impaired", "unavailable", "killed", "incompatible", "full", "inaccessible"),
+        "unknown",
+    ),
     "busy": ("ing", "progress", "build", "reboot", "resize", "queued", "maintenance", "requested", "shutting"),
     "done": ("stopped", "terminated", "deallocated", "suspended", "shelved", "paused", "disabled", "down"),
 }

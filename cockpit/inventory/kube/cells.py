@@ -6,6 +6,8 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any
 
+from msgspec.structs import replace
+
 from cockpit.backends.kube import kinds, rollouts
 from cockpit.backends.kube.kinds import Kind
 from cockpit.backends.kube.kubeconfig import Json
@@ -16,12 +18,17 @@ from cockpit.text import epoch, seconds_in
 # After kubectl's own. The table leaves out one that no row fills.
 EXTRAS = [Column("CPU", "cores", 3), Column("MEMORY", "bytes", 3), Column("NOTE", priority=1)]
 _IF_THERE_IS_ROOM = {"Node": 4, "Images": 2, "IP": 5}
+# An event's message matters most. Its row's mark and detail stand in for the columns that give way.
+_EVENT_COLUMNS = {"Type": Column("TYPE", priority=3), "Reason": Column("REASON", priority=2)}
+_EVENT_COLUMNS["Object"] = Column("OBJECT", widest=26)
+_SCHEDULING_SECONDS = 5
 _AGO = ("Last Seen", "First Seen", "Last Schedule")
 _BUSY = re.compile(r"Pending|ContainerCreating|PodInitializing|Terminating|SchedulingGated|Init:\d+/\d+")
 _WORDS: dict[str, Health] = {
     **dict.fromkeys(("Completed", "Succeeded", "Complete", "Suspended", "Released"), "done"),
-    **dict.fromkeys(("Pending", "Terminating", "Progressing", "Ready,SchedulingDisabled", "Warning"), "busy"),
+    **dict.fromkeys(("Pending", "Terminating", "Progressing", "Ready,SchedulingDisabled"), "busy"),
     **dict.fromkeys(("Failed", "FailureTarget", "Error", "Lost", "Degraded", "Unhealthy", "Unknown", "False"), "bad"),
+    "Warning": "bad",
 }
 
 
@@ -47,6 +54,13 @@ def as_object(kind: Kind, row: TableRow) -> Json:
     return {"kind": kind.name, "metadata": metadata, "spec": row.object.spec, "status": row.object.status}
 
 
+def _present(cells: dict[str, Any]) -> Json:
+    """A workload's first container with its image, and its replicas."""
+    first = {name: str(cells.get(f"{name.capitalize()}s")).partition(",")[0] for name in ("image", "container")}
+    replicas = str(cells.get("Desired", cells.get("Ready", ""))).rpartition("/")[2]
+    return first | ({"replicas": replicas} if replicas else {})
+
+
 class Layout:
     def __init__(self, kind: Kind, definitions: list[ColumnDefinition], *, spans_namespaces: bool) -> None:
         self._kind, self._spans = kind, spans_namespaces
@@ -64,7 +78,8 @@ class Layout:
                 form, self._readers = "restarts", [*self._readers, (index, _restarts)]
             elif kind is not kinds.PODS:
                 self._readers.append((index, _plain))
-            self.columns.append(Column(each.name.upper(), form, optional or 0, wide=optional is None))
+            usual = Column(each.name.upper(), form, optional or 0, wide=optional is None)
+            self.columns.append(_EVENT_COLUMNS.get(each.name, usual) if kind is kinds.EVENTS else usual)
         self.columns += EXTRAS
 
     def row(self, found: TableRow) -> Row:
@@ -77,8 +92,21 @@ class Layout:
         if "Age" in self._at and about.creation_timestamp:
             cells[self._at["Age"]] = epoch(about.creation_timestamp)
         args = {"name": about.name, "namespace": about.namespace} if about.namespace else {"name": about.name}
-        return Row(
-            about.key, about.name, [about.namespace, *cells] if self._spans else cells, self._health(found), args
+        row = Row(about.key, about.name, [about.namespace, *cells] if self._spans else cells, self._health(found), args)
+        if self._kind is kinds.PODS:
+            if self.awaits_node(found) and time.time() - epoch(about.creation_timestamp or "") > _SCHEDULING_SECONDS:
+                return replace(row, cells=[*row.cells[:-1], "no node takes it"], health="bad")
+            return row
+        named = {name: cells[index] for name, index in self._at.items()}
+        if self._kind is kinds.EVENTS:
+            return replace(row, detail="{Reason} on {Object}: {Message}".format_map(named))
+        return replace(row, present=_present(named)) if "Images" in named else row
+
+    def awaits_node(self, found: TableRow) -> bool:
+        """A table does not say that a pod is unschedulable, so this and its age must."""
+        at = self._at
+        return (
+            self._kind is kinds.PODS and found.cells[at["Status"]] == "Pending" and found.cells[at["Node"]] == "<none>"
         )
 
     def _health(self, found: TableRow) -> Health:

@@ -14,7 +14,7 @@ from cockpit.targets.kube import Kube
 _DESCRIBE = Action("d", "describe", "k8s_describe", "show")
 _DELETE = Action("ctrl+d", "delete", "k8s_delete_resource")
 _ON_ANY = (
-    Action("y", "yaml", "k8s_get", "show", {"output": "yaml"}),
+    Action("y", "YAML", "k8s_get", "show", {"output": "yaml"}),
     Action("e", "edit", "k8s_edit", "edit"),
     Action("J", "related", "related", "pick"),
     Action("E", "events", "events", "drill", {"field_selector": "involvedObject.name={name}"}),
@@ -55,7 +55,7 @@ def _view(kind: Kind, order: int, tool: str, *own: Action, more_names: Sequence[
         args={"kind": kind.plural},
         source=source,
         actions=list(by_key.values()),
-        explain="why",
+        explain=None if kind is kinds.EVENTS else "why",
         listed=options.pop("listed", False),
         **options,
     )
