@@ -261,6 +261,7 @@ class Verification(Struct, frozen=True):
     events: int
     head: str
     problem: str | None = None
+    first: int = 1  # the event at which the check began
 
 
 Cell = str | int | float | tuple[int, float] | None  # a pair is a count, and when it last rose

@@ -136,6 +136,7 @@ class Tool:
     interactive: bool
     cancellable: bool
     stands_for: Callable[[Any], Iterable[str]] | None
+    makes_calls: bool = False
     must_ask: str = ""  # why nothing skips an agent's prompt
 
     @property
@@ -163,6 +164,7 @@ def tool(
     interactive: bool = False,
     cancellable: bool = False,
     stands_for: Callable[[A], Iterable[str]] | None = None,
+    makes_calls: bool = False,
 ) -> Callable[[Callable[[Call[T], A], Awaitable[Result]]], Tool]:
     """Declare a tool. Its name and description are the function's; its target and arguments, the annotations'.
 
@@ -171,6 +173,7 @@ def tool(
     `agent_asks` makes agents wait for approval even of a read. An `interactive` tool takes over the terminal, and so
     is for operators only. A change is `cancellable` if stopping it at any await leaves things in a known state.
     `stands_for` names the specific tools whose job a generic one is doing, and whose limits it inherits.
+    A tool that `makes_calls` does so on a connection of its own, where a branch's limits would not hold.
     """
 
     def declare(run: Callable[[Call[T], A], Awaitable[Result]]) -> Tool:
@@ -201,6 +204,7 @@ def tool(
             interactive=interactive,
             cancellable=cancellable or not risk.changes,
             stands_for=stands_for,
+            makes_calls=makes_calls,
         )
 
     return declare

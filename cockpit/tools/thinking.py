@@ -29,6 +29,7 @@ def _require_model(target: Nowhere, args: Any) -> None:
     scope=[ScopeCheck((), _require_model)],
     examples=[{"question": "Why is the web deployment not ready?"}],
     keywords="investigate diagnose root cause analyse ask model ai",
+    makes_calls=True,
 )
 async def x_deep_think(call: Call[Nowhere], args: ThinkArgs) -> Result:
     """Have the configured model look into a question with reads alone, in a bounded number of steps.
