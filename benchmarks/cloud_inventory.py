@@ -56,6 +56,8 @@ def fill(aws):
         items = "".join(one.replace(id, f"i-{number:017x}").replace("NAME", f"web-{number}") for number in numbers)
         reply = Reply(f"{before}{items}{after}".encode())
         aws.on(f"/{region}/", reply=lambda _, reply=reply: time.sleep(DELAY) or reply)
+    none_impaired = Reply(b"<DescribeInstanceStatusResponse><instanceStatusSet/></DescribeInstanceStatusResponse>")
+    aws.on("DescribeInstanceStatus", reply=lambda _: time.sleep(DELAY) or none_impaired)
     return len(one)
 
 
@@ -81,7 +83,7 @@ async def through_cockpit(aws, home):
         await client.ask(wire.GetViews())  # as the screen does first; it imports no SDK
         asked = len(aws.requests)
         times = [await until_all_rows(client) for _ in ("cold", "warm")]
-        assert len(aws.requests) - asked == 2 * len(REGIONS)
+        assert len(aws.requests) - asked == 2 * 3 * len(REGIONS)  # the list, and two kinds of status check
         await client.stop_service()
     return times
 

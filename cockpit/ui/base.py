@@ -137,11 +137,19 @@ class BaseApp(OrderedKeysApp):
             self.report(record)
         self.call_changed.publish(record)
 
+    def _keep_in_sight(self, record: Record) -> None:
+        self.failures.append(record)
+        self.notice, self._failed_at = None, time.monotonic()
+        self.redraw()
+
     def report(self, record: Record) -> None:
         self.running.pop(record.id, None)
         if record.settled:
             self._tracked.discard(record.id)
-            self.say(f"{headline(record)}: {record.settled}")
+            if record.setback:
+                self._keep_in_sight(record)
+            else:
+                self.say(f"{headline(record)}: {record.settled}")
         elif not record.status.final:
             self.running[record.id] = record
             self.notice = None
@@ -149,10 +157,9 @@ class BaseApp(OrderedKeysApp):
         else:
             self.last_change = record if record.risk and record.risk.changes and not record.error else self.last_change
             self._offers = record.offers
-            if (record.error and record.status is not Status.WITHDRAWN) or record.status is Status.PARTIAL:
-                self.failures.append(record)
-                self.notice, self._failed_at = None, time.monotonic()
-                self.redraw()
+            called_off = record.status is Status.WITHDRAWN or record.cancelled
+            if (record.error and not called_off) or record.status is Status.PARTIAL:
+                self._keep_in_sight(record)
             else:
                 undo = ". U undoes it." * bool(record.undo)
                 self.say(

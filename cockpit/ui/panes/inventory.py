@@ -74,7 +74,15 @@ class Inventory(Pane):
             self.model.aimed, self.model.view_offers = following.aimed, following.offers
             if following.aimed and "context" in following.aimed.target and here and not here.within:
                 self.trail.aim.setdefault("context", following.aimed.target["context"])
+            if following.aimed and here and here.view.name == ANY_KIND and not here.plural:
+                self.run_worker(self._name_kind(here), group="kind")
             self.cockpit.redraw()
+        self.update()
+
+    async def _name_kind(self, place: Place) -> None:
+        from cockpit.ui.kinds import plural_of
+
+        place.plural = await plural_of(self.model, place.name)
         self.update()
 
     def _return_to_row(self, here: Place) -> None:
@@ -156,6 +164,8 @@ class Inventory(Pane):
             return False
         if aim.get("namespace") == "all":
             aim = {key: value for key, value in aim.items() if key != "namespace"} | {"all_namespaces": True}
+        if any(aim[key] != self.trail.aim.get(key) for key in aim.keys() & {"workspace", "context"}):
+            self.cockpit.offer([])  # they are about the place that is being left, and stay in the Log
         if aim:
             self.trail.turn(aim)
         self.model.choose_workspace(self.trail.aim.get("workspace"))

@@ -10,6 +10,8 @@ from cockpit.text import age, kubectl_age, size, visible
 
 _WANTED = (34, 12, 16)  # by priority: how narrow a text column may get before others go
 _NARROWEST = 6
+_READABLE = {"NAME": 24, "STATUS": 18, "CONTEXT": 12, "NAMESPACE": 9, "RESTARTS": 8}  # others give way before these
+_LAST_TO_GO = ("AGE", "RESTARTS", "READY")
 
 
 def cell_text(cell: Cell, column: Column) -> str:
@@ -67,8 +69,16 @@ def column_widths(columns: dict[int, Column], natural: list[int], room: int) -> 
         gap = 1
     while spare() < 0 and (optional := [index for index in wanted if columns[index].priority]):
         del wanted[optional[-1]]
-    while spare() < 0 and wanted[widest := max(wanted, key=wanted.__getitem__)] > _NARROWEST:
-        wanted[widest] -= 1
+    readable = {
+        index: min(width, _READABLE.get(columns[index].name, _NARROWEST if columns[index].format == "text" else width))
+        for index, width in wanted.items()
+    }
+    for name in _LAST_TO_GO:
+        if spare() + sum(width - readable[index] for index, width in wanted.items()) < 0:
+            wanted = {index: width for index, width in wanted.items() if columns[index].name != name}
+    for least in (readable, dict.fromkeys(wanted, _NARROWEST)):
+        while spare() < 0 and (loose := [index for index, width in wanted.items() if width > least[index]]):
+            wanted[max(loose, key=wanted.__getitem__)] -= 1
     for index in sorted(wanted, key=lambda index: columns[index].priority):
         wanted[index] += max(0, min(spare(), natural[index] - wanted[index]))
     return wanted, gap

@@ -252,6 +252,9 @@ class Table(Canvas):
 
 def _padded(text: str, width: int, column: Column) -> str:
     is_path = column.name == "TARGET" and text.startswith("/")  # whose end says the most
-    text = shortened(text[::-1], width)[::-1] if is_path else shortened(text, width, middle=column.name == "NAME")
+    if column.format == "restarts" and len(text) > width:
+        text = text.partition(" ")[0]
+    generated = column.name in ("NAME", "OBJECT", "CONTEXT")
+    text = shortened(text[::-1], width)[::-1] if is_path else shortened(text, width, middle=generated)
     space = " " * (width - cell_len(text))
     return text + space if column.format in ("text", "restarts") else space + text

@@ -102,13 +102,18 @@ def alertmanager():
     return server.running([binary, *options, "--cluster.listen-address="], lambda: server.http("GET", "/-/ready"))
 
 
-def prometheus(rules=(), alerting=None, history=None):
-    """`rules` are evaluated each second, and alert the server `alerting`. `history` has a value a minute, to now."""
+def prometheus(rules=(), alerting=None, history=None, scrape=None):
+    """`rules` are evaluated each second, and alert the server `alerting`. `history` has a value a minute, to now.
+
+    `scrape` is one target, with its labels.
+    """
     binary, server = program("prometheus"), Server("prometheus")
     server.write("rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
     config = {"global": {"evaluation_interval": "1s"}, "rule_files": ["rules.yml"]}
     if alerting:
         config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alerting.address]}]}]}
+    if scrape:
+        config["scrape_configs"] = [{"job_name": "lab", "scrape_interval": "1s", "static_configs": [scrape]}]
     if history:
         now = int(time.time())
         lines = (
