@@ -91,9 +91,12 @@ class Merge:
         troubles = [*(f"{some(list(labels), 3)}: {text}" for text, labels in alike.items()), *self._unseen]
         if len(alike) > 1:  # the first reason may be long enough to fill the banner
             troubles.insert(0, f"Cannot see {some([label for labels in alike.values() for label in labels], 6)}.")
-        loading = list({each.target.label: None for each in self._origins if each.last.state == "loading"})
+        unfinished = [each for each in self._origins if each.last.state == "loading"]
+        silent = [each for each in unfinished if not each.shown]
+        loading = list({each.target.label: None for each in silent or unfinished})
         states = {each.last.state for each in self._origins}
-        waiting = [f"Waiting for {some(loading, 3)}."] * (bool(loading) and states != {"loading"})
+        answered = states != {"loading"} or any(each.shown for each in self._origins)
+        waiting = [f"Waiting for {some(loading, 3)}."] * (bool(loading) and answered)
         message = " ".join(dict.fromkeys([*troubles, *waiting]))
         if loading or not troubles:
             return "loading" if loading else "live", message

@@ -197,7 +197,8 @@ async def test_a_cluster_that_hangs_holds_up_no_other_in_one_table(start, shop, 
                 ["CONTEXT", "NAMESPACE", "NAME"],
                 ["lab", shop.name],
             )
-            assert (row.args["context"], "Waiting for hung" in view.last.message) == ("lab", True)
+            assert (row.args["context"], f"hung/{shop.name}" in view.last.message) == ("lab", True)
+            await until(lambda: view.last.message == f"Waiting for hung/{shop.name}, hung/default.", lambda: view.last)
             server.close()
             for writer in hung:
                 writer.close()
