@@ -84,10 +84,15 @@ class Upstreams:
         self._rejoin()
 
     async def listed(self) -> None:
-        """Give the servers that are starting a moment, and try again those that have been down a while."""
-        for upstream, (listing, began) in list(self._listings.items()):
+        """Give the servers that are starting a moment."""
+        for listing, began in list(self._listings.values()):
             await asyncio.wait([listing], timeout=max(0, began + _PATIENCE_SECONDS - time.monotonic()))
-            if upstream.problem and time.monotonic() > began + _RETRY_SECONDS and upstream in self._listings:
+        self.retry()
+
+    def retry(self) -> None:
+        """Those that have been down a while."""
+        for upstream, (_, began) in list(self._listings.items()):
+            if upstream.problem and time.monotonic() > began + _RETRY_SECONDS:
                 self._list(upstream)
 
     async def look_for(self, tool: str) -> Upstream | None:

@@ -33,7 +33,7 @@ async def _follow(engine: Engine, kind: str, part: Part, rows: Callable[[], Awai
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), _QUIET_SECONDS)
             changed.clear()
-            part.replace(await rows())
+            part.replace(await part.refreshed(rows()))
             if listening.done():
                 raise listening.exception() or AnswerLost(f"{engine.runtime} stopped sending events.")
             await asyncio.sleep(_BURST_SECONDS)

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -14,6 +14,9 @@ from cockpit.records import Column, Row
 from cockpit.redaction import Redactor
 from cockpit.wire import FeedState, Rows
 
+T = TypeVar("T")
+
+_OVERDUE_SECONDS = 10
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 8
 _THROTTLED_SECONDS = 300
@@ -25,6 +28,7 @@ _GATHER_SECONDS = 0.1  # after an update, let more changes collect
 @dataclass(eq=False)
 class _Reader:
     dirty: dict[str, None]  # in order of arrival
+    sent: set[str] = field(default_factory=set)
     wake: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -36,6 +40,8 @@ class Part:
         self.loaded = False
         self.failure: CockpitError | None = None
         self.fresh_at: float | None = None
+        self.overdue: CockpitError | None = None
+        self._took = 0.0
         self._feed = feed
 
     def upsert(self, rows: Iterable[Row]) -> None:
@@ -60,8 +66,24 @@ class Part:
 
     def heard(self) -> None:
         """The source has shown that the rows are current."""
-        self.failure, self.fresh_at = None, time.time()
+        self.failure, self.overdue, self.fresh_at = None, None, time.time()
         self._feed.wake()
+
+    async def refreshed(self, listing: Awaitable[T]) -> T:
+        """While it is late, and far slower than the last one, the rows are stale. It is still waited for."""
+
+        def is_late() -> None:
+            if self.loaded:
+                self.overdue = CockpitError("timeout", "It has stopped answering. Still waiting.")
+                self._feed.wake()
+
+        began = time.monotonic()
+        alarm = asyncio.get_running_loop().call_later(max(_OVERDUE_SECONDS, 2 * self._took), is_late)
+        try:
+            return await listing
+        finally:
+            alarm.cancel()
+            self._took = time.monotonic() - began
 
     async def poll(self, rows: Callable[[], Awaitable[list[Row]]], seconds: float) -> None:
         """Until cancelled. It speeds up after a change, and backs off while the error's code is `throttled`."""
@@ -69,7 +91,7 @@ class Part:
         async def follow(_: Part) -> None:
             while True:
                 stirred = self._feed.stirred
-                self.replace(await rows())
+                self.replace(await self.refreshed(rows()))
                 lately = time.monotonic() - self._feed.stirred_at < _STIRRED_SECONDS
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stirred.wait(), min(seconds, _QUICK_POLL_SECONDS) if lately else seconds)
@@ -151,8 +173,7 @@ class Feed:
         reader = _Reader(dict.fromkeys(self.rows))
         self._readers.add(reader)
         self._looked_at.set()
-        sent: set[str] = set()
-        told = None
+        sent, told = reader.sent, None
         try:
             while True:
                 reader.wake.clear()
@@ -174,15 +195,18 @@ class Feed:
 
     def _touch(self, key: str) -> None:
         for reader in self._readers:
-            reader.dirty[key] = None
-            reader.wake.set()
+            if key in self.rows or key in reader.sent:
+                reader.dirty[key] = None
+                reader.wake.set()
+            else:  # it came and went unseen
+                reader.dirty.pop(key, None)
 
     def _offers(self) -> list[Offer]:
         return next((list(part.failure.offers) for part in self._parts.values() if part.failure), [])
 
     def _condition(self) -> tuple[FeedState, str, float | None]:
         parts = self._parts.values()
-        failed = [(part, part.failure) for part in parts if part.failure]
+        failed = [(part, failure) for part in parts if (failure := part.failure or part.overdue)]
         if not failed:
             return "live" if parts and all(part.loaded for part in parts) else "loading", "", None
         message = self._redactor.text(" ".join(dict.fromkeys(failure.text for _, failure in failed)))

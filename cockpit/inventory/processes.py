@@ -36,7 +36,7 @@ async def _processes(host: Host, feed: Feed) -> None:
         await sampler.sample()
         await asyncio.sleep(_FIRST_SAMPLE_SECONDS)
         while True:
-            part.replace(await in_thread(rows, await sampler.sample()))
+            part.replace(await in_thread(rows, await part.refreshed(sampler.sample())))
             await asyncio.sleep(_POLL_SECONDS)
 
     feed.columns = [

@@ -98,6 +98,8 @@ class Service:
             await self.config.refresh()
             await self.gate.journal.catch_up()
             await self.schedules.tick(time.time())
+            if self.clients.attached:
+                self.upstreams.retry()
             if self.clients.attached or self.gate.queue.busy or self.backends.busy or self.schedules.busy:
                 self._last_used = time.time()
             limits = self.config.good.limits if self.config.good else Limits()

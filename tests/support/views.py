@@ -1,4 +1,4 @@
-"""Watching a live view as the screen does."""
+"""Watching a live view, or following a log, as the screen does."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -34,3 +34,15 @@ async def watching(rig, view, **aim):
         task.cancel()
         await asyncio.wait([task])
         assert task.cancelled(), task.exception()
+
+
+@asynccontextmanager
+async def following(rig, tool, **args):
+    """Yields the lines so far."""
+    lines = []
+    request = wire.Submit(tool, args | {"follow": True}, live=True)
+    task = asyncio.create_task(rig.operator.ask(request, lambda update: lines.extend(getattr(update, "lines", ()))))
+    try:
+        yield lines
+    finally:
+        task.cancel()

@@ -21,6 +21,7 @@ from cockpit.threads import Stream, batches, in_thread
 
 T = TypeVar("T")
 
+_QUIET_SECONDS = 15
 _ERROR_CODES = {401: "forbidden", 403: "forbidden", 404: "not_found", 409: "conflict"}
 
 
@@ -65,7 +66,7 @@ class DockerEngine(Engine):
         query = {"stdout": 1, "stderr": 1, "tail": tail, "follow": int(follow), "since": since and int(since)}
         query["timestamps"] = int(timestamps)
         read = iter if container.tty else fields.unframed
-        return lines_of(self._stream(f"/containers/{container.id}/logs", query, read))
+        return lines_of(self._while_answering(self._stream(f"/containers/{container.id}/logs", query, read)))
 
     async def usage(self, container: ContainerDetail) -> Usage:
         def one_sample(client: Any) -> fields.Json:
@@ -146,6 +147,21 @@ class DockerEngine(Engine):
     async def _change(self, method: str, path: str, query: dict[str, Any]) -> None:
         """A change waits as long as the container's own stop timeout; the gate holds the deadline."""
         await self.ask(lambda client: _request(client, method, path, query).close())
+
+    async def _while_answering(self, source: AsyncGenerator[list[bytes], None]) -> AsyncGenerator[list[bytes], None]:
+        """A quiet stream and a hung engine look alike, until the engine is asked."""
+        async with aclosing(source):
+            while True:
+                arriving = asyncio.ensure_future(anext(source, None))
+                try:
+                    while not (await asyncio.wait([arriving], timeout=_QUIET_SECONDS))[0]:
+                        await self.version()
+                finally:
+                    arriving.cancel()
+                    await asyncio.gather(arriving, return_exceptions=True)
+                if (batch := arriving.result()) is None:
+                    return
+                yield batch
 
     def _stream(
         self, path: str, query: dict[str, Any], read: Callable[[Iterable[bytes]], Iterable[bytes]]

@@ -5,7 +5,7 @@ import threading
 import time
 import urllib.parse
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cockpit.backends.environment import Environment
@@ -72,10 +72,15 @@ class Cluster:
         read: Callable[[Iterable[bytes]], Iterable[T]],
         *,
         accept: str = "*/*",
-        silence: float | None = None,
+        silence: float,
+        may_be_quiet: bool = False,
     ) -> AsyncGenerator[list[T], None]:
+        """After that much `silence` it fails, unless it has opened and `may_be_quiet`: then it just ends."""
+
         def body(response: Any) -> Iterator[T]:
-            with self.translated():
+            from urllib3.exceptions import ReadTimeoutError
+
+            with self.translated(), suppress(*[ReadTimeoutError] * may_be_quiet):
                 yield from read(chunks(response))
 
         def open_stream() -> Stream[T]:
@@ -96,7 +101,7 @@ class Cluster:
         query: Json,
         headers: dict[str, str],
         body: Any = None,
-        patience: float | None = _ANSWER_SECONDS,
+        patience: float = _ANSWER_SECONDS,
     ) -> Any:
         import urllib3
 

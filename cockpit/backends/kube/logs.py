@@ -20,6 +20,7 @@ from cockpit.text import timestamp
 MOST_STREAMS = 50
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S{1,20} ")
 _SECOND = len("2026-01-01T00:00:00")
+_QUIET_SECONDS = 60  # a quiet log and a dead connection look alike, so by then it is opened again
 _RESUME_SECONDS = 1
 _NEW_PODS_SECONDS = 2
 _BACKLOG_SECONDS = 0.5
@@ -42,7 +43,8 @@ def unstamped(line: str) -> str:
 
 def _open(cluster: Cluster, pod: Json, container: str, **query: object) -> Batches:
     path = PODS.path(pod["metadata"]["namespace"], objects.name_of(pod), "log")
-    return lines_of(cluster.stream(path, {"container": container, "timestamps": True} | query, iter))
+    query |= {"container": container, "timestamps": True}
+    return lines_of(cluster.stream(path, query, iter, silence=_QUIET_SECONDS, may_be_quiet=bool(query.get("follow"))))
 
 
 async def last_lines(cluster: Cluster, pod: Json, container: str, count: int, *, previous: bool) -> list[str]:
@@ -107,8 +109,9 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
         await asyncio.sleep(_RESUME_SECONDS)
         try:
             now = await objects.if_there(cluster, PODS, about["namespace"], about["name"])
-        except CockpitError:
-            queries = []
+        except CockpitError as error:
+            tell(f"{error.text} Trying again.")
+            queries, lost = [], True
             continue
         if now is None or now["metadata"]["uid"] != about["uid"]:
             return
@@ -144,6 +147,9 @@ async def merged(
 
     async def start_readers(wanted: Wanted) -> None:
         found = await objects.pods_of(cluster, workload)
+        present = {pod["metadata"]["uid"] for pod in found}
+        for gone in [key for key, reader in readers.items() if key[0] not in present and reader.done()]:
+            del readers[gone]
         for pod in found:
             pods.learn_secrets(pod, redactor)
             names = [container] if container else _writers(pod, all_inits=workload["kind"] == PODS.name)

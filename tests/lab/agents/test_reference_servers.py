@@ -7,7 +7,9 @@ import sys
 from contextlib import asynccontextmanager
 
 from cockpit import wire
+from cockpit.gate import upstreams
 from tests.lab.servers import free_port
+from tests.support.outage import call_rides_out, relay_before
 from tests.support.waiting import until
 
 READS = ("echo", "get-sum", "get-tiny-image", "get-resource-reference", "trigger-long-running-operation")
@@ -64,6 +66,18 @@ async def test_everything_over_http_and_after_it_has_restarted(node, start, tmp_
     assert (await rig.agent.call("mcp__all__echo", message="a")).error.code == "unreachable"
     async with everything_on(node, port, tmp_path):
         assert (await rig.agent.call("mcp__all__echo", message="b")).status == "ok"
+
+
+async def test_everything_hangs_resets_and_returns_and_its_warning_goes_by_itself(node, start, tmp_path, monkeypatch):
+    async with everything_on(node, port := free_port(), tmp_path), relay_before(port) as relay:
+        rig = await start(f'[mcp_servers.all]\nurl = "http://127.0.0.1:{relay.port}/mcp"\n{RISKS}')
+        await call_rides_out(rig, relay, "mcp__all__echo", message="a")
+        relay.cut()
+        await rig.agent.call("mcp__all__echo", message="b")
+        assert "cannot be used" in rig.service.problems()[0]
+        monkeypatch.setattr(upstreams, "_RETRY_SECONDS", 0)
+        relay.down = False
+        await until(lambda: not rig.service.problems(), rig.service.problems)
 
 
 async def test_the_service_adds_the_credential_of_a_server_over_http(start, cockpit, tmp_path):

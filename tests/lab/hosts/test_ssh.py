@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.lab.servers import free_port, run
-from tests.support.relay import relay_to
+from tests.support.outage import relay_before, view_rides_out
 from tests.support.views import watching
 from tests.support.waiting import block_until, until
 
@@ -165,7 +165,7 @@ async def test_a_host_certificate_a_noisy_login_and_no_forwarding(start, box, sh
 
 @pytest.fixture
 async def relayed(with_ssh, box, tmp_path):
-    async with relay_to(lambda: asyncio.open_connection("127.0.0.1", box.port)) as relay:
+    async with relay_before(box.port) as relay:
         (tmp_path / "known").write_text(f"far {(box.folder / 'host_key.pub').read_text()}")
         text = f"Host far\n Port {relay.port}\n HostKeyAlias far\n UserKnownHostsFile {tmp_path}/known\n"
         yield relay, await with_ssh(f"{text} ServerAliveInterval 1\n ServerAliveCountMax 2", shell=True)
@@ -182,6 +182,12 @@ async def test_a_connection_cut_mid_change_is_unknown_and_comes_back(relayed, sh
     relay.down = False
     assert await reaches(rig, "far")
     assert (share / "runs").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("view", ["units", "processes"])
+async def test_a_hosts_view_rides_out_an_outage(relayed, view):
+    relay, rig = relayed
+    await view_rides_out(rig, relay, view, host="far")
 
 
 async def test_a_connection_cut_under_a_followed_journal_says_so(relayed, box):

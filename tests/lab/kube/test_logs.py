@@ -1,22 +1,8 @@
 """Following logs."""
 
-import asyncio
-from contextlib import asynccontextmanager
-
-from cockpit import wire
 from tests.lab.kube.helpers import relayed
+from tests.support.views import following
 from tests.support.waiting import until
-
-
-@asynccontextmanager
-async def following(rig, tool, **args):
-    lines = []
-    request = wire.Submit(tool, args | {"follow": True}, live=True)
-    task = asyncio.create_task(rig.operator.ask(request, lambda update: lines.extend(getattr(update, "lines", ()))))
-    try:
-        yield lines
-    finally:
-        task.cancel()
 
 
 async def test_a_followed_log_resumes_with_no_line_lost_or_repeated(start, shop, config, save):

@@ -11,6 +11,7 @@ import pytest
 from cockpit import wire
 from cockpit.display import result_text
 from tests.lab.services import servers
+from tests.support.outage import call_rides_out, relay_before
 from tests.support.waiting import until
 
 PASSWORD = "pw-4d9e1b7c55"
@@ -342,3 +343,9 @@ async def test_logins_and_certificates(database, connect, certificates, monkeypa
     rig.configure(database.config(**login | {"url": url.replace(str(database.port), str(servers.free_port()))}))
     assert (await rig.query("SELECT 1")).error.code == "unreachable"
     assert PASSWORD.encode() not in rig.log_bytes()
+
+
+async def test_a_database_hangs_resets_and_returns(database, connect):
+    async with relay_before(database.port) as relay:
+        rig = await connect(database, url=database.url.replace(f":{database.port}", f":{relay.port}") + database.path)
+        await call_rides_out(rig, relay, database.tool, sql="SELECT 1")
