@@ -43,7 +43,7 @@ def take_in(
     try:
         if too_deep(supplied):
             supplied = {}
-            raise invalid("The arguments are nested too deeply.")
+            raise invalid("The arguments are nested too deeply: 32 levels is the most.")
         if isinstance(config, CockpitError):
             raise config
         if tool is None:

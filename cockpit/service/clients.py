@@ -13,7 +13,6 @@ from cockpit.gate.requester import Requester
 from cockpit.log.store import Log
 from cockpit.threads import in_thread
 
-_MOST_FOR_AN_ACCOUNT = 64
 _QUIET_SECONDS = 60  # so that nobody can fill the log by knocking
 
 
@@ -35,11 +34,11 @@ class Clients:
         self._last_turned_away: dict[int, float] = {}
 
     @contextmanager
-    def counting(self, uid: int) -> Iterator[bool]:
-        """Yields whether the account has room: one must not use up the descriptors that all need."""
+    def counting(self, uid: int) -> Iterator[int]:
+        """Yields how many the account has open: one must not use up the descriptors that all need."""
         self._connections[uid] += 1
         try:
-            yield self._connections[uid] <= _MOST_FOR_AN_ACCOUNT
+            yield self._connections[uid]
         finally:
             self._connections[uid] -= 1
 

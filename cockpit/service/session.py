@@ -21,6 +21,10 @@ from cockpit.service.service import Service
 from cockpit.wire import MAX_REQUEST_BYTES, Hello, ReplyFrame, RequestFrame, Update, Welcome
 
 _FRAME = msgspec.json.Decoder(RequestFrame)
+_MOST_CONNECTIONS = 64  # of each account but the service's own
+_MOST_TOLD_SO = 8  # beyond those, at a time; any more are just closed
+_MOST_OPEN_REQUESTS = 10_000
+_MOST_UNREAD_BYTES = 64 * 2**20
 
 
 class Session:
@@ -34,11 +38,13 @@ class Session:
         self._uid = peer_uid(writer.get_extra_info("socket")) if uid is None else uid
         self._requester: Requester | None = None
         self._requests: dict[int, asyncio.Task[None]] = {}
+        self._crowding = 0
 
     async def serve(self) -> None:
         try:
-            with suppress(ConnectionError), self._service.clients.counting(self._uid) as has_room:
-                if has_room or self._uid == os.getuid():
+            with suppress(ConnectionError), self._service.clients.counting(self._uid) as opened:
+                self._crowding = 0 if self._uid == os.getuid() else max(0, opened - _MOST_CONNECTIONS)
+                if self._crowding <= _MOST_TOLD_SO:
                     await self._read_frames()
         finally:
             for task in (unfinished := list(self._requests.values())):
@@ -59,7 +65,7 @@ class Session:
                     return None
                 frame = _FRAME.decode(line)
             except (ValueError, RecursionError):
-                text = f"A request must be one line of JSON, of at most {MAX_REQUEST_BYTES >> 20} MiB."
+                text = f"A request must be one line of JSON, of at most {MAX_REQUEST_BYTES >> 20} MiB and 32 levels."
                 return await self._send(ReplyFrame(0, error=Problem("usage", text)))
             if self._requester is None:
                 await self._answer(frame)
@@ -68,6 +74,9 @@ class Session:
             elif frame.method == "cancel":
                 if task := self._requests.get(frame.id):
                     task.cancel()
+            elif len(self._requests) >= _MOST_OPEN_REQUESTS:
+                text = f"A connection may have {_MOST_OPEN_REQUESTS:,} requests open. Send fewer at a time."
+                self._write(ReplyFrame(frame.id, error=Problem("too_many_requests", text), refused=True))
             elif frame.id not in self._requests:
                 self._requests[frame.id] = task = asyncio.create_task(self._answer(frame))
                 task.add_done_callback(partial(self._requests.pop, frame.id))
@@ -90,6 +99,11 @@ class Session:
     async def _greet(self, frame: RequestFrame) -> Welcome:
         if frame.method != "Hello":
             raise CockpitError("usage", "A connection must begin with Hello.")
+        if self._crowding:
+            raise Refusal(
+                "too_many_connections",
+                f"An account may have {_MOST_CONNECTIONS} connections open. End some of its screens or agents.",
+            )
         hello = msgspec.json.decode(frame.params, type=Hello)
         self._requester = them = await self._service.attach(hello, self._uid, self.hang_up)
         viewer = not them.rights.operates
@@ -111,7 +125,14 @@ class Session:
 
     async def _send(self, frame: ReplyFrame) -> None:
         """Waits for a client that lags, so that it costs no more than the socket's buffer."""
+        self._write(frame)
         if not self._writer.is_closing():
-            self._writer.write(msgspec.json.encode(frame) + b"\n")
             with suppress(ConnectionError):  # the reading side sees it too, and ends the session
                 await self._writer.drain()
+
+    def _write(self, frame: ReplyFrame) -> None:
+        """Each request's first frame cannot wait, so a client that keeps asking and never reads is cut off."""
+        if self._writer.transport.get_write_buffer_size() > _MOST_UNREAD_BYTES:
+            self._writer.transport.abort()
+        if not self._writer.is_closing():
+            self._writer.write(msgspec.json.encode(frame) + b"\n")

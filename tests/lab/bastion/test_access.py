@@ -212,7 +212,7 @@ async def test_removing_access_altogether_shuts_everyone_else_out(team):
 async def test_one_account_cannot_use_up_the_connections(team):
     for _ in range(64):
         await team.login("bot").connect()
-    assert await refusal(team.login("bot").connect()) == "disconnected"
+    assert await refusal(team.login("bot").connect()) == "too_many_connections"
     assert await team.ana.ask(wire.GetQueue()) == []
 
 
