@@ -10,6 +10,7 @@ _HIDDEN = re.compile(
     "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdwy])")
+_EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # of the years that have four digits
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000}
 
 
@@ -30,7 +31,7 @@ def has_hidden(text: str) -> bool:
 
 
 def timestamp(moment: float | None = None) -> str:
-    when = datetime.fromtimestamp(time.time() if moment is None else moment, UTC)
+    when = datetime.fromtimestamp(time.time() if moment is None else min(max(moment, _EARLIEST), _LATEST), UTC)
     return when.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

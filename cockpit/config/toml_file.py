@@ -33,6 +33,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Mistake("is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise Mistake(f"is not valid TOML: {error}.") from None
+    except (RecursionError, ValueError):
+        raise Mistake("is nested too deeply, or has a number that is too long.") from None
 
 
 def convert(table: dict[str, Any], shape: type[T]) -> T:

@@ -16,7 +16,7 @@ def without_secret_values(manifest: str) -> str:
     try:
         roots = list(yaml.compose_all(manifest.replace("\t", " "), yaml.SafeLoader))
         spans = {span for root in roots for span in _values(root, False, False, set())}
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return f"{MASK} (it may hold a Secret, and cannot be parsed)"
     pieces, position = [], 0
     for start, end in sorted(spans):

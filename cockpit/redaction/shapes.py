@@ -80,7 +80,8 @@ def _mask_hinted(text: str) -> str:
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: "\n".join([MASK] * (key[0].count("\n") + 1)), text)
         text = _LAST_KEY_LINE.sub(MASK, text)
-    text = _DSN_PASSWORD.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
+    if "@" in text:
+        text = _DSN_PASSWORD.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
     return _mask_named_values(_mask_manifest(_TOKEN.sub(MASK, text)))
 
 

@@ -33,24 +33,31 @@ def _parsed(text: str | bytes, name: str) -> list[Any]:
 
     try:
         return list(yaml.safe_load_all(text))
-    except yaml.YAMLError as error:
+    except Exception as error:  # a bad date or tag raises no YAMLError
         mark = getattr(error, "problem_mark", None)
         raise CockpitError(
             "bad_input", f"{name} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}."
         ) from None
 
 
-def _named_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+def _named_in(value: Any, key: str, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
     """Each text that kustomize takes for a file, with the key that it is under. It reads keys in any case."""
+    if (id(value), key) in seen:  # through an alias, which may even lead back to itself
+        return
+    seen.add((id(value), key))
     if isinstance(value, str) and key in _PATHS:
         yield key, value.partition("=")[2] if key == "files" and "=" in value else value
     elif isinstance(value, list):
         for item in value:
-            yield from _named_in(item, key)
+            yield from _named_in(item, key, seen)
     elif isinstance(value, dict):
         for name, item in value.items():
             if not str(name).lower().endswith(_NOT_INPUTS):
-                yield from _named_in(item, str(name).casefold())
+                yield from _named_in(item, str(name).casefold(), seen)
+
+
+def _files_named(text: str | bytes, name: str) -> list[tuple[str, str]]:
+    return list(_named_in(_parsed(text, name), "", set()))
 
 
 class _Inputs:
@@ -86,7 +93,7 @@ class _Inputs:
         return None
 
     async def _check_within(self, folder: str, text: str | bytes, name: str, configs_of: str | None = None) -> None:
-        for key, named in await in_thread(lambda: list(_named_in(_parsed(text, name[:200])))):
+        for key, named in await in_thread(_files_named, text, name[:200]):
             await self.check(folder, named, folder if key in _PLUGINS else configs_of)
 
 

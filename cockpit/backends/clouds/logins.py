@@ -72,8 +72,9 @@ def _read(path: str, version: Stamp, parse: Callable[[str, str], object]) -> Jso
 def as_json(path: str, text: str) -> object:
     try:
         return json.loads(text or "{}")
-    except json.JSONDecodeError as error:
-        raise broken(path, f"is not valid JSON, at line {error.lineno}. Correct it, or log in again.") from None
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        raise broken(path, f"is not valid JSON, at line {line}. Correct it, or log in again.") from None
 
 
 def as_ini(path: str, text: str) -> object:
@@ -92,6 +93,6 @@ def as_yaml(path: str, text: str) -> object:
 
     try:
         return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:
+    except Exception as error:  # a bad date or tag raises no YAMLError
         mark = getattr(error, "problem_mark", None)
         raise broken(path, f"is not valid YAML{f', at line {mark.line + 1}' if mark else ''}. Correct it.") from None

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from cockpit.backends.answers import reading
 from cockpit.backends.hosts.disks import ALWAYS_FULL, fullest_first, measured
 from cockpit.backends.hosts.machine import Machine, script
 from cockpit.backends.hosts.processes import Process, no_such_process
@@ -71,38 +72,53 @@ class ProcFs:
         raise no_such_process(pid)
 
     async def overview(self) -> dict[str, Any]:
-        read = {name: texts[0] for name, texts in _by_file(await self._machine.output(script(_OVERVIEW))).items()}
-        total, available, swap, swap_free = (
-            1024 * _figure(name, read["meminfo"]) for name in ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
-        )
-        percent = round(100 - 100 * available / total, 1)
-        return {
-            "hostname": read["hostname"],
-            "system": read["system"],
-            "uptime_seconds": int(float(read["uptime"].split()[0])),
-            "cpus": len(re.findall(r"^cpu\d", read["stat"], re.MULTILINE)),
-            "load": dict(zip(("1m", "5m", "15m"), map(float, read["loadavg"].split()[:3]), strict=True)),
-            "memory": {"total_bytes": total, "available_bytes": available, "percent": percent},
-            "swap": {"total_bytes": swap, "used_bytes": swap - swap_free},
-            "processes": int(read["count"]),
-        }
+        return _overview(await self._machine.output(script(_OVERVIEW)))
 
     async def disks(self) -> list[dict[str, Any]]:
-        table = os.fsdecode(await self._machine.output(["cat", "/proc/mounts"]))
-        listed = (line.split(" ") for line in table.split("\n") if line)
-        by_mount = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each[1]): each for each in listed}
-        mounts = [(mount, each) for mount, each in by_mount.items() if each[2] not in ALWAYS_FULL | _NO_DISK]
-        disks: list[dict[str, Any] | None] = []
-        for line in sorted((await self._machine.text(script(_MEASURE, *(each for each, _ in mounts)))).splitlines()):
-            number, *figures = map(int, line.split())
-            mount, (_, _, kind, options, *_) = mounts[number]
-            if len(figures) > 1:
-                disks.append(measured(mount, kind, options, *figures))
-            elif figures[0] in (124, 137):
-                disks.append({"mount": mount, "type": kind, "problem": "does not answer"})
-        return fullest_first(disks)
+        mounts = _mounts(os.fsdecode(await self._machine.output(["cat", "/proc/mounts"])))
+        return _disks(mounts, await self._machine.text(script(_MEASURE, *(each for each, _ in mounts))))
 
 
+@reading("the host's /proc")
+def _overview(printed: bytes) -> dict[str, Any]:
+    read = {name: texts[0] for name, texts in _by_file(printed).items()}
+    total, available, swap, swap_free = (
+        1024 * _figure(name, read["meminfo"]) for name in ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
+    )
+    percent = round(100 - 100 * available / total, 1)
+    return {
+        "hostname": read["hostname"],
+        "system": read["system"],
+        "uptime_seconds": int(float(read["uptime"].split()[0])),
+        "cpus": len(re.findall(r"^cpu\d", read["stat"], re.MULTILINE)),
+        "load": dict(zip(("1m", "5m", "15m"), map(float, read["loadavg"].split()[:3]), strict=True)),
+        "memory": {"total_bytes": total, "available_bytes": available, "percent": percent},
+        "swap": {"total_bytes": swap, "used_bytes": swap - swap_free},
+        "processes": int(read["count"]),
+    }
+
+
+@reading("the host's /proc/mounts")
+def _mounts(table: str) -> list[tuple[str, list[str]]]:
+    listed = (line.split(" ") for line in table.split("\n") if line)
+    by_mount = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each[1]): each for each in listed}
+    return [(mount, each) for mount, each in by_mount.items() if each[2] not in ALWAYS_FULL | _NO_DISK]
+
+
+@reading("the host's stat")
+def _disks(mounts: list[tuple[str, list[str]]], printed: str) -> list[dict[str, Any]]:
+    disks: list[dict[str, Any] | None] = []
+    for line in sorted(printed.splitlines()):
+        number, *figures = map(int, line.split())
+        mount, (_, _, kind, options, *_) = mounts[number]
+        if len(figures) > 1:
+            disks.append(measured(mount, kind, options, *figures))
+        elif figures[0] in (124, 137):
+            disks.append({"mount": mount, "type": kind, "problem": "does not answer"})
+    return fullest_first(disks)
+
+
+@reading("the host's /proc")
 def _processes(printed: bytes) -> list[Process]:
     read, found = _by_file(printed), []
     ticks, page = map(int, read["units"][0].split())

@@ -102,7 +102,7 @@ def _document(path: Path) -> Any:
         return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
     except OSError as error:
         raise _unreadable(path, str(error.strerror)) from None
-    except yaml.YAMLError as error:  # its own message quotes the line, which may hold a token
+    except Exception as error:  # a bad date or tag raises no YAMLError; any message may quote a token
         mark = getattr(error, "problem_mark", None)
         raise _unreadable(path, "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
 

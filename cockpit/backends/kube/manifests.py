@@ -30,12 +30,13 @@ def _loader() -> Any:
 
     class Loader(yaml.SafeLoader):
         def construct_text(self, node: Any) -> Any:
-            return node.value
+            """JSON writes a character such as an emoji as two escapes, which YAML would leave apart."""
+            return self.construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
 
         def construct_number(self, node: Any) -> Any:
             return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
-    for tag in ("timestamp", "value"):
+    for tag in ("str", "timestamp", "value"):
         Loader.add_constructor(_TAG + tag, Loader.construct_text)
     for tag in ("int", "float"):
         Loader.add_constructor(_TAG + tag, Loader.construct_number)
@@ -64,7 +65,7 @@ def documents(text: str, *, may_be_empty: bool = False) -> list[Document]:
         raise broken(f"document {number}, line {mark.line + 1 if mark else 1}", str(error.problem)) from None
     except yaml.reader.ReaderError as error:
         raise broken(f"line {text.count(chr(10), 0, error.position) + 1}", "it holds a control character") from None
-    except (RecursionError, ValueError):
+    except (RecursionError, ValueError, LookupError, OverflowError, TypeError):
         raise broken(f"document {number}", "it is nested too deeply, or has a value that its tag forbids") from None
     if not found and not may_be_empty:
         raise Refusal("invalid_arguments", "The manifest holds no object: only comments or empty documents.")

@@ -4,6 +4,7 @@ import asyncio
 import re
 from typing import NamedTuple
 
+from cockpit.backends.answers import reading
 from cockpit.backends.kube import objects
 from cockpit.backends.kube.cluster import Cluster
 from cockpit.backends.kube.kinds import NODES, Kind
@@ -13,7 +14,7 @@ from cockpit.text import some
 
 _API = "metrics.k8s.io/v1beta1"
 _KUBELETS_AT_ONCE = 8
-_QUANTITY = re.compile(r"([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)")
+_QUANTITY = re.compile(r"([+-]?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?)([numkKMGTPE]?)(i?)")
 _POWERS = {"n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 
 
@@ -46,12 +47,13 @@ async def usage(cluster: Cluster, kind: Kind, namespace: str | None, *, most_kub
         if error.code not in ("not_found", "answer_lost", "forbidden"):
             raise
         return await _from_kubelets(cluster, kind, namespace, most_kubelets)
-    by_name = {
-        (each["metadata"].get("namespace", ""), objects.name_of(each)): total(
-            [part["usage"] for part in each.get("containers", [each])]
-        )
-        for each in found
-    }
+    with reading("the metrics API"):
+        by_name = {
+            (each["metadata"].get("namespace", ""), objects.name_of(each)): total(
+                [part["usage"] for part in each.get("containers", [each])]
+            )
+            for each in found
+        }
     return Usage("metrics API", by_name, [])
 
 

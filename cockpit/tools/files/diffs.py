@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cockpit.errors import CockpitError
 
-_HUNK = re.compile(r"@@(?: -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@)?")
+_HUNK = re.compile(r"@@(?: -(\d{1,18})(?:,(\d+))? \+\d+(?:,(\d+))? @@)?")
 _NO_NEWLINE = "\\ No newline at end of file\n"
 
 

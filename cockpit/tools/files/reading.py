@@ -19,7 +19,7 @@ from cockpit.threads import in_thread
 from cockpit.tools.linux.files import READABLE, Lines, OnePath
 
 _LONGEST_LINE = 500
-_KEY_LINE = re.compile(r"\s*(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/=]{60,}\s*")  # alone, nothing marks it as part of a key
+_KEY_LINE = re.compile(r"\s*+(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/=]{60,}\s*")  # alone, nothing marks it as part of a key
 
 Glob = Annotated[
     str, described("Only names that match, such as `*.py` or `src/**/*.py`.", free_text=True, max_length=500)

@@ -1,0 +1,136 @@
+"""What servers and programs say."""
+
+import asyncio
+import json
+import math
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+from hypothesis import strategies as st
+
+from cockpit.backends.containers import docker_fields
+from cockpit.backends.hosts import procfs, sockets, systemd
+from cockpit.backends.kube import logs, metrics, tables
+from cockpit.backends.services.complaints import complaint
+from cockpit.backends.services.http import Reply
+from cockpit.backends.transport import lines_of
+from cockpit.redaction import Redactor
+from cockpit.scope.urls import Url
+from tests.fuzz.mutants import edited, fuzzed, in_chunks, junk, parsed, reshaped
+
+sizes = st.sampled_from([1, 3, 7, 64, 65536])
+STAT = "7 (a) b) S 1 7 7 0 -1 0 0 0 0 0 5 6 0 0 20 0 1 0 900 1000 30 0"
+PROCESSES = f"stat:btime 1700000000\n\x007/stat:{STAT}\x007/cmdline:a\0units:100 4096\0owners:7 0 root\n"
+OVERVIEW = "stat:cpu0 1\0uptime:5.5 1\0loadavg:0.1 0.2 0.3 1/2 3\0meminfo:MemTotal: 8 kB\0count:3\0system:L\0hostname:a"
+SAMPLE = {
+    "read": "2026-01-31T09:00:00Z",
+    "cpu_stats": {"cpu_usage": {"total_usage": 1}},
+    "memory_stats": {"usage": 5, "stats": {"inactive_file": 1}},
+    "networks": {"eth0": {"rx_bytes": 1, "tx_bytes": 2}},
+    "blkio_stats": {"io_service_bytes_recursive": [{"op": "Read", "value": 1}]},
+}
+ENGINES = {
+    docker_fields.container: {"Id": "a", "Names": ["/web"], "Ports": [{"PrivatePort": 80}], "Created": 1},
+    docker_fields.detail: {"Id": "a", "Name": "/a", "State": {"Running": True, "StartedAt": SAMPLE["read"]}},
+    docker_fields.image: {"Id": "a", "RepoTags": ["a:1"], "Created": SAMPLE["read"]},
+}
+
+
+def printing(*outputs):
+    """A machine whose programs print these in turn."""
+    left = list(outputs)
+
+    async def text(*_, **__):
+        return left.pop(0)
+
+    async def output(*_, **__):
+        return left.pop(0).encode()
+
+    return SimpleNamespace(name="web-1", text=text, output=output)
+
+
+def awaited(work):
+    return parsed(asyncio.run, work)
+
+
+@fuzzed(st.lists(st.binary(max_size=20)), sizes, st.binary(max_size=7))
+def test_an_engines_log_frames_in_any_pieces(payloads, size, cut_off):
+    framed = b"".join(b"\1\0\0\0" + len(each).to_bytes(4) + each for each in payloads) + cut_off
+    assert b"".join(docker_fields.unframed(in_chunks(framed, size))) == b"".join(payloads)
+
+
+@fuzzed(edited("one\r\ntwo é\n\nthree", longest=100), sizes)
+def test_lines_in_any_pieces(text, size):
+    async def source():
+        for chunk in in_chunks(f"{text}\n".encode(), size):
+            yield [chunk]
+
+    async def read():
+        return [line async for batch in lines_of(source()) for line in batch]
+
+    assert asyncio.run(read()) == [line.removesuffix("\r") for line in text.split("\n")]
+
+
+@fuzzed(st.lists(st.lists(st.sampled_from([',{"cells":[', "]}", "\\", '"']) | st.text(max_size=5), max_size=3)), sizes)
+def test_a_table_in_any_pieces_has_the_same_rows(cells, size):
+    rows = [{"cells": each, "object": {"metadata": {}}} for each in cells]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "_PIECE_BYTES", 40)
+        pieces = list(tables.in_pieces(in_chunks(msgspec.json.encode({"rows": rows}), size)))
+    assert [row.cells for piece in pieces for row in tables._TABLE.decode(piece).rows] == cells
+
+
+@fuzzed(edited("2026-01-31T09:00:00.1Z one\n2026-01-31T09:00:00.2Z one\n2026-01-31T09:00:01.1Z two", longest=200))
+def test_a_pods_log_that_was_never_cut_loses_no_line(text):
+    assert logs._Place().news(lines := text.split("\n")) == lines
+    assert all(line.endswith(logs.unstamped(line)) for line in lines)
+
+
+@fuzzed(edited("250m", "1.5Gi", "12e3", "100n"), examples=200)
+def test_a_quantity(text):
+    assert all(map(math.isfinite, metrics.total([{"cpu": text, "memory": text}])))
+
+
+@pytest.mark.parametrize("read", ENGINES, ids=lambda read: read.__name__)
+@fuzzed(data=st.data())
+def test_an_engines_objects(read, data):
+    found = data.draw(reshaped(ENGINES[read]))
+    assert (made := parsed(read, found)) is None or made.id == found["Id"]
+
+
+@fuzzed(reshaped(SAMPLE), reshaped(SAMPLE | {"read": "2026-01-31T09:00:01Z"}))
+def test_an_engines_samples(before, after):
+    assert (usage := parsed(docker_fields.usage, before, after)) is None or (usage.cpu_percent or 0) >= 0
+
+
+@fuzzed(edited(PROCESSES), edited(OVERVIEW), edited("/dev/a /a\\040b ext4 rw 0 0\n"), edited("0 4096 9 5 4 9 5\n"))
+def test_what_proc_says(processes, overview, mounts, measured):
+    assert all(isinstance(each.pid, int) for each in awaited(procfs.ProcFs(printing(processes)).processes()) or ())
+    assert isinstance(awaited(procfs.ProcFs(printing(overview)).overview()) or {}, dict)
+    assert all("mount" in each for each in awaited(procfs.ProcFs(printing(mounts, measured)).disks()) or ())
+
+
+@fuzzed(edited("a.service loaded failed failed The a\n"), edited("Id=a.service\nResult=exit-code\nLoadState=loaded\n"))
+def test_what_systemctl_says(units, properties):
+    assert all(each.sub for each in awaited(systemd.units(printing(units))))
+    assert isinstance(systemd.why_failed(awaited(systemd.properties(printing(properties), ["a"]))[0]), str)
+
+
+@fuzzed(edited('tcp LISTEN 0 128 0.0.0.0:22 0.0.0.0:* users:(("sshd",pid=7,fd=3))\n'))
+def test_what_ss_says(printed):
+    assert all(each.local for each in awaited(sockets.sockets(printing(printed), listening=False)) or ())
+
+
+@fuzzed(
+    edited("<html><title>Log in &amp; go</title>", '{"error": {"root_cause": [{"reason": "a"}]}}')
+    | junk.map(json.dumps),
+    edited("120", "Sat, 31 Jan 2026 09:00:00 GMT"),
+    edited("/next?a=1", "http://[::1]:1/"),
+)
+def test_an_http_refusal(body, after, location):
+    headers = {"retry-after": after, "location": location}
+    reply = Reply(Url.parse("http://127.0.0.1/"), 429, "", headers, bytearray(body.encode()))
+    assert len(complaint(reply, Redactor())) < 1100
+    assert 0 <= reply.pause <= 3600
+    assert (url := parsed(lambda: reply.location)) is None or url.scheme in ("http", "https")

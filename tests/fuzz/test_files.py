@@ -1,0 +1,139 @@
+"""The files that users write."""
+
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import tomlkit
+import yaml
+from hypothesis import strategies as st
+
+from cockpit.backends.clouds import logins
+from cockpit.backends.environment import Backends
+from cockpit.backends.hosts import ssh_config
+from cockpit.backends.kube import manifests
+from cockpit.backends.kube.kubeconfig import read_kubeconfig
+from cockpit.catalogue.arguments import input_schema
+from cockpit.config.home import Home
+from cockpit.config.themes import load_theme
+from cockpit.gate.config_check import load_against, shipped_catalogue
+from cockpit.redaction import Redactor
+from cockpit.tools import kustomize
+from cockpit.tools.declared import STARTER_SET, declared_tools
+from tests.fuzz.mutants import edited, fuzzed, parsed, reshaped
+
+ROOT = Path(__file__).parents[2]
+MANUAL = "".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
+BLOCKS = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
+TOOLS = [STARTER_SET.read_text(), *(each for each in BLOCKS if each.startswith("[tools."))]
+CONFIGS = [(ROOT / "config.example.toml").read_text(), *(each for each in BLOCKS if each not in TOOLS)]
+YAML_WORDS = ("&a ", "*a", "<<: ", "? ", "- ", "---\n", "!!binary ", "!!set ", "!!int ", "!!bool ", "!!timestamp ")
+YAML_WORDS += ("!!float ", "!!omap ", "2026-13-45", "0x_", "._", "&b [*b]", '"\\ud800"', '"\\U99999999"', "= ")
+KUBECONFIG = """current-context: prod
+clusters:
+- {name: prod, cluster: {server: "https://127.0.0.1:1", certificate-authority: ca.pem}}
+contexts:
+- name: prod
+  context: {cluster: prod, user: me, namespace: shop}
+users:
+- name: me
+  user:
+    token: abc
+    client-key: key.pem
+    as-groups: [ops]
+    auth-provider: {name: oidc, config: {id-token: abc}}
+    exec: {command: ./login, args: [a], env: [{name: A, value: b}]}
+"""
+MANIFEST = """apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Secret
+  metadata: {name: db, namespace: shop}
+  stringData: {url: MARKER}
+---
+{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"n": 1, "at": 2026-01-31}}
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return Home.find(tmp_path_factory.mktemp("home"))
+
+
+def saved(path, text):
+    path.unlink(missing_ok=True)
+    path.write_text(text)
+    return path
+
+
+def tomls(samples):
+    def written(table):
+        with suppress(Exception):  # TOML has no null
+            return tomlkit.dumps(table)
+        return ""
+
+    return edited(*samples, words=["\\u0000", "a."]) | reshaped(*map(tomllib.loads, samples)).map(written)
+
+
+def yamls(sample):
+    documents = list(yaml.safe_load_all(sample))
+    return edited(sample, words=YAML_WORDS, longest=500) | reshaped(documents).map(yaml.safe_dump_all)
+
+
+@fuzzed(tomls(CONFIGS))
+def test_the_config(home, text):
+    saved(home.config_file, text)
+    if config := parsed(load_against, home, shipped_catalogue()):
+        assert all(each.name == name for name, each in config.workspaces.items())
+
+
+@fuzzed(tomls(TOOLS))
+def test_own_tools(home, text):
+    for tool in parsed(declared_tools, saved(home.config_dir / "tools.toml", text)) or ():
+        assert "timeout" in input_schema(tool.arguments)["properties"]
+
+
+@fuzzed(tomls([(ROOT / "themes/night.toml").read_text()]))
+def test_a_theme(home, text):
+    if theme := parsed(load_theme, saved(home.config_dir / "theme.toml", text)):
+        assert theme.colours.text.startswith(("#", "ansi_"))
+
+
+@fuzzed(yamls(KUBECONFIG))
+def test_a_kubeconfig(home, text):
+    if found := parsed(read_kubeconfig, (str(saved(home.config_dir / "kubeconfig", text)),), Backends(home)):
+        assert all(isinstance(part, str) for each in found.contexts.values() for part in each.account)
+
+
+@fuzzed(yamls(MANIFEST))
+def test_a_manifest_and_its_masking(text):
+    documents = parsed(manifests.documents, text) or ()
+    assert all(each.body["metadata"]["name"] for each in documents)
+    masked = Redactor().value({"manifest": text})["manifest"]
+    if any(each.body["kind"] == "Secret" and each.body.get("stringData") == {"url": "MARKER"} for each in documents):
+        assert "MARKER" not in masked
+
+
+@fuzzed(yamls("resources: [../base]\nsecretGenerator:\n- {name: a, files: [b=c]}\npatches:\n- path: p.yaml\n"))
+def test_a_kustomization(text):
+    assert all(isinstance(name, str) for _, name in parsed(kustomize._files_named, text, "it") or ())
+
+
+@fuzzed(
+    st.tuples(st.just(logins.as_yaml), yamls("clouds:\n  lab:\n    auth: {username: a}\n"))
+    | st.tuples(st.just(logins.as_ini), edited("[profile prod]\nregion = eu-west-1\ns3 =\n  a = b\n"))
+    | st.tuples(st.just(logins.as_json), edited('{"subscriptions": [{"id": "a", "isDefault": 1}]}'))
+)
+def test_a_clouds_login_file(home, given):
+    reader, text = given
+    assert isinstance(parsed(logins.read, str(saved(home.config_dir / "login", text)), reader) or {}, dict)
+
+
+@fuzzed(edited('Host web-1 "a b" !c\n  User git\n  IdentityFile ~/key\nInclude more.d/none\nHost=db # x\n'))
+def test_an_ssh_configs_aliases(home, text):
+    reading = ssh_config._Reading()
+    ssh_config._scan(str(saved(home.config_dir / "ssh", text)), str(home.config_dir), reading, 2)
+    assert not [alias for alias in reading.aliases if alias.startswith("-") or " " in alias]
