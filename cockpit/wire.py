@@ -90,7 +90,7 @@ class Remark(Struct, tag=True):
 
     seq: int
     at: str
-    kind: Literal["note", "freeze", "thaw"]
+    kind: Literal["note", "freeze", "thaw", "archive"]
     by: Caller
     text: str = ""
     workspace: str | None = None  # a note's, if it is only for those who see that one
@@ -303,7 +303,7 @@ class ReadLog(Request[None]):
 
 
 class GetRemarks(Request[list[Remark]]):
-    """The newest that match, oldest first. Give `since`: it bounds the scan."""
+    """The newest that match, oldest first."""
 
     query: SearchLog
 
@@ -319,6 +319,13 @@ class GetEvents(Request[list[Event]]):
 
 class VerifyLog(Request[Verification]):
     anchor: str | None = None
+    live: bool = False  # leave out the archives
+
+
+class ArchiveLog(Request[int]):
+    """Move older events to files, each told as a Remark. Returns how many events went."""
+
+    before: float
 
 
 class GetTools(Request[list[ToolInfo]]):
