@@ -174,11 +174,12 @@ HOSTS = View(
     actions=(
         Action("enter", "units", "units", "drill"),
         Action("l", "journal", "linux_journalctl_read", "follow"),
+        Action("f", "disks", "linux_disk_usage", "show"),
         Action("p", "processes", "processes", "drill"),
         Action("n", "sockets", "sockets", "drill"),
         Action("s", "shell", "host_shell"),
         Action("d", "details", "linux_host_overview", "show"),
-        Action("f", "disks", "linux_disk_usage", "show"),
+        Action("u", "what fills it", "linux_directory_size", "form"),
         Action("c", "containers", "containers", "drill"),
         Action("T", "trust", "ssh_trust_host"),
         Action("P", "passphrase", "ssh_unlock_key", "form"),

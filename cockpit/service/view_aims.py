@@ -114,4 +114,6 @@ def aimed(admitted: Admitted) -> Aimed:
     workspace = first.workspace.name if all(each.workspace is first.workspace for each in targets) else ""
     labels = list(dict.fromkeys(target.label for target in targets))
     label = labels[0] if len(labels) == 1 else f"{labels[0]} and {len(labels) - 1} more"
+    if len(labels) > 1 and len(set(map(type, targets))) > 1:  # no one of them stands for the others
+        label = f"{len(labels)} places"
     return Aimed(workspace, common, label, flags, several=len(targets) > 1)

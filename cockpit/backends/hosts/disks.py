@@ -46,11 +46,11 @@ def measured(mount: str, kind: str, options: str, *figures: int) -> dict[str, An
         return None
     return {
         "mount": mount,
-        "type": kind,
+        "percent": round(100 * used / (used + available), 1),  # first, where a narrow screen shows it
+        "free_bytes": available * block,
         "size_bytes": blocks * block,
         "used_bytes": used * block,
-        "free_bytes": available * block,
-        "percent": round(100 * used / (used + available), 1),
+        "type": kind,
         "inodes_percent": round(100 - 100 * free_inodes / inodes, 1) if inodes else None,
         "read_only": "ro" in options.split(","),
     }

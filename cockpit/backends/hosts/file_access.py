@@ -107,6 +107,9 @@ class Files(ABC):
     async def append(self, place: Place, data: bytes) -> None: ...
 
     @abstractmethod
+    async def empty(self, place: Place) -> None: ...
+
+    @abstractmethod
     async def move(self, source: Place, destination: Place) -> str | None:
         """Returns why the source is still there, if it was copied but could not be removed."""
 

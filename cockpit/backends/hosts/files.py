@@ -128,6 +128,11 @@ def append(place: Place, data: bytes) -> None:
         file.write(data)
 
 
+def empty(place: Place) -> None:
+    with folder_of(place) as (folder, name):
+        os.close(os.open(name, os.O_WRONLY | os.O_TRUNC | _NO_SURPRISES, dir_fd=folder))
+
+
 def read(place: Place, most: int, *, skip_lines: int, from_end: bool) -> bytes:
     with regular_file(place) as file:
         if from_end:

@@ -148,6 +148,9 @@ class LocalFiles(Files):
     async def append(self, place: Place, data: bytes) -> None:
         await in_thread(files.append, place, data)
 
+    async def empty(self, place: Place) -> None:
+        await in_thread(files.empty, place)
+
     async def move(self, source: Place, destination: Place) -> str | None:
         return await in_thread(files.move, source, destination)
 

@@ -140,6 +140,9 @@ class ShellFiles(Files):
     async def append(self, place: Place, data: bytes) -> None:
         await self._do(place, script('cat >>"$1"', place), data)
 
+    async def empty(self, place: Place) -> None:
+        await self._do(place, script(': >"$1"', place))
+
     async def move(self, source: Place, destination: Place) -> str | None:
         await self._do(source, ["mv", "-fT", "--", str(source), str(destination)])
         return None

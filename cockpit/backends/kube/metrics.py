@@ -53,6 +53,7 @@ async def usage(cluster: Cluster, kind: Kind, namespace: str | None, *, most_kub
                 [part["usage"] for part in each.get("containers", [each])]
             )
             for each in found
+            if each.get("containers", True)  # one that has no sample yet does not use nothing
         }
     return Usage("metrics API", by_name, [])
 
@@ -72,9 +73,9 @@ async def _from_kubelets(cluster: Cluster, kind: Kind, namespace: str | None, mo
             return found.unread.append(f"{node}: {str(error) or 'no answer within 5 s.'}")
         for each in [summary["node"]] if kind is NODES else summary.get("pods") or ():
             about = each.get("podRef", {"namespace": "", "name": node})
-            if namespace in (None, about["namespace"]):
-                cores, memory = each.get("cpu") or {}, each.get("memory") or {}
-                use = Use(round(cores.get("usageNanoCores", 0) / 1e6), memory.get("workingSetBytes", 0))
+            cores, memory = each.get("cpu") or {}, each.get("memory") or {}
+            if namespace in (None, about["namespace"]) and memory.get("workingSetBytes"):
+                use = Use(round(cores.get("usageNanoCores", 0) / 1e6), memory["workingSetBytes"])
                 found.by_name[about["namespace"], about["name"]] = use
         return None
 

@@ -29,14 +29,14 @@ class Follower:
         self._layout: Layout | None = None
         self._listed = asyncio.Event()
         self._use: dict[tuple[str, str], metrics.Use] = {}
-        self._unwell: dict[str, TableRow] = {}  # workloads and nodes that may need a note
+        self._unwell: dict[str, TableRow] = {}  # workloads, nodes and pods that may need a note
         self._notes: dict[str, str] = {}
 
     async def run(self) -> None:
         namespaces: list[str | None] = self._kube.namespaces() if self._kind.namespaced else [None]
         work = [self._feed.part(each).keep_alive(partial(self._follow, each)) for each in namespaces]
         work += [self._measure(namespaces)] if self._kind in (kinds.PODS, kinds.NODES) else []
-        work += [self._annotate()] if self._kind in (*kinds.ROLLING, kinds.NODES) else []
+        work += [self._annotate()] if self._kind in (*kinds.ROLLING, kinds.NODES, kinds.PODS) else []
         await asyncio.gather(*work)
 
     async def _follow(self, namespace: str | None, part: Part) -> None:
@@ -101,7 +101,9 @@ class Follower:
             if noted and row.health in ("busy", "bad"):
                 self._unwell[row.key], row.cells[-1] = each, (note := self._notes.get(row.key))
                 row = replace(row, health="bad") if note and note.startswith(_STALLED) else row
-            elif noted:
+            elif row.health == "busy" and self._layout.awaits_node(each):  # it becomes a fault by age alone
+                self._unwell[row.key] = each
+            elif self._unwell:
                 self._unwell.pop(row.key, None)
             rows.append(row)
         return rows
@@ -125,7 +127,7 @@ class Follower:
         while True:
             self._unwell = {key: each for key, each in self._unwell.items() if key in self._feed.rows}
             notes = {}
-            for key, each in list(self._unwell.items())[:_MOST_NOTES]:
+            for key, each in list(self._unwell.items())[: _MOST_NOTES * (self._kind is not kinds.PODS)]:
                 with suppress(CockpitError):
                     notes[key] = await self._note(each)
             self._notes = notes

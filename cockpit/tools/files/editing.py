@@ -142,7 +142,10 @@ async def _replace(call: Call[Host], args: Change) -> Result:
     plan = call.pinned or await _plan(call.target, args)
     if plan.found and not call.pinned and isinstance(args, WriteArgs):
         raise unseen_overwrite(plan.place)
-    await call.target.files.write(plan.place, plan.data, like=plan.found)
+    if plan.found and plan.found.links == 1 and not plan.data:
+        await call.target.files.empty(plan.place)  # which needs no room, and frees it though a program has it open
+    else:
+        await call.target.files.write(plan.place, plan.data, like=plan.found)
     return {"path": args.path, "size_bytes": len(plan.data), "created": plan.found is None}
 
 
@@ -159,7 +162,7 @@ def _edits(keywords: str, **example: Any) -> Callable[[Callable[..., Awaitable[R
     )
 
 
-@_edits("create save new overwrite", content="workers = 4\n")
+@_edits("create save new overwrite empty truncate disk full", content="workers = 4\n")
 async def write_file(call: Call[Host], args: WriteArgs) -> Result:
     """Write a whole file in a folder that exists. It is destructive when it would overwrite one."""
     return await _replace(call, args)

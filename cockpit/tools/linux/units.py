@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cockpit.backends.hosts import systemd
 from cockpit.backends.programs import ProgramFailed
 from cockpit.catalogue.arguments import Offset, Timeout, described, name_of
-from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, Tool, rows_from, tool
+from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, Setback, Tool, rows_from, tool
 from cockpit.config.model import Workspace
 from cockpit.errors import CockpitError, Offer, Refusal
 from cockpit.records import Risk
@@ -206,7 +206,8 @@ async def _change(call: Call[Host], args: ChangeArgs, verb: str) -> Result:
         return {"unit": name, "enabled": unit["UnitFileState"]}
 
     async def settle() -> str:
-        return (await systemd.settled(machine, name))[1]
+        held, how = await systemd.settled(machine, name)
+        return how if held else Setback(how)
 
     starts = verb in ("start", "restart")
     if starts and is_pattern(args.host or ""):  # what will not stay up here must not reach the next host
