@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 import pytest
+from hypothesis import example
 from hypothesis import strategies as st
 
 from cockpit.agents.hooks import payloads
@@ -75,6 +76,7 @@ def test_a_path_and_its_scope(path, denied, remote):
 
 
 @fuzzed(edited('{alertname="Disk\\"Full", instance=~"web-.*",a!=b c}', "DiskFull"), examples=100)
+@example(f'a={" " * 4000}"')
 def test_alert_matchers(text):
     if matchers := parsed(parse_matchers, text):
         assert parse_matchers(matchers_text(matchers)) == matchers

@@ -12,7 +12,7 @@ from cockpit.errors import Refusal
 from cockpit.text import severity_rank
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_MATCHER = re.compile(rf"\s*({_QUOTED}|[\w.:-]+)\s*(=~|!~|!=|=)\s*({_QUOTED}|[^,\"']*?)\s*(?:,|\Z)", re.DOTALL)
+_MATCHER = re.compile(rf"\s*({_QUOTED}|[\w.:-]+)\s*(=~|!~|!=|=)\s*+({_QUOTED}|[^,\"']*+)\s*+(?:,|\Z)", re.DOTALL)
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _OBJECTS = (
     "pod",
@@ -114,7 +114,9 @@ def parse_matchers(text: str) -> list[Matcher]:
                 'matchers must be pairs with commas between them, such as alertname="DiskFull",instance=~"web-.*", '
                 f"but cannot be read from character {position + 1} on.",
             )
-        matchers.append(Matcher(_unquoted(found[1]), _unquoted(found[3]), "~" in found[2], "!" not in found[2]))
+        matchers.append(
+            Matcher(_unquoted(found[1]), _unquoted(found[3].rstrip()), "~" in found[2], "!" not in found[2])
+        )
         position = found.end()
     return matchers
 
