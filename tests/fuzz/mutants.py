@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import random
 import re
 from contextlib import suppress
 
@@ -17,8 +18,8 @@ _ODD = [
     *("", "..", "--", "/*", "*/", "\r\n", "\\u", "\\ud800", "%00", "%2e", "1e999", "nan", "inf", "9" * 30, "~nobody"),
 ]
 _SCALARS = [None, True, False, 0, -1, 2**63, 10**400, 0.5, 1e308, math.inf, math.nan, "0001-01-01", "9999-12-31"]
-# Hypothesis's own choices keep to the first sample and the first few places, so it only picks the seed.
-_dice = st.randoms(use_true_random=True)
+# Hypothesis's own choices keep to the first sample and the first few places, so it only picks each example's seed.
+_dice = st.shared(st.integers(0, 2**64 if LONG_RUN else 299).map(random.Random), key="dice")
 
 
 def fuzzed(*strategies, examples=50, **named):
@@ -48,6 +49,10 @@ def _holes(value):
 
 
 junk = _dice.map(_junk)
+
+
+def one_of(options):
+    return _dice.map(lambda dice: dice.choice(options))
 
 
 def edited(*samples, **options):

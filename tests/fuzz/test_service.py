@@ -14,7 +14,7 @@ from cockpit.catalogue.registry import Catalogue
 from cockpit.catalogue.target import Nowhere
 from cockpit.gate.config_check import shipped_catalogue
 from cockpit.records import Caller
-from tests.fuzz.mutants import edited, fuzzed, junk, reshaped
+from tests.fuzz.mutants import edited, fuzzed, junk, one_of, reshaped
 from tests.support.rig import Rig
 from tests.support.stage import Stage
 
@@ -79,10 +79,10 @@ def test_a_frame_gets_an_answer_and_never_a_fault_of_our_own(staged, line):
     assert run(exchange()).get("error", {}).get("code") != "internal"
 
 
-@fuzzed(st.sampled_from(TOOLS), st.data(), examples=300)
+@fuzzed(one_of(TOOLS), st.data(), examples=300)
 def test_any_tools_arguments_are_taken_or_refused(declared, tool, data):
     """Steps 1 to 3 only."""
-    (rig, run), names = declared, st.sampled_from(tool.arguments.__struct_fields__)
+    (rig, run), names = declared, one_of(tool.arguments.__struct_fields__)
     args = data.draw(reshaped(*tool.examples)) | data.draw(st.dictionaries(names, junk, max_size=1))
     texts = data.draw(st.dictionaries(names, edited("1", "[1]", '{"a": "b"}', "a,b"), max_size=1))
     args = json.loads(msgspec.json.encode(args))  # as the socket would carry them
