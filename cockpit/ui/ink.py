@@ -14,7 +14,8 @@ WORD_ROLES = {
     **dict.fromkeys(("read", "ok", "allowed"), "good"),
     **dict.fromkeys(("write", "pending", "running", "partial", "asks"), "warning"),
     **dict.fromkeys(("destructive", "irreversible!", "failed", "unknown", "refused", "rejected", "denied"), "danger"),
-    **dict.fromkeys(("expired", "withdrawn", "previewed", "unavailable"), "muted"),
+    "went bad": "danger",
+    **dict.fromkeys(("expired", "withdrawn", "cancelled", "previewed", "unavailable"), "muted"),
 }
 
 
