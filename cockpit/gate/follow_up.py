@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
+from cockpit.catalogue.tool import Setback
 from cockpit.errors import Offer, explained
 from cockpit.gate.admission import Admission
 from cockpit.gate.call import Call
@@ -36,7 +37,7 @@ class Settling:
             except Exception as error:
                 ending = f"not followed to its end: {explained(error).text}"
             await call.reaches(lambda record: record.status.final)
-            call.note(settled=self._redactor.text(ending)[:500])
+            call.note(settled=self._redactor.text(str(ending))[:500], setback=isinstance(ending, Setback))
             await self._journal.record(call)
 
         self._tasks.add(task := asyncio.create_task(follow()))

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from cockpit import wire
+from cockpit.display import status_word
 from cockpit.errors import CockpitError
 from cockpit.records import Column, Record, Row, Status
 from cockpit.text import duration, epoch
@@ -134,13 +135,14 @@ class Log(Pane):
     def _row(self, record: Record) -> Row:
         self._callers[record.caller.name], self._records[record.id] = None, record
         cells = [
-            *(_when(record.requested_at), str(record.status)),
+            *(_when(record.requested_at), status_word(record)),
             *(record.caller.name, record.tool + " (its own)" * record.run_by_agent, record.target_text),
             "" if record.duration_ms is None else duration(record.duration_ms),
             *(record.decided_by.name if record.decided_by else "", record.reason or ""),
         ]
         own = "Run by the agent itself, not by Cockpit." * record.run_by_agent
-        return Row(record.id, record.tool, list(cells), detail=record.settled or record.progress or own)
+        detail = record.settled or (record.error.text if record.error else record.progress) or own
+        return Row(record.id, record.tool, list(cells), "bad" if record.setback else "ok", detail=detail)
 
     def search(self, query: str) -> None:
         self.query_text = query
