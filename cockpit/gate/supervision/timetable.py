@@ -19,7 +19,7 @@ def next_firing(when: str, timezone: str, after: float) -> float:
 
     try:
         zone = ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except (ZoneInfoNotFoundError, ValueError, OSError, RecursionError):
         raise invalid(f"timezone must be a name such as UTC or Europe/Paris, but is {timezone!r}.") from None
     word, _, rest = when.partition(" ")
     span = seconds_in(rest.strip())
