@@ -63,8 +63,8 @@ class Run:
             return None
         if self.allow is not None and not any(selects(entry, admission.tool) for entry in self.allow):
             return f"may use only {', '.join(self.allow) or 'no tool'}"
-        if admission.tool.name == "x_deep_think" and (self.only_in or self.allow is not None):
-            return "is narrowed, and x_deep_think would read beyond it"
+        if admission.tool.makes_calls and (self.only_in or self.allow is not None):
+            return f"is narrowed, and {admission.tool.name} would read beyond it"
         if self.only_in and admission.target.workspace.name not in (self.only_in, ""):
             return f"keeps to workspace {self.only_in}"
         return None
