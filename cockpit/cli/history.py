@@ -1,6 +1,4 @@
-"""Reading and verifying the log, and adding notes to it."""
-
-import sys
+"""Reading the log, and adding notes to it."""
 
 import click
 
@@ -16,9 +14,10 @@ from cockpit.cli.common import (
     with_service,
 )
 from cockpit.cli.export import export
+from cockpit.cli.log_keeping import archive, verify
 from cockpit.client.client import Client, Disconnected
 from cockpit.records import Record, Status
-from cockpit.text import counted, duration, visible
+from cockpit.text import duration, visible
 
 _BEFORE_FOLLOWING = 20
 
@@ -27,7 +26,7 @@ def _line(record: Record) -> str:
     parts = [
         record.requested_at,
         record.id,
-        f"{record.status:<9}",
+        f"{display.status_word(record):<9}",
         f"{record.caller.name:<14}",
         display.headline(record),
     ]
@@ -39,7 +38,8 @@ def _line(record: Record) -> str:
 
 
 def _remark_line(remark: wire.Remark) -> str:
-    text = {"freeze": "froze agents' changes", "thaw": "lifted the freeze"}.get(remark.kind, remark.text)
+    did = {"freeze": "froze agents' changes", "thaw": "lifted the freeze"}.get(remark.kind)
+    text = ". ".join(filter(None, [did, remark.text]))
     where = f"[{remark.workspace}] " if remark.workspace else ""
     return visible(f"{remark.at}  {'-':<6}  {remark.kind:<9}  {remark.by.name:<14}  {where}{text}")
 
@@ -94,7 +94,8 @@ def log(
         tell("No call matches." if since or agent or search else "No call has been made yet.")
 
 
-log.add_command(export)
+for command in (archive, export, verify):
+    log.add_command(command)
 
 
 @log.command()
@@ -104,22 +105,6 @@ log.add_command(export)
 def note(words: tuple[str, ...], workspace: str | None) -> None:
     """Add a note to the log, for the write-up. Only from a terminal."""
     say(_remark_line(with_service(lambda client: client.ask(wire.AddNote(" ".join(words), workspace)))))
-
-
-@log.command()
-@click.option("--anchor", metavar="HASH", help="A head kept elsewhere, to catch a cut tail too.")
-@json_option
-@service_options
-def verify(anchor: str | None, as_json: bool) -> None:
-    """Check that no event has been edited or removed."""
-    found = with_service(lambda client: client.ask(wire.VerifyLog(anchor)))
-    if as_json:
-        say_json(found)
-    elif found.ok:
-        say(f"The log is intact: {counted(found.events, 'event')}.\nHead: {found.head}")
-    else:
-        tell(f"The log is broken. {found.problem} Keep a copy of it as it is.")
-    sys.exit(0 if found.ok else 1)
 
 
 @log.command()

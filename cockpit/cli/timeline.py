@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     """Its fields are the CSV's columns: only add to the end."""
 
     time: str
-    kind: str  # call, note, freeze, thaw, rollout or alert
+    kind: str  # call, note, freeze, thaw, archive, rollout or alert
     who: str = ""
     role: str = ""
     what: str = ""
@@ -92,8 +92,9 @@ def _item(entry: Entry) -> Iterator[str]:
     where = f" (workspace {_text(entry.workspace)})" if entry.workspace else ""
     told = {
         "note": f"Note by {who}{where}: {_text(entry.what)}",
-        "freeze": f"{who} froze agents' changes.",
-        "thaw": f"{who} lifted the freeze.",
+        "freeze": f"{who} froze agents' changes. {_text(entry.what)}".rstrip(),
+        "thaw": f"{who} lifted the freeze. {_text(entry.what)}".rstrip(),
+        "archive": f"{who} archived older entries, which this leaves out. {_text(entry.what)}",
         "rollout": f"Rollout of {_text(entry.target)}{where}: {_text(entry.what)}",
         "alert": f"Alert {_code(entry.what)} {entry.status}" + f": {_text(entry.target)}" * bool(entry.target),
     }

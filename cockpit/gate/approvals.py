@@ -157,7 +157,7 @@ class Approvals:
 
     async def set_freeze(self, requester: Requester, frozen: bool) -> list[str]:
         """Returns what went less than well: a freeze holds whatever happens to the disk."""
-        freeze, log = self._gate.freeze, self._gate.journal.log
+        freeze = self._gate.freeze
         if not frozen:
             requester.require_hands("lift the freeze")
             if freeze.set_by - {requester.caller}:  # the freeze holds in every workspace
@@ -171,7 +171,7 @@ class Approvals:
             troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
         try:
             if was != frozen:
-                await log.add_remark("freeze" if frozen else "thaw", {"by": requester.caller})
+                await self._gate.journal.remark("freeze" if frozen else "thaw", requester.caller)
         except Refusal as refusal:
             troubles.append(refusal.text)
         return troubles

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +11,8 @@ from msgspec.structs import replace
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate.call import Call
 from cockpit.log.store import Log
-from cockpit.records import Problem, Record, Status
+from cockpit.records import Caller, Problem, Record, Status
+from cockpit.text import timestamp
 from cockpit.wire import SearchLog
 
 _MOST_RECOVERED = 100_000
@@ -40,16 +42,34 @@ class Journal:
         self._recovered = False
         self._ours: set[str] = set()
         self._unknown: set[str] = set()
+        self._missed_remarks: deque[tuple[str, dict[str, object]]] = deque(maxlen=_MOST_KEPT)
+        self._catching_up = asyncio.Lock()
         self._recording: set[asyncio.Task[None]] = set()
 
     async def catch_up(self) -> None:
         """Write what the log has missed. It reports its own trouble, and this is tried again."""
-        with suppress(CockpitError):
-            for record in list(self.unwritten.values()):
-                await self.log.add_call(record, durable=False)
-                self.unwritten.pop(record.id, None)
-            if not self._recovered:
-                await self._recover()
+        async with self._catching_up:
+            with suppress(CockpitError):
+                for record in list(self.unwritten.values()):
+                    await self.log.add_call(record, durable=False)
+                    self.unwritten.pop(record.id, None)
+                while self._missed_remarks:
+                    await self.log.add_remark(*self._missed_remarks[0])
+                    self._missed_remarks.popleft()
+                if not self._recovered:
+                    await self._recover()
+                elif self.log.problem:
+                    await self.log.open()
+
+    async def remark(self, kind: str, by: Caller) -> None:
+        """Of an act that holds whether or not it can be logged. If it cannot, this raises, and it is logged later."""
+        try:
+            await self.catch_up()  # which keeps them in order
+            await self.log.add_remark(kind, {"by": by})
+        except Refusal:
+            late = f"This was at {timestamp()}, while the log was down."
+            self._missed_remarks.append((kind, {"by": by, "text": late}))
+            raise
 
     async def _recover(self) -> None:
         """Close what the last service left open. Its arguments were never stored, so nothing can resume."""
@@ -92,8 +112,9 @@ class Journal:
                 await self.record(call)
 
         def look() -> None:
-            self._recording.add(task := asyncio.create_task(record()))
-            task.add_done_callback(self._recording.discard)
+            if call.status is Status.RUNNING:  # or this could outlive the service, and start a task as its loop ends
+                self._recording.add(task := asyncio.create_task(record()))
+                task.add_done_callback(self._recording.discard)
 
         asyncio.get_running_loop().call_later(_QUICK_SECONDS, look)
 

@@ -2,43 +2,66 @@
 
 import hashlib
 import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from cockpit.records import Verification
+import msgspec
 
-GENESIS = "0" * 64
-
-# The index must show each call's last event, and nothing that its events do not say.
-_MISINDEXED = """
-WITH told AS (
-    SELECT json_extract(body, '$.id') AS id, max(seq) AS seq, json_extract(body, '$.status') AS status,
-           json_extract(body, '$.caller.name') AS caller, json_extract(body, '$.requested_at') AS at
-    FROM events WHERE kind = 'call' GROUP BY 1
-), indexed AS (SELECT id, last_seq, status, caller, requested_at FROM calls)
-SELECT * FROM (SELECT * FROM indexed EXCEPT SELECT * FROM told)
-UNION ALL SELECT * FROM (SELECT * FROM told EXCEPT SELECT * FROM indexed) LIMIT 1
-"""
+from cockpit.text import timestamp
 
 
-def link(previous: str, seq: int, at: str, kind: str, body: str) -> str:
+class Place(NamedTuple):
+    """In the chain: just after this event."""
+
+    seq: int
+    hash: str
+
+
+class Link(NamedTuple):
+    seq: int
+    at: str
+    kind: str
+    body: str
+    hash: str
+
+    @property
+    def place(self) -> Place:
+        return Place(self.seq, self.hash)
+
+
+class Broken(Exception):
+    """Says which event is not as it was written."""
+
+
+GENESIS = Place(0, "0" * 64)
+
+
+def digest(previous: str, seq: int, at: str, kind: str, body: str) -> str:
     return hashlib.sha256(f"{previous}\n{seq}\n{at}\n{kind}\n{body}".encode()).hexdigest()
 
 
-def verify(database: sqlite3.Connection, anchor: str | None) -> Verification:
-    head, count, anchored = GENESIS, 0, anchor in (None, GENESIS)
+def append(database: sqlite3.Connection, kind: str, body: object, at: str | None = None) -> Link:
+    last = database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
+    seq, previous = last or GENESIS
+    event = (seq + 1, at or timestamp(), kind, msgspec.json.encode(body).decode())
+    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", link := Link(*event, digest(previous, *event)))
+    return link
 
-    def broken(problem: str) -> Verification:
-        return Verification(ok=False, events=count, head=head, problem=problem)
 
-    database.execute("BEGIN")  # one snapshot, while the service goes on writing
-    for seq, at, kind, body, stored in database.execute("SELECT * FROM events ORDER BY seq"):
-        if seq != count + 1:
-            return broken(f"Event {count + 1} has been removed.")
-        if link(head, seq, at, kind, body) != stored:
-            return broken(f"Event {seq} ({kind} at {at}) has been edited.")
-        head, count = stored, seq
-        anchored = anchored or stored == anchor
-    if not anchored:
-        return broken("The anchor is not in the chain: the log's tail was cut, or the log was rewritten.")
-    if misindexed := database.execute(_MISINDEXED).fetchone():
-        return broken(f"Event {misindexed[1]} and the index disagree about call {misindexed[0]}.")
-    return Verification(ok=True, events=count, head=head)
+def stored(database: sqlite3.Connection) -> Iterator[Link]:
+    database.text_factory = lambda raw: raw.decode(errors="replace")  # so that a garbled event is named
+    return map(Link._make, database.execute("SELECT * FROM events ORDER BY seq"))
+
+
+def checked(links: Iterable[Link], place: Place) -> Iterator[Link]:
+    """Each link, once it is known to follow from the one before."""
+    for link in links:
+        if link.seq <= place.seq:
+            raise Broken(f"Event {link.seq} is out of place: it comes after event {place.seq}.")
+        if link.seq > place.seq + 1:
+            more = f" So have those up to {link.seq - 1}." * (link.seq > place.seq + 2)
+            raise Broken(f"Event {place.seq + 1} has been removed.{more}")
+        if digest(place.hash, *link[:4]) != link.hash:
+            raise Broken(f"Event {link.seq} ({link.kind} at {link.at}) has been edited.")
+        place = link.place
+        yield link

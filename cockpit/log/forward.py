@@ -59,18 +59,18 @@ class Forwarder:
         self.problem: str | None = None
         self._log = log
         self._bookmark = log.path.with_name("forwarded")
-        self._sent: int | None = None
+        self.sent: int | None = None
 
     async def begin(self) -> None:
         """Go on from where forwarding last got to; the first time, from now."""
-        if self._sent is None:
+        if self.sent is None:
             with suppress(CockpitError):
                 length = await self._log.length()
                 try:
                     sent = int(await in_thread(self._bookmark.read_text))
                 except (OSError, ValueError):
                     sent = length
-                self._sent = sent if sent <= length else 0  # a new log has been started
+                self.sent = sent if sent <= length else 0  # a new log has been started
                 await in_thread(self._save)
 
     async def catch_up(self, settings: LogSettings) -> None:
@@ -80,7 +80,7 @@ class Forwarder:
         path = settings.socket or _SOCKETS[settings.forward]
         await self.begin()
         try:
-            while self._sent is not None and (events := await self._log.events(self._sent)):
+            while self.sent is not None and (events := await self._log.events(self.sent)):
                 await in_thread(self._send, settings.forward, path, events)
                 self.problem = None
         except CockpitError:
@@ -98,11 +98,11 @@ class Forwarder:
             try:
                 for event in events:
                     link.send(datagram(kind, event))
-                    self._sent = event.seq
+                    self.sent = event.seq
             finally:
                 self._save()
 
     def _save(self) -> None:
         with suppress(OSError):  # at worst, some events are sent twice
-            (fresh := self._bookmark.with_suffix(".new")).write_text(str(self._sent))
+            (fresh := self._bookmark.with_suffix(".new")).write_text(str(self.sent))
             fresh.replace(self._bookmark)

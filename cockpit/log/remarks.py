@@ -1,30 +1,35 @@
-"""Finding what people did besides calls: notes, freezes and thaws."""
+"""Finding what people did besides calls: notes, freezes, thaws and archivings."""
 
+import re
 import sqlite3
+from itertools import islice
 
 import msgspec
 
+from cockpit.log.schema import IS_REMARK
 from cockpit.log.sight import Sight
 from cockpit.text import timestamp
 from cockpit.wire import Remark, SearchLog
 
-KINDS = ("note", "freeze", "thaw")
+_MOST_CLUES = 4
 
 
 def from_event(seq: int, at: str, kind: str, body: str) -> Remark:
     return msgspec.convert(msgspec.json.decode(body) | {"seq": seq, "at": at, "kind": kind}, Remark)
 
 
-def matching(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> list[Remark]:
-    """Oldest first. No index holds them, so the scan goes back no further than `since`."""
-    first = 0
-    if query.since is not None:
-        before = "SELECT seq FROM events WHERE at < ? ORDER BY seq DESC LIMIT 1"
-        (first,) = database.execute(before, [timestamp(query.since)]).fetchone() or (0,)
+def matching(database: sqlite3.Connection, query: SearchLog, sight: Sight, most: int | None) -> list[Remark]:
+    """The newest `most`, oldest first. SQL rules out what it can, since decoding is the slow part."""
+    if query.statuses is not None:
+        return []
+    clues = re.findall("[a-z0-9]+", f"{query.agent or ''} {query.text or ''}".lower())[:_MOST_CLUES]
     rows = database.execute(
-        "SELECT seq, at, kind, body FROM events WHERE seq > ? AND kind IN (?, ?, ?) ORDER BY seq", [first, *KINDS]
+        f"SELECT seq, at, kind, body FROM events WHERE {IS_REMARK} AND at >= ? "
+        f"{'AND kind || body LIKE ? ' * len(clues)} ORDER BY seq DESC",
+        [timestamp(query.since or 0), *(f"%{clue}%" for clue in clues)],
     )
-    return [remark for row in rows if accepts(query, sight, remark := from_event(*row))]
+    found = (remark for row in rows if accepts(query, sight, remark := from_event(*row)))
+    return list(islice(found, most))[::-1]
 
 
 def accepts(query: SearchLog, sight: Sight, remark: Remark) -> bool:

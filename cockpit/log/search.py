@@ -1,74 +1,69 @@
-"""Finding calls in the log."""
+"""Finding calls in the log, in a time that depends on how many are wanted and not on how many there are."""
 
 import sqlite3
-from collections.abc import Iterator
-from typing import Any
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
 
-import msgspec
-
+from cockpit.log import phrases
+from cockpit.log.index import RECORD, words
 from cockpit.log.sight import Sight
-from cockpit.records import Record
+from cockpit.records import Record, Risk
 from cockpit.text import timestamp
 from cockpit.wire import SearchLog
 
-_RECORD = msgspec.json.Decoder(Record)
 _CALLS = "calls JOIN events ON events.seq = calls.last_seq"
+_MATCHES = "search CROSS JOIN calls ON last_seq = search.rowid WHERE search MATCH ? AND"
+_FEW = 2000  # rows of an index, which are quick to count
 
 Placed = tuple[int, Record]  # with the event at which the call began
 
 
-def words(record: Record) -> str:
-    """What a search can find a call by."""
-    people = (record.caller.name, record.decided_by and record.decided_by.name)
-    parts = (record.id, record.tool, record.status, record.risk, record.workspace, record.target_text, *people)
-    details = (record.reason, record.error and record.error.text, record.settled, record.args, record.result)
-    return " ".join(_leaves([*parts, *details]))
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None:
-        yield str(value)
+class _Filter(NamedTuple):
+    sql: str
+    values: list[Any]
 
 
 def one(database: sqlite3.Connection, call_id: str) -> Record | None:
     found = database.execute(f"SELECT body FROM {_CALLS} WHERE id = ?", (call_id,)).fetchone()
-    return _RECORD.decode(found[0]) if found else None
+    return RECORD.decode(found[0]) if found else None
 
 
 def newest(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> list[Placed]:
-    conditions, values = _conditions(query, sight)
-    source, order = _CALLS, "first_seq"
-    if match := _match(query):
-        # Walking the text index backwards stops at the limit; ranking would read all of it.
-        source = "search CROSS JOIN calls ON last_seq = search.rowid JOIN events ON seq = last_seq"
-        order = "search.rowid"
-        conditions, values = f"search MATCH ? AND {conditions}", [match, *values]
-    rows = database.execute(
-        f"SELECT first_seq, body FROM {source} WHERE {conditions} ORDER BY {order} DESC LIMIT ?", [*values, query.limit]
-    )
-    return _shown(sorted(rows), query, sight)
+    database.execute("BEGIN")
+    match, found = phrases.typed(database, query.text), set[int]()
+    for each in _filters(database, query, sight):
+        if not match:
+            sql = f"SELECT first_seq FROM calls WHERE {each.sql} ORDER BY first_seq DESC LIMIT ?"
+            found.update(seq for (seq,) in database.execute(sql, [*each.values, query.limit]))
+        elif narrowed := _narrowed(database, match, query, each):
+            # Walking the text index backwards stops at the limit; ranking would read all of it.
+            sql = f"SELECT first_seq FROM {_MATCHES} {each.sql} ORDER BY search.rowid DESC LIMIT ?"
+            found.update(seq for (seq,) in database.execute(sql, [narrowed, *each.values, query.limit]))
+    return at(database, sorted(found)[-query.limit if query.limit > 0 else 0 :], query, sight)
 
 
-def page(database: sqlite3.Connection, query: SearchLog, sight: Sight, after: int) -> tuple[list[Placed], int]:
-    """The matching calls that began after a place in the log, and the place to go on from."""
-    conditions, values = _conditions(query, sight)
-    if match := _match(query):
-        conditions += " AND last_seq IN (SELECT rowid FROM search WHERE search MATCH ? AND rowid > ?)"
-        values += [match, after]
-    rows = database.execute(
-        f"SELECT first_seq, body FROM {_CALLS} WHERE first_seq > ? AND {conditions} ORDER BY first_seq LIMIT 200",
-        [after, *values],
-    ).fetchall()
-    return _shown(rows, query, sight), rows[-1][0] if rows else after
+def places(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> Sequence[int]:
+    """Where every matching call began, oldest first."""
+    database.execute("BEGIN")
+    match, filters = phrases.typed(database, query.text), list(_filters(database, query, sight))
+    source, matched = (_MATCHES, [match]) if match else ("calls WHERE", [])
+    sql = " UNION ".join(f"SELECT first_seq FROM {source} {each.sql}" for each in filters)
+    values = [value for each in filters for value in (*matched, *each.values)]
+    return array("q", (seq for (seq,) in database.execute(f"{sql} ORDER BY 1", values)) if filters else ())
 
 
-def _shown(rows: list[tuple[int, str]], query: SearchLog, sight: Sight) -> list[Placed]:
+def at(database: sqlite3.Connection, places: Sequence[int], query: SearchLog, sight: Sight) -> list[Placed]:
     """A word that is only in a withheld result must not find its call."""
-    found = ((seq, record := _RECORD.decode(body), sight.shown(record)) for seq, body in rows)
-    return [(seq, shown) for seq, whole, shown in found if shown is whole or accepts(query, shown)]
+    rows = database.execute(
+        f"SELECT first_seq, body FROM {_CALLS} WHERE first_seq IN (SELECT value FROM json_each(?)) ORDER BY first_seq",
+        [str(list(places))],
+    )
+    found = ((seq, record := RECORD.decode(body), sight.shown(record)) for seq, body in rows)
+    return [
+        (seq, shown) for seq, whole, shown in found if sight.covers(whole) and (shown is whole or accepts(query, shown))
+    ]
 
 
 def accepts(query: SearchLog, record: Record) -> bool:
@@ -82,25 +77,38 @@ def accepts(query: SearchLog, record: Record) -> bool:
     return all(term in searched for term in terms)
 
 
-def _conditions(query: SearchLog, sight: Sight) -> tuple[str, list[Any]]:
-    seen, values = sight.condition()
-    conditions = ["changes" if query.changes_only else "1", seen]
-    if query.until is not None:
-        conditions.append("requested_at <= ?")
-        values.append(timestamp(query.until))
-    if query.since is not None:
-        conditions.append("requested_at >= ?")
-        values.append(timestamp(query.since))
+def _filters(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> Iterator[_Filter]:
+    """A call must pass one of them. Each can be read from an index, newest first."""
+    common = _span(database, query)
     if query.agent is not None:
-        conditions.append("caller = ?")
-        values.append(query.agent)
-    if query.statuses is not None:
-        conditions.append(f"status IN ({','.join('?' * len(query.statuses))})")
-        values += query.statuses
-    return " AND ".join(conditions), values
+        common.append(_Filter("caller = ?", [query.agent]))
+    if query.changes_only:  # a status's index is the narrower, and the bare column keeps SQLite to it
+        common.append(_Filter("changes = 1" if query.statuses is None else "changes", []))
+    statuses = [_Filter("status = ?", [status]) for status in dict.fromkeys(query.statuses or ())]
+    for seen, status in product(sight.conditions(), [_Filter("1", [])] if query.statuses is None else statuses):
+        parts = [*common, _Filter(*seen), status]
+        yield _Filter(" AND ".join(each.sql for each in parts), [value for each in parts for value in each.values])
 
 
-def _match(query: SearchLog) -> str:
-    """Each word quoted, so that none is read as FTS5 syntax, and taken as a prefix."""
-    terms = (query.text or "").replace("\0", " ").split()
-    return " ".join('"' + term.replace('"', '""') + '"*' for term in terms)
+def _span(database: sqlite3.Connection, query: SearchLog) -> list[_Filter]:
+    """A clock can be set back, so the times decide. The places of a short span only spare the search the rest."""
+    if query.since is None and query.until is None:
+        return []
+    times = [timestamp(query.since or 0), "9" if query.until is None else timestamp(query.until)]
+    count, *ends = database.execute(
+        "SELECT count(*), min(first_seq), max(first_seq) "
+        "FROM (SELECT first_seq FROM calls WHERE requested_at BETWEEN ? AND ? LIMIT ?)",
+        [*times, _FEW],
+    ).fetchone()
+    within = [_Filter("first_seq BETWEEN ? AND ?", ends)] if count < _FEW else []
+    return [_Filter("+requested_at BETWEEN ? AND ?", times), *within]
+
+
+def _narrowed(database: sqlite3.Connection, match: str, query: SearchLog, passing: _Filter) -> str | None:
+    """With words that all the filter's calls hold, so that the text index skips the others. None if it has no call."""
+    sql = f"SELECT caller, status FROM calls WHERE {passing.sql} LIMIT {_FEW}"
+    if not (rows := database.execute(sql, passing.values).fetchall()):
+        return None
+    held = [set(column) for column in zip(*rows, strict=True)] if len(rows) < _FEW else []
+    held += [{risk.value for risk in Risk if risk.changes}] * query.changes_only
+    return " AND ".join([match, *filter(None, map(phrases.any_of, held))])

@@ -27,18 +27,22 @@ class Sight(NamedTuple):
         """A person also owns the calls of the agents that run as their account."""
         if self.caller is None or not self.caller.is_operator:
             return caller == self.caller
-        return (caller.name if caller.is_operator else caller.account) == self.caller.name
+        return owner_of(caller) == self.caller.name
 
-    def condition(self) -> tuple[str, list[str | None]]:
+    def conditions(self) -> list[tuple[str, list[str | None]]]:
+        """A call in sight meets one of these. Each has an index to itself, which their OR could not use in order."""
         if EVERY in self.rights.sees:
-            return "1", []
+            return [("1", [])]
         assert self.caller is not None
-        name, account = self.caller.name, "json_extract(body, '$.caller.account')"
         if not self.caller.is_operator:
-            return f"caller = ? AND {account} = ?", [name, self.caller.account]
-        seen = f"json_extract(body, '$.workspace') IN ({','.join('?' * len(self.rights.sees))})"
-        person = "caller = ? AND json_extract(body, '$.caller.kind') = 'operator'"
-        return f"({seen} OR {account} = ? OR {person})", [*self.rights.sees, name, name]
+            own = "caller = ? AND (SELECT json_extract(body, '$.caller.account') FROM events WHERE seq = last_seq) = ?"
+            return [(own, [self.caller.name, self.caller.account])]
+        equal = [("owner", self.caller.name), *(("workspace", name) for name in self.rights.sees)]
+        return [(f"{column} = ?", [value]) for column, value in equal]
+
+
+def owner_of(caller: Caller) -> str | None:
+    return caller.name if caller.is_operator else caller.account
 
 
 EVERYTHING = Sight()

@@ -4,18 +4,19 @@ import asyncio
 import os
 import secrets
 import sqlite3
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from cockpit.errors import CockpitError, Refusal
-from cockpit.log import chain, remarks, schema, search
+from cockpit.log import archiving, chain, index, remarks, schema, search, trouble, verification
 from cockpit.log.sight import EVERYTHING, Sight
-from cockpit.records import Event, Record, Verification
+from cockpit.records import Caller, Event, Record, Verification
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
 from cockpit.wire import Remark, SearchLog
@@ -23,6 +24,7 @@ from cockpit.wire import Remark, SearchLog
 T = TypeVar("T")
 
 _IDS_AT_ONCE = 64
+_PAGE = 200
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"  # none that is easily taken for another
 
 
@@ -40,8 +42,12 @@ class Log:
         self._database: sqlite3.Connection | None = None
         self._unwritten_ids: set[str] = set()
         self._spare_ids: list[str] = []
+        self._damage: Exception | None = None
+        self._outage: dict[str, str] | None = None
+        self._archiving = asyncio.Lock()
 
     async def open(self) -> None:
+        """After an outage this writes, and so finds out whether it is over."""
         await self._write(lambda _: None)
 
     async def close(self) -> None:
@@ -65,30 +71,19 @@ class Log:
 
     async def add_call(self, record: Record, *, durable: bool) -> None:
         def add(database: sqlite3.Connection) -> None:
-            seq, *_ = _append(database, "call", record)
-            changes = record.risk is not None and record.risk.changes
-            database.execute(
-                "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE "
-                "SET last_seq = excluded.last_seq, status = excluded.status, changes = excluded.changes",
-                (seq, seq, record.id, record.requested_at, record.caller.name, record.status, changes),
-            )
-            database.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (seq, search.words(record)))
+            index.add(database, chain.append(database, "call", record).seq, record)
             self._unwritten_ids.discard(record.id)
 
         await self._write(add, durable=durable)
 
     async def add_event(self, kind: str, body: dict[str, Any]) -> None:
-        await self._write(lambda database: _append(database, kind, body), durable=True)
+        await self._write(lambda database: chain.append(database, kind, body), durable=True)
 
     async def add_remark(self, kind: str, body: dict[str, Any]) -> Remark:
-        remark = remarks.from_event(*await self._write(lambda database: _append(database, kind, body), durable=True))
-        for listener in list(self.remark_listeners):
-            listener(remark)
-        return remark
+        return self._told(await self._write(lambda database: chain.append(database, kind, body), durable=True))
 
-    async def remarks(self, query: SearchLog, sight: Sight) -> list[Remark]:
-        return await self._read(lambda database: remarks.matching(database, query, sight))
+    async def remarks(self, query: SearchLog, sight: Sight, most: int | None = None) -> list[Remark]:
+        return await self._read(lambda database: remarks.matching(database, query, sight, most))
 
     async def length(self) -> int:
         return await self._read(lambda database: database.execute("SELECT max(seq) FROM events").fetchone()[0] or 0)
@@ -102,38 +97,79 @@ class Log:
     async def last_page(self, query: SearchLog, sight: Sight) -> list[search.Placed]:
         return await self._read(lambda database: search.newest(database, query, sight))
 
-    async def page(self, query: SearchLog, sight: Sight, after: int) -> tuple[list[search.Placed], int]:
-        return await self._read(lambda database: search.page(database, query, sight, after))
+    async def pages(self, query: SearchLog, sight: Sight) -> AsyncIterator[list[search.Placed]]:
+        """Every matching call, oldest first."""
+        places = await self._read(lambda database: search.places(database, query, sight))
+        for start in range(0, len(places), _PAGE):
+            yield await self._read(partial(search.at, places=places[start : start + _PAGE], query=query, sight=sight))
 
     async def events(self, after: int) -> list[Event]:
         def read(database: sqlite3.Connection) -> list[Event]:
-            rows = database.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT 200", (after,))
+            rows = database.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE))
             return [Event(seq, at, kind, msgspec.json.decode(body), link) for seq, at, kind, body, link in rows]
 
         return await self._read(read)
 
-    async def verify(self, anchor: str | None) -> Verification:
-        return await self._read(lambda database: chain.verify(database, anchor))
+    async def verify(self, anchor: str | None, *, live: bool = False) -> Verification:
+        return await self._read(lambda database: verification.verify(database, self.path, anchor, live=live))
+
+    async def archive(self, before: float, by: Caller, up_to: int) -> AsyncGenerator[tuple[Remark, int], None]:
+        """In short steps, each whole or not at all, so that calls go on and it may be stopped at any time.
+
+        Yields what the log says of each file, and how many events that holds.
+        """
+
+        def copy(database: sqlite3.Connection) -> archiving.Batch | None:
+            try:
+                return archiving.copy_oldest(database, self.path, timestamp(before), up_to)
+            except chain.Broken as broken:
+                raise Refusal("log_broken", f"The log is broken, so it is kept as it is. {broken}") from None
+            except OSError as error:
+                folder = self.path.with_name("archive")
+                cure = f"Free some space, or make {folder} a link to a folder on another disk."
+                raise CockpitError("not_saved", f"The archive cannot be written ({error.strerror}). {cure}") from None
+
+        async with self._archiving:
+            await self.open()
+            while batch := await self._read(copy):
+                told = await self._write(partial(archiving.drop, batch=batch, by=by), durable=True)
+                yield self._told(told), batch.last.seq - batch.start.seq
+            indexed = 0 if await self._read(index.holds_archived_words) else None
+            while indexed is not None:
+                indexed = await self._write(partial(index.rebuild_words, after=indexed))
+            while await self._write(archiving.shrink):
+                pass
+
+    def _told(self, link: chain.Link) -> Remark:
+        remark = remarks.from_event(*link[:4])
+        for listener in list(self.remark_listeners):
+            listener(remark)
+        return remark
 
     async def _write(self, change: Callable[[sqlite3.Connection], T], *, durable: bool = False) -> T:
         def commit() -> T:
-            database = self._connect()
-            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                return change(database)
+            try:
+                database = self._connect()
+                database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                with database:
+                    database.execute("BEGIN IMMEDIATE")
+                    if self._outage:
+                        chain.append(database, "outage", self._outage)
+                    made = change(database)
+            except (sqlite3.Error, OSError) as error:
+                self._outage = self._outage or {"since": timestamp(), "why": str(error)}
+                raise
+            self._outage = None
+            return made
 
         try:
             # Shielded: an event that was handed over is written even if its sender is cancelled.
             made = await asyncio.shield(asyncio.wrap_future(self._writer.submit(commit)))
         except (sqlite3.Error, OSError) as error:
-            problem = (
-                f"The log {self.path} cannot be written ({error}), so no change can run. Free some space or "
-                "mend its permissions. To start a new one, move it aside and run `cockpit stop`."
-            )
-            self._set_problem(problem)
+            self._set_problem(problem := self._explain(error, "written"))
             raise Refusal("log_unavailable", problem) from None
-        self._set_problem(None)
+        if self._damage is None:
+            self._set_problem(None)
         return made
 
     async def _read(self, query: Callable[[sqlite3.Connection], T]) -> T:
@@ -143,12 +179,20 @@ class Log:
 
         try:
             return await in_thread(read)
-        except (sqlite3.Error, msgspec.DecodeError) as error:
-            raise CockpitError(
-                "log_unreadable",
-                f"The log {self.path} cannot be read ({error}). "
-                "To start a new one, move it aside and run `cockpit stop`.",
-            ) from None
+        except (sqlite3.Error, OSError) as error:
+            never_made = self.problem if isinstance(error, FileNotFoundError) else None
+            raise CockpitError("log_unreadable", never_made or self._explain(error, "read")) from None
+        except msgspec.DecodeError as error:
+            text = f"An event in the log cannot be read ({error}). `cockpit log verify` names it."
+            raise CockpitError("log_unreadable", text) from None
+
+    def _explain(self, error: Exception, cannot_be: str) -> str:
+        """Once the file is known to be damaged, nothing more is written to it."""
+        text = trouble.explain(error, self.path, cannot_be)
+        if trouble.is_damage(error):
+            self._damage = self._damage or error
+            self._set_problem(text)
+        return text
 
     def _set_problem(self, problem: str | None) -> None:
         if problem != self.problem:
@@ -156,22 +200,15 @@ class Log:
             self._on_health_change()
 
     def _connect(self) -> sqlite3.Connection:
+        if self._damage is not None:
+            raise trouble.Damaged(str(self._damage))
         if self._database is None:
             self._database, self._opened = schema.open_for_writing(self.path), self.path.stat()
         if not self.path.exists() or not os.path.samestat(self._opened, self.path.stat()):
-            raise sqlite3.OperationalError("it has been removed or replaced")  # and what we write would be lost
+            raise trouble.Replaced("removed or replaced")  # and what we write would be lost
         return self._database
 
     def _disconnect(self) -> None:
         if self._database is not None:
             self._database.close()
             self._database = None
-
-
-def _append(database: sqlite3.Connection, kind: str, body: object) -> tuple[int, str, str, str]:
-    last = database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
-    seq, previous = (last[0] + 1, last[1]) if last else (1, chain.GENESIS)
-    at, text = timestamp(), msgspec.json.encode(body).decode()
-    link = chain.link(previous, seq, at, kind, text)
-    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (seq, at, kind, text, link))
-    return seq, at, kind, text

@@ -9,7 +9,7 @@ import pytest
 
 from cockpit import wire
 from cockpit.errors import AnswerLost, CockpitError, Refusal
-from cockpit.log import store
+from cockpit.log import chain, store
 from tests.support.waiting import until
 
 AUTO = '[agents.helper]\nauto_approve = ["crate_paint"]'
@@ -142,7 +142,7 @@ async def test_with_no_log_changes_are_refused_while_reads_and_the_freeze_work(s
         raise sqlite3.OperationalError("database or disk is full")
 
     waiting = await staged.agent.call("crate_drop", name="b")
-    monkeypatch.setattr(store, "_append", full_disk)
+    monkeypatch.setattr(chain, "append", full_disk)
     assert (await staged.operator.approve(waiting)).error.code == "log_unavailable"
     assert (await staged.agent.call("crate_drop", name="c")).error.code == "log_unavailable"
     assert (await staged.agent.call("crate_list")).status == "ok"
@@ -221,7 +221,7 @@ async def test_an_outcome_that_the_log_missed_is_told_truly_and_written_later(st
     record = await staged.agent.call("crate_drop", name="b")
     await staged.operator.ask(wire.Approve([record.id], "b"))
     with monkeypatch.context() as patch:
-        patch.setattr(store, "_append", full_disk)
+        patch.setattr(chain, "append", full_disk)
         stage.may_finish.set()
         assert (await staged.agent.wait(record)).status == (await staged.agent.wait(record)).status == "ok"
     await until(lambda: not staged.service.state().problems)

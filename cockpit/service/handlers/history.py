@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -63,9 +63,7 @@ def _changes(exchange: Exchange, *, brief: bool) -> Iterator[AsyncIterator[Chang
 async def _everything(exchange: Exchange, request: wire.ReadLog) -> AsyncIterator[Change]:
     log, query, sight = exchange.service.log, request.query, exchange.requester.sight
     said = deque(await log.remarks(query, sight) if request.remarks else ())
-    before, place = -1, 0
-    while place != before:
-        before, (page, place) = place, await log.page(query, sight, place)
+    async for page in log.pages(query, sight):
         for began, record in page:
             while said and said[0].seq < began:
                 yield said.popleft()
@@ -76,11 +74,12 @@ async def _everything(exchange: Exchange, request: wire.ReadLog) -> AsyncIterato
 
 async def _newest(exchange: Exchange, request: wire.ReadLog) -> list[Change]:
     log, query, sight = exchange.service.log, request.query, exchange.requester.sight
+    most = max(0, query.limit)
     placed: list[tuple[int, Change]] = [*(calls := await log.last_page(query, sight))]
     if request.remarks:
         since = epoch(calls[0][1].requested_at) if calls and len(calls) == query.limit else query.since
-        placed += [(each.seq, each) for each in await log.remarks(replace(query, since=since), sight)]
-    return [change for _, change in deque(sorted(placed, key=itemgetter(0)), max(0, query.limit))]
+        placed += [(each.seq, each) for each in await log.remarks(replace(query, since=since), sight, most)]
+    return [change for _, change in deque(sorted(placed, key=itemgetter(0)), most)]
 
 
 @handles
@@ -126,8 +125,7 @@ async def read_log(exchange: Exchange, request: wire.ReadLog) -> None:
 
 @handles
 async def get_remarks(exchange: Exchange, request: wire.GetRemarks) -> list[wire.Remark]:
-    found = await exchange.service.log.remarks(request.query, exchange.requester.sight)
-    return list(deque(found, max(0, request.query.limit)))
+    return await exchange.service.log.remarks(request.query, exchange.requester.sight, max(0, request.query.limit))
 
 
 @handles
@@ -154,7 +152,23 @@ async def get_events(exchange: Exchange, request: wire.GetEvents) -> list[Event]
 async def verify_log(exchange: Exchange, request: wire.VerifyLog) -> Verification:
     if exchange.requester.shared:
         exchange.requester.require_operator("verify the log")
-    return await exchange.service.log.verify(request.anchor)
+    return await exchange.service.log.verify(request.anchor, live=request.live)
+
+
+@handles
+async def archive_log(exchange: Exchange, request: wire.ArchiveLog) -> int:
+    service, requester = exchange.service, exchange.requester
+    requester.require_hands("archive the log")
+    requester.require_operator_of(EVERY, "archive the log")
+    up_to = await service.log.length()
+    if (await service.config.current()).log.forward:
+        up_to = min(up_to, service.forwarder.sent or 0)
+    moved = 0
+    async with aclosing(service.log.archive(request.before, requester.caller, up_to)) as steps:
+        async for remark, events in steps:
+            moved += events
+            await exchange.tell(remark)
+    return moved
 
 
 @handles

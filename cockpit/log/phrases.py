@@ -1,0 +1,47 @@
+"""Text as a query of the text index. It is always quoted, so none of it is read as FTS5 syntax."""
+
+import re
+import sqlite3
+from collections.abc import Collection
+
+_MOST_COMPLETIONS = 128
+_MOST_COMPLETED = 8  # words of one search
+_TOKEN = re.compile("[a-z0-9]+", re.ASCII | re.IGNORECASE)
+
+
+def typed(database: sqlite3.Connection, text: str | None) -> str:
+    """Every word, each taken as a beginning."""
+    terms = (text or "").replace("\0", " ").split()
+    terms = [term for term in terms if any(map(str.isalnum, term))] or terms
+    completed = [_completed(database, term) for term in terms[:_MOST_COMPLETED]]
+    return " AND ".join([*completed, *map(_beginning, terms[_MOST_COMPLETED:])])
+
+
+def any_of(names: Collection[str]) -> str | None:
+    """None if the index may hold no word for one of them."""
+    indexed = all(_TOKEN.search(name) and "\0" not in name for name in names)
+    return f"({' OR '.join(map(_quoted, names))})" if indexed else None
+
+
+def _completed(database: sqlite3.Connection, term: str) -> str:
+    """FTS5 reads every match of a beginning before it gives the first. Whole words it reads only as far as needed."""
+    if not term.isascii() or not (tokens := _TOKEN.findall(term.lower())):
+        return _beginning(term)
+    *first, last = tokens
+    database.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.terms USING fts5vocab(main, search, instance)")
+    found, after = list[str](), last
+    while len(found) < _MOST_COMPLETIONS:
+        row = database.execute("SELECT term FROM terms WHERE term >= ? LIMIT 1", [after]).fetchone()
+        if row is None or not row[0].startswith(last):
+            return any_of([" ".join([*first, word]) for word in found or [last]]) or _beginning(term)
+        found.append(row[0])
+        after = row[0] + "\x01"
+    return _beginning(term)
+
+
+def _beginning(term: str) -> str:
+    return f"{_quoted(term)}*"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,51 @@
+"""What can be wrong with the log's file, each with its own cure."""
+
+import errno
+import sqlite3
+from pathlib import Path
+
+
+class Damaged(sqlite3.DatabaseError):
+    pass
+
+
+class TooNew(sqlite3.DatabaseError):
+    pass
+
+
+class Replaced(sqlite3.DatabaseError):
+    pass
+
+
+def is_damage(error: Exception) -> bool:
+    return isinstance(error, Damaged) or _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def explain(error: Exception, path: Path, cannot_be: str) -> str:
+    """The path comes last, since a narrow screen shows only the beginning."""
+    why = getattr(error, "strerror", None) or error
+    afresh = f"move it aside (all of {path}*) and run `cockpit stop`"
+    if is_damage(error):
+        return f"The log is damaged ({why}), so no change can run. It is kept as it is. To start a new one, {afresh}."
+    if isinstance(error, TooNew):
+        return f"The log is from a newer Cockpit ({why}), so no change can run. Upgrade this one, or {afresh}."
+    if isinstance(error, Replaced):
+        return f"The log has been removed or replaced, so no change can run. Run `cockpit stop` to open {path} anew."
+    if _code(error) == sqlite3.SQLITE_BUSY:
+        return f"Another program has locked the log, so no change can run. End the one that has {path} open."
+    if _is_out_of_room(error):
+        return f"The log cannot be {cannot_be} ({why}), so no change can run. Free some space for {path}."
+    return (
+        f"The log cannot be {cannot_be} ({why}), so no change can run. Mend the disk or the permissions of {path}. "
+        f"To start a new one, {afresh}."
+    )
+
+
+def _is_out_of_room(error: Exception) -> bool:
+    no_room_for_shared_memory = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_SHMSIZE
+    full = _code(error) == sqlite3.SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return full or no_room_for_shared_memory
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
