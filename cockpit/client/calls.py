@@ -1,11 +1,16 @@
 """Seeing a call through, even if the service restarts under it."""
 
+import asyncio
 import time
 
 from cockpit import wire
 from cockpit.client.client import Client, Disconnected, OnUpdate
 from cockpit.errors import CockpitError
 from cockpit.records import Record
+
+_NO_ANSWER = ("disconnected", "no_service", "log_unreadable")
+_TRIES = 10
+_RETRY_SECONDS = 0.5
 
 
 async def see_through(client: Client, request: wire.Submit | wire.Wait, on_update: OnUpdate | None = None) -> Record:
@@ -28,7 +33,7 @@ async def see_through(client: Client, request: wire.Submit | wire.Wait, on_updat
                 "outcome_unknown", "The service went away before it answered. See `cockpit log` before asking again."
             ) from None
     left = None if request.wait is None else max(0, request.wait - (time.monotonic() - began))
-    return await client.ask(wire.Wait(call_id, left, request.tied), on_update)
+    return await _from_next_service(client, wire.Wait(call_id, left, request.tied), on_update)
 
 
 async def look_until(client: Client, call_id: str, wait: float | None) -> Record:
@@ -36,4 +41,19 @@ async def look_until(client: Client, call_id: str, wait: float | None) -> Record
     try:
         return await client.ask(wire.Show(call_id, wait))
     except Disconnected:  # and the next service has closed whatever was open
-        return await client.ask(wire.Show(call_id))
+        return await _from_next_service(client, wire.Show(call_id))
+
+
+async def _from_next_service(
+    client: Client, request: wire.Wait | wire.Show, on_update: OnUpdate | None = None
+) -> Record:
+    """That one may die too, or be slow to come. Whoever hears no more must not think that the call failed."""
+    for _ in range(_TRIES):
+        try:
+            return await client.ask(request, on_update)
+        except CockpitError as error:
+            if error.code not in _NO_ANSWER:
+                raise
+            why = error.text
+        await asyncio.sleep(_RETRY_SECONDS)
+    raise CockpitError("outcome_unknown", f"{why} See `cockpit show {request.id}` before asking again.")

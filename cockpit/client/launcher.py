@@ -12,6 +12,8 @@ from cockpit.config.home import SHARED_SOCKET, Home
 from cockpit.config.variables import followed_variables
 from cockpit.errors import CockpitError
 
+_STARTS = 3
+
 
 class Launcher:
     remote: str | None = None  # the host, where the service is reached over ssh
@@ -68,11 +70,14 @@ class Launcher:
                 else "Start it, or unset COCKPIT_SOCKET and use --home."
             )
             raise CockpitError("no_service", f"No service listens at {self.socket}. {cure}")
-        starting = self._starting or self._start()
-        self._starting = None
-        complaint = starting.communicate()[0].decode(errors="replace").strip()
-        if connection := self.connect():
-            return connection
+        for _ in range(_STARTS):
+            starting = self._starting or self._start()
+            self._starting = None
+            complaint = starting.communicate()[0].decode(errors="replace").strip()
+            if connection := self.connect():
+                return connection
+            if complaint:  # one that ends without a word was killed, or gave way to one that was
+                break
         why = complaint.rpartition("\n")[2] or "Run `cockpit serve` to see why."
         raise CockpitError("no_service", f"The service did not start. {why}")
 

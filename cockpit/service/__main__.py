@@ -3,9 +3,12 @@
 Standard output tells the starter how it went: it is closed once the socket listens, or holds why not.
 """
 
+import fcntl
 import logging
 import os
+import socket
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from cockpit.errors import CockpitError
 from cockpit.garbage import made_to_last
 
 _MOST_DIAGNOSTICS = 1 << 20
+_TURN_SECONDS = 20
 
 
 def _redirect(descriptor: int, path: str | Path, flags: int = 0) -> None:
@@ -22,18 +26,34 @@ def _redirect(descriptor: int, path: str | Path, flags: int = 0) -> None:
     os.close(opened)
 
 
+def _another_has_started(home: Home, folder: int) -> bool:
+    """After a crash every client starts a service at once. Taking turns spares all but one of them the imports."""
+    give_up = time.monotonic() + _TURN_SECONDS
+    with suppress(OSError):  # where a folder cannot be locked, the service's own lock still decides
+        while time.monotonic() < give_up:
+            with suppress(BlockingIOError):
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.02)
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(home.socket)) == 0
+
+
 def main() -> None:
     if os.fork():  # so that ending the client's process tree leaves the service alone
         os._exit(0)
+    home = Home(Path(sys.argv[1]), Path(sys.argv[2]), given=True)
+    turn = os.open(home.state_dir, os.O_RDONLY)
+    if _another_has_started(home, turn):
+        return
     with made_to_last():
         from cockpit.gate.config_check import shipped_catalogue
         from cockpit.service.server import serve
 
         shipped_catalogue()
 
-    home = Home(Path(sys.argv[1]), Path(sys.argv[2]), given=True)
-
     def ready() -> None:
+        os.close(turn)
         _redirect(1, os.devnull)
         _redirect(2, os.devnull)
         with suppress(OSError):
