@@ -5,8 +5,15 @@ import os
 import signal
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from cockpit.errors import CockpitError
+
+LAST_WORDS = 4000
+
+
+class Readable(Protocol):
+    async def read(self, n: int = -1) -> bytes: ...
 
 
 class ProgramFailed(CockpitError):
@@ -31,25 +38,29 @@ async def output_of(
     except OSError as error:
         raise CockpitError("unavailable", f"Cannot run {argv[0]}: {error.strerror}.") from None
     assert process.stdout is not None
-    complaints = asyncio.create_task(_last_words(process.stderr))
+    complaints = asyncio.create_task(last_words(process.stderr))
     last = b""
     try:
         while chunk := await process.stdout.read(65536):
             last = chunk if merged else b""
             yield [chunk]
         if status := await process.wait():
-            said = (await complaints or last[-2000:]).decode(errors="replace").strip()
+            said = await complaints or last[-LAST_WORDS:].decode(errors="replace").strip()
             raise ProgramFailed(argv[0], said or f"exit status {status}")
     finally:
         complaints.cancel()
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            signal_group(process.pid, signal.SIGKILL)
             await process.communicate()
 
 
-async def _last_words(stream: asyncio.StreamReader | None) -> bytes:
+def signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+async def last_words(stream: Readable | None) -> str:
     kept = b""
     while stream is not None and (chunk := await stream.read(65536)):
-        kept = (kept + chunk)[-2000:]
-    return kept
+        kept = (kept + chunk)[-LAST_WORDS:]
+    return kept.decode(errors="replace").strip()

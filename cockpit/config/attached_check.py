@@ -7,13 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cockpit.config.attached import Assistant, McpServer
-from cockpit.config.connections import Connection, settled_connection
+from cockpit.config.connections import VARIABLE, Connection, settled_connection
 from cockpit.config.model import Config
 from cockpit.config.toml_file import Mistake
 from cockpit.errors import suggestion
 
 _SERVER_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*")
-_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def with_attached_settled(config: Config, folder: Path) -> Config:
@@ -41,7 +40,7 @@ def _server(name: str, server: McpServer, config: Config, folder: Path) -> McpSe
     if idle := server.given(*Connection.__struct_fields__):
         raise Mistake(f"{where}.{idle[0]} is not used with a command. A program gets its credentials by env_from.")
     for variable in (*server.env, *server.env_from, *server.env_from.values()):
-        if not _VARIABLE.fullmatch(variable):
+        if not VARIABLE.fullmatch(variable):
             raise Mistake(f'{where}: env and env_from take names of variables, such as "MY_TOKEN", with no $.')
     command = str(folder / os.path.expanduser(server.command)) if "/" in server.command else server.command
     return replace(server, command=command, cwd=str(folder / os.path.expanduser(server.cwd or ".")))

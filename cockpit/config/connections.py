@@ -37,9 +37,9 @@ _WEB_ONLY = (
     "headers",
     "headers_env",
 )
-_NAME = re.compile(r"\w[\w.@-]{0,63}")
+NAME = re.compile(r"\w[\w.@-]{0,63}")
 _LOOSE_PASSWORD = re.compile(r"://[^/:@\[]*:(?!\d+([/?,]|$)).*@")
-_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CREDENTIAL_HEADER = re.compile(r"auth|cookie|key|token|secret|passw|signature", re.IGNORECASE)
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
@@ -78,7 +78,7 @@ class Connection(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def settled_connection(where: str, name: str, connection: Connection, folder: Path) -> Connection:
     """With its kind, and with its files named from the config's folder. Raises a Mistake, which quotes no value."""
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise Mistake(f"the name {name!r} may hold only letters, digits and . _ @ -")
     kind = _OTHER_NAMES.get(connection.kind or name, connection.kind or name)
     if kind not in SCHEMES:
@@ -127,7 +127,7 @@ def _check_keys(where: str, connection: Connection) -> None:
         raise Mistake(f"{where} sets key_file, and so needs cert_file.")
     variables = {key: getattr(connection, key) for key in connection.given("url_env", "token_env", "password_env")}
     for key, variable in (variables | {f"headers_env.{k}": v for k, v in connection.headers_env.items()}).items():
-        if not _VARIABLE.fullmatch(variable):
+        if not VARIABLE.fullmatch(variable):
             raise Mistake(f'{where}.{key} must be the name of an environment variable, such as "MY_TOKEN", with no $.')
 
 

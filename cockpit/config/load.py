@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cockpit.config.access import is_account_name
 from cockpit.config.attached_check import with_attached_settled
+from cockpit.config.connections import NAME as NAME
 from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
@@ -16,7 +17,6 @@ from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
 from cockpit.errors import suggestion
 
-NAME = re.compile(r"\w[\w.@-]{0,63}")
 _DOCKER_HOST = re.compile(r"unix://.+|(tcp|ssh|https?)://([^/:\s]+|(\S+@)?\[[0-9a-fA-F:]+\])(:\d{1,5})?/?")
 
 

@@ -6,7 +6,7 @@ import struct
 import sys
 
 from cockpit.config.access import Account, Rights
-from cockpit.config.load import NAME
+from cockpit.config.connections import NAME
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Caller

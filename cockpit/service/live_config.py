@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,12 +9,11 @@ import msgspec
 from cockpit.catalogue.registry import Catalogue
 from cockpit.config.home import Home
 from cockpit.config.model import Config
+from cockpit.config.stamps import Stamp, stamp
 from cockpit.errors import CockpitError
 from cockpit.gate.config_check import load_against
 from cockpit.gate.own_tools import own_tools, packaged_tools, tool_files
 from cockpit.threads import in_thread
-
-Stamp = tuple[int, ...] | None
 
 
 class LiveConfig:
@@ -30,8 +27,8 @@ class LiveConfig:
         self._catalogue = catalogue
         self._on_change = on_change
         self._shipped = Catalogue(catalogue)
-        self._seen: tuple[Stamp, dict[str, Stamp]] | None = None
-        self._tools_seen: dict[str, Stamp] | None = None
+        self._seen: tuple[Stamp | None, dict[str, Stamp | None]] | None = None
+        self._tools_seen: dict[str, Stamp | None] | None = None
         self._from_file = False
         self._loading = asyncio.Lock()
 
@@ -46,17 +43,17 @@ class LiveConfig:
         async with self._loading:
             if (stamps := await in_thread(self._stamps)) == self._seen:
                 return
-            stamp, tool_stamps = stamps
+            own, tool_stamps = stamps
             before = (self.good, self.problem, self.generation)
             catalogue, problems = await in_thread(self._with_own_tools, tool_stamps)
             try:
-                config = await in_thread(self._load, stamp, catalogue or self._catalogue)
+                config = await in_thread(self._load, own, catalogue or self._catalogue)
             except CockpitError as error:
                 problems.append(error.text + (" The last good config stays in force." if self.good else ""))
             else:
                 self.generation += config != self.good or catalogue is not None
                 self.good = config
-                self._from_file = bool(stamp and stamp[-1])
+                self._from_file = bool(own and own.size)
                 if catalogue is not None:  # only now, since the config may name them
                     self._catalogue.become(catalogue)
                     self._tools_seen = tool_stamps
@@ -73,10 +70,10 @@ class LiveConfig:
         ]
         return {"own_tools": names} if names else {}
 
-    def _stamps(self) -> tuple[Stamp, dict[str, Stamp]]:
-        return _stamp(self._home.config_file), {path.name: _stamp(path) for path in tool_files(self._home)}
+    def _stamps(self) -> tuple[Stamp | None, dict[str, Stamp | None]]:
+        return stamp(self._home.config_file), {path.name: stamp(path) for path in tool_files(self._home)}
 
-    def _with_own_tools(self, stamps: dict[str, Stamp]) -> tuple[Catalogue | None, list[str]]:
+    def _with_own_tools(self, stamps: dict[str, Stamp | None]) -> tuple[Catalogue | None, list[str]]:
         """None where those in force are to stay."""
         problems = list(packaged_tools()[1])
         if stamps == self._tools_seen:
@@ -86,17 +83,10 @@ class LiveConfig:
         except CockpitError as error:
             return None, [*problems, f"{error.text} The last good tools stay in force."]
 
-    def _load(self, stamp: Stamp, catalogue: Catalogue) -> Config:
+    def _load(self, own: Stamp | None, catalogue: Catalogue) -> Config:
         # Editors remove or empty a file as they save it, and no config at all is the laxest one.
-        if self._from_file and not (stamp and stamp[-1]):
+        if self._from_file and not (own and own.size):
             raise CockpitError(
                 "bad_config", f"{self._home.config_file} is gone or empty. To go without one, run `cockpit stop`."
             )
         return load_against(self._home, catalogue)
-
-
-def _stamp(path: Path) -> Stamp:
-    with suppress(OSError):
-        found = path.stat()
-        return found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size
-    return None

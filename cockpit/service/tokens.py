@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from cockpit.config.access import EVERY
-from cockpit.config.load import NAME
+from cockpit.config.connections import NAME
 from cockpit.config.model import Config
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate import policy

@@ -1,5 +1,6 @@
 """One of a workspace's named connections. Each kind is a subclass, so that a tool is offered only where it can run."""
 
+from abc import abstractmethod
 from typing import Annotated, ClassVar, Self
 
 from cockpit.backends.environment import Environment
@@ -117,6 +118,6 @@ class Service(Target):
         warning, _, text = found.rpartition("\n")
         return f"{warning} {text} at {self.link.endpoint}".lstrip()
 
+    @abstractmethod
     async def greet(self) -> str:
         """What answered, by a request that needs the login. A warning goes on a line before it."""
-        raise NotImplementedError

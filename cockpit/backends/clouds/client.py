@@ -9,10 +9,11 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
 
-from cockpit.backends.clouds.logins import Json, Login, Stamp, stamp
+from cockpit.backends.clouds.logins import Json, Login
 from cockpit.backends.environment import Environment
 from cockpit.backends.transport import connection_failure
 from cockpit.config.model import Workspace
+from cockpit.config.stamps import Stamp, stamp
 from cockpit.errors import AnswerLost, CockpitError
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
@@ -47,8 +48,8 @@ class Client(ABC, Generic[L]):
         self.ca_file = os.path.expanduser(workspace.endpoints.ca_file or "") or None
         self.learn = environment.backends.redactor.learn
         self._lock = threading.Lock()
-        self._opened: tuple[list[Stamp], Any] | None = None
-        self._barred: tuple[list[Stamp], float, CockpitError] | None = None
+        self._opened: tuple[list[Stamp | None], Any] | None = None
+        self._barred: tuple[list[Stamp | None], float, CockpitError] | None = None
 
     @property
     @abstractmethod
@@ -92,7 +93,7 @@ class Client(ABC, Generic[L]):
                 opened = self._opened = (stamps, self._open())
             return opened[1]
 
-    def _stamps(self) -> list[Stamp]:
+    def _stamps(self) -> list[Stamp | None]:
         return [stamp(path) for path in self.login.files]
 
     def bar(self, failure: CockpitError, seconds: float) -> None:

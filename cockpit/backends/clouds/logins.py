@@ -2,17 +2,16 @@
 
 import configparser
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from cockpit.config.stamps import Stamp, stamp
 from cockpit.errors import Refusal
 
 Json = dict[str, Any]
-Stamp = tuple[int, int, int] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,14 +32,6 @@ class Login:
     def account(self) -> object:
         """Equal for two logins that are known to reach the same resources."""
         return self.name
-
-
-def stamp(path: str) -> Stamp:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return found.st_ino, found.st_mtime_ns, found.st_size
 
 
 def broken(path: str, why: str) -> Refusal:

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from cockpit.backends.environment import Environment
 from cockpit.backends.hosts.machine import CHUNK, Channel, Machine, Pty, Reader, Running
+from cockpit.backends.programs import signal_group
 from cockpit.errors import CockpitError
 from cockpit.threads import in_thread
 
@@ -105,11 +106,6 @@ async def on_terminal(
     finally:
         os.close(theirs)
     return LocalPty(process, ours)
-
-
-def signal_group(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
 
 
 async def _gone_within(group: int, seconds: float) -> bool:

@@ -9,13 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol, TypedDict, Unpack
 
-from cockpit.backends.programs import ProgramFailed
+from cockpit.backends.programs import LAST_WORDS, ProgramFailed, last_words
 from cockpit.errors import AnswerLost, CockpitError
 
 SBIN = "/usr/local/sbin:/usr/sbin:/sbin"
 CHUNK = 1 << 16
 _MOST_OUTPUT = 32 << 20
-_LAST_WORDS = 4000
 _CONFIRM_SECONDS = 4
 _MARK = b"\ncockpit-started "
 # The mark parts the program's output from what a login script prints, and gives its process group.
@@ -215,7 +214,7 @@ class Machine(ABC):
     def failure(self, program: str, done: Done) -> CockpitError:
         if refused := self.sudo_refusal(done):
             return refused
-        failed = ProgramFailed(program, done.stderr or done.text[-_LAST_WORDS:].strip() or f"exit status {done.status}")
+        failed = ProgramFailed(program, done.stderr or done.text[-LAST_WORDS:].strip() or f"exit status {done.status}")
         if _DENIED.search(failed.complaint) and not self.sudo:
             return CockpitError("forbidden", f"{failed.text.rstrip('.')}. If it needs root, {self.privilege_cure}.")
         return failed
@@ -251,13 +250,6 @@ def as_account(account: str | None, argv: Sequence[str]) -> list[str]:
     if account is None:
         return list(argv)
     return ["sudo", "-n", *([] if account == "root" else ["-u", account]), "--", *argv]
-
-
-async def last_words(stream: Reader) -> str:
-    kept = b""
-    while chunk := await stream.read(CHUNK):
-        kept = (kept + chunk)[-_LAST_WORDS:]
-    return kept.decode(errors="replace").strip()
 
 
 @asynccontextmanager

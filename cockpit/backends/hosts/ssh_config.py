@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cockpit.backends.environment import Environment
+from cockpit.config.stamps import stamp
 from cockpit.errors import CockpitError
 
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
@@ -71,12 +72,7 @@ class _Reading:
 
 
 def _stamp(pattern: str) -> object:
-    stamps = []
-    for path in sorted(glob.glob(pattern)):
-        with suppress(OSError):
-            found = os.stat(path)
-            stamps.append((path, found.st_mtime_ns, found.st_ctime_ns, found.st_size))
-    return stamps
+    return [(path, stamp(path)) for path in sorted(glob.glob(pattern))]
 
 
 class SshConfig:
@@ -117,7 +113,7 @@ class SshConfig:
     def _refresh(self) -> _Reading:
         with self._lock:
             reading = self._reading
-            if reading is None or any(_stamp(pattern) != stamp for pattern, stamp in reading.stamps.items()):
+            if reading is None or any(_stamp(pattern) != was for pattern, was in reading.stamps.items()):
                 reading, own = _Reading(), os.path.expanduser("~/.ssh")
                 _scan(glob.escape(self.given or f"{own}/config"), own, reading, _DEEPEST)
                 if not self.given:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cockpit.backends.environment import Backends, Environment
+from cockpit.config.stamps import stamp
 from cockpit.errors import CockpitError
 
 Json = dict[str, Any]
@@ -49,15 +50,7 @@ def kubeconfig_paths(chosen: str | None, environment: Environment) -> tuple[str,
 
 def read_kubeconfig(paths: tuple[str, ...], backends: Backends) -> Kubeconfig:
     """The files as they are now. They are parsed again only once they have changed."""
-    return _merged(paths, tuple(map(_stamp, paths)), backends)
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        found = Path(path).stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_mtime_ns, found.st_size
+    return _merged(paths, tuple(map(stamp, paths)), backends)
 
 
 @lru_cache(maxsize=32)
@@ -65,7 +58,7 @@ def _merged(paths: tuple[str, ...], stamps: tuple[object, ...], backends: Backen
     backends.keep_private(paths)
     current = None
     named: dict[str, dict[str, Json]] = {"cluster": {}, "user": {}, "context": {}}
-    for path in (Path(path) for path, stamp in zip(paths, stamps, strict=True) if stamp):
+    for path in (Path(path) for path, found in zip(paths, stamps, strict=True) if found):
         document = _document(path)
         try:
             current = current or document.get("current-context")

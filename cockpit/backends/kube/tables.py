@@ -14,7 +14,7 @@ from cockpit.errors import CockpitError
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _PAGE = 500
-_LATER_PAGES = 4  # times as long: the first is for something to look at, the rest for speed
+_LATER_PAGES = 4  # times as long as the first, which a view shows while it reads the whole list at once
 _PIECE_BYTES = 200_000
 _WHOLE = (*ROLLING, SECRETS)  # whose columns do not say enough
 _WATCH_SECONDS = 60  # the server ends a watch by then, so longer silence means a dead connection

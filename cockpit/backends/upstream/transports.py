@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.programs import signal_group
 from cockpit.backends.services.api import credential_headers
 from cockpit.backends.services.link import Link
 from cockpit.backends.services.tls import tls_context
@@ -95,17 +96,12 @@ async def over_stdio(table: str, settings: McpServer, environment: Environment, 
         for task in work:
             task.cancel()
         try:
-            _signal_group(process, signal.SIGTERM)
+            signal_group(process.pid, signal.SIGTERM)
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), _EXIT_SECONDS)
         finally:
-            _signal_group(process, signal.SIGKILL)
+            signal_group(process.pid, signal.SIGKILL)
             process._transport.close()  # type: ignore[attr-defined]  # or unread output would keep its pipes open
-
-
-def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
-    with suppress(OSError):
-        os.killpg(process.pid, number)
 
 
 class _Bounded(httpx2.AsyncByteStream):

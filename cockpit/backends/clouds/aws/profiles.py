@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from cockpit.backends.clouds.logins import Json, Login, as_ini, read, stamp
+from cockpit.backends.clouds.logins import Json, Login, as_ini, read
 from cockpit.backends.environment import Environment
+from cockpit.config.stamps import stamp
 from cockpit.errors import Refusal
 
 # Every region added since is off until an account opts in, so this list does not grow.

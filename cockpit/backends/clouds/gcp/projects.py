@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit.backends.clouds.logins import Json, Login, as_ini, as_json, read, stamp
+from cockpit.backends.clouds.logins import Json, Login, as_ini, as_json, read
 from cockpit.backends.environment import Environment
+from cockpit.config.stamps import stamp
 from cockpit.errors import Refusal
 
 # Never a project's number, under which it would escape the patterns and flags that name it.

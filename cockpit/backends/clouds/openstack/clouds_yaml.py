@@ -4,9 +4,10 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from cockpit.backends.clouds.logins import Json, Login, as_yaml, broken, read, stamp
+from cockpit.backends.clouds.logins import Json, Login, as_yaml, broken, read
 from cockpit.backends.environment import Environment
 from cockpit.backends.transport import authority
+from cockpit.config.stamps import stamp
 from cockpit.errors import Refusal
 
 _FOLDERS = ("~/.config/openstack", "~/Library/Application Support/openstack", "/etc/openstack")
