@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -26,15 +27,24 @@ def in_file(path: Path, mistake: Mistake) -> CockpitError:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise Mistake(f"cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise Mistake("is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Mistake(f"is not valid TOML: {error}.") from None
+        raise Mistake(f"is not valid TOML: {error}.{_pasted_in(text, str(error))}") from None
     except (RecursionError, ValueError):
         raise Mistake("is nested too deeply, or has a number that is too long.") from None
+
+
+def _pasted_in(text: str, error: str) -> str:
+    """Names the character at fault, if it only looks like a space or a quote."""
+    at = re.search(r"line (\d+), column (\d+)", error)
+    found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
+    return (
+        "" if found.isascii() else f" That is a {unicodedata.name(found, 'hidden character').lower()}: type it again."
+    )
 
 
 def convert(table: dict[str, Any], shape: type[T]) -> T:
@@ -65,6 +75,8 @@ def _check(value: Any, shape: inspect.Type, where: str, annotation: Any) -> None
                 cure = suggestion(key, fields) or f" The keys here are: {', '.join(fields)}."
                 raise Mistake(f"unknown key {where}{key}.{cure}")
             _check(item, fields[key], f"{where}{key}.", annotations[key])
+        if missing := [field.name for field in shape.fields if field.required and field.name not in value]:
+            raise Mistake(f"needs the key {where}{missing[0]}.")
     elif isinstance(shape, inspect.LiteralType) and value not in shape.values:
         choices = [str(choice) for choice in shape.values]
         raise Mistake(f"{where[:-1]} must be one of {', '.join(choices)}.{suggestion(str(value), choices)}")

@@ -168,7 +168,8 @@ def workspaces_for(config: Config, requester: Requester, name: str | None) -> li
             f"{name or 'one'}, an operator adds it to workspaces under [agents.{requester.caller.name}].",
         )
     raise Refusal(
-        "unknown_workspace", f"There is no workspace {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
+        "unknown_workspace",
+        f"There is no workspace {name!r}.{suggestion(str(name), names)} They are: {', '.join(names)}.",
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from cockpit.backends.hosts.machine import Done, How
 from cockpit.catalogue.arguments import Timeout, described, parse
@@ -30,6 +30,8 @@ _SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "su", "runuser")
 _TAKES_SCRIPT = re.compile(r"-[A-Za-z]*c[A-Za-z]*|--command(=.*)?", re.DOTALL)
 _TYPES = {"integer": int, "number": float, "boolean": bool}
 
+_Bound = Annotated[float, Meta(ge=-1e18, le=1e18)]
+
 
 class _Argument(Struct, frozen=True, kw_only=True):
     description: str = ""
@@ -38,8 +40,8 @@ class _Argument(Struct, frozen=True, kw_only=True):
     default: Any = None
     choices: tuple[str, ...] | None = None
     pattern: str | None = None
-    minimum: float = 0  # a negative number would read as an option
-    maximum: float | None = None
+    minimum: _Bound = 0  # a negative number would read as an option
+    maximum: _Bound | None = None
     flag: str | None = None
 
 

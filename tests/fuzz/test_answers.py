@@ -3,15 +3,21 @@
 import asyncio
 import json
 import math
+from contextlib import suppress
 from types import SimpleNamespace
+from xml.etree.ElementTree import ParseError
 
 import msgspec
 import pytest
 from hypothesis import strategies as st
 
+from cockpit.backends.clouds.aws import ec2
 from cockpit.backends.containers import docker_fields
 from cockpit.backends.hosts import procfs, sockets, systemd
 from cockpit.backends.kube import logs, metrics, tables
+from cockpit.backends.kube.cluster import Cluster
+from cockpit.backends.kube.kinds import PODS
+from cockpit.backends.kube.kubeconfig import KubeContext
 from cockpit.backends.services.complaints import complaint
 from cockpit.backends.services.http import Reply
 from cockpit.backends.transport import lines_of
@@ -30,6 +36,12 @@ SAMPLE = {
     "networks": {"eth0": {"rx_bytes": 1, "tx_bytes": 2}},
     "blkio_stats": {"io_service_bytes_recursive": [{"op": "Read", "value": 1}]},
 }
+EVENT = {"type": "ADDED", "object": {"rows": [{"cells": ["web", 1], "object": {"metadata": {"uid": "a"}}}]}}
+WATCH = f'{json.dumps(EVENT)}\n{{"type": "BOOKMARK", "object": {{"metadata": {{"resourceVersion": "2"}}}}}}\n'
+INSTANCES = (
+    '<R xmlns="a"><reservationSet><item><instancesSet><item><instanceId>i-1</instanceId>'
+    "<launchTime>2026-01-31T09:00:00Z</launchTime></item></instancesSet></item></reservationSet></R>"
+)
 ENGINES = {
     docker_fields.container: {"Id": "a", "Names": ["/web"], "Ports": [{"PrivatePort": 80}], "Created": 1},
     docker_fields.detail: {"Id": "a", "Name": "/a", "State": {"Running": True, "StartedAt": SAMPLE["read"]}},
@@ -81,6 +93,26 @@ def test_a_table_in_any_pieces_has_the_same_rows(cells, size):
     assert [row.cells for piece in pieces for row in tables._TABLE.decode(piece).rows] == cells
 
 
+@fuzzed(edited(WATCH) | reshaped(EVENT).map(lambda event: f"{json.dumps(event)}\n"), sizes, examples=100)
+def test_a_watch_in_any_pieces(text, size):
+    async def events(size):
+        pieces = iter(in_chunks(text.encode(), size))
+        cluster = Cluster((), KubeContext("lab", "", "", {}, {}), None)
+        cluster._request = lambda *_, **__: SimpleNamespace(
+            read1=lambda *_, **__: next(pieces, b""), close=list, shutdown=list
+        )
+        return [each async for batch in tables.watch(cluster, tables.Query(PODS, None), "1") for each in batch]
+
+    assert awaited(events(size)) == awaited(events(65536))
+
+
+@fuzzed(edited(INSTANCES, words=["&amp;", "&#0;", "<item/>", "<![CDATA["]), examples=100)
+def test_ec2s_xml(text):
+    with suppress(ParseError):  # which its caller words
+        found, _ = parsed(ec2._parse, text.encode()) or ([], None)
+        assert all(isinstance(each["id"], str) for each in found)
+
+
 @fuzzed(edited("2026-01-31T09:00:00.1Z one\n2026-01-31T09:00:00.2Z one\n2026-01-31T09:00:01.1Z two", longest=200))
 def test_a_pods_log_that_was_never_cut_loses_no_line(text):
     assert logs._Place().news(lines := text.split("\n")) == lines
@@ -96,7 +128,7 @@ def test_a_quantity(text):
 @fuzzed(data=st.data())
 def test_an_engines_objects(read, data):
     found = data.draw(reshaped(ENGINES[read]))
-    assert (made := parsed(read, found)) is None or made.id == found["Id"]
+    assert (made := parsed(read, found)) is None or made.id is found["Id"]
 
 
 @fuzzed(reshaped(SAMPLE), reshaped(SAMPLE | {"read": "2026-01-31T09:00:01Z"}))

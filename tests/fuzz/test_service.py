@@ -76,7 +76,8 @@ def test_a_frame_gets_an_answer_and_never_a_fault_of_our_own(staged, line):
         return reply
 
     rig, run = staged
-    assert run(exchange()).get("error", {}).get("code") != "internal"
+    error = run(exchange()).get("error", {})
+    assert error.get("code") != "internal", error["text"]
 
 
 @fuzzed(one_of(TOOLS), st.data(), examples=300)

@@ -166,7 +166,7 @@ class Cluster:
             raise connection_failure(
                 error, self._place(), "Check the network or VPN, or pick another context."
             ) from None
-        except ValueError:
+        except (ValueError, RecursionError):
             raise AnswerLost(f"What {self._place()} sent is not from a Kubernetes API.") from None
 
     def _place(self) -> str:
