@@ -94,8 +94,9 @@ def luminance(colour):
 def test_each_shipped_theme_has_readable_contrast(name):
     colours = find_theme(None, name).colours
     for role in ("text", "muted", "accent", "good", "warning", "danger", "agent"):
-        darker, lighter = sorted((luminance(getattr(colours, role)), luminance(colours.background)))
-        assert (lighter + 0.05) / (darker + 0.05) >= (7 if name == "high-contrast" else 4.5), role
+        for ground in (colours.background, colours.surface, colours.selection):
+            darker, lighter = sorted((luminance(getattr(colours, role)), luminance(ground)))
+            assert (lighter + 0.05) / (darker + 0.05) >= (7 if name == "high-contrast" else 4.5), (role, ground)
 
 
 def test_a_user_can_add_a_theme(load, tmp_path):

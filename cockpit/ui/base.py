@@ -1,12 +1,13 @@
 """What every part of the screen can reach: the model, the theme's styles, and the notice line."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
+from textual.filter import LineFilter, NoColor
 from textual.signal import Signal
 from textual.timer import Timer
 
@@ -79,6 +80,10 @@ class BaseApp(OrderedKeysApp):
         self._offers: list[Offer] = []
         self._tracked: set[str] = set()
         self._notice_timer: Timer | None = None
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Under NO_COLOR, Textual would turn the terminal's own colours into black on black."""
+        return [NoColor()] if self.no_color else super().get_line_filters()
 
     @property
     def next_steps(self) -> list[Offer]:
