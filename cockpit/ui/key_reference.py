@@ -52,4 +52,6 @@ def key_sections(everywhere: list[BindingType], views: dict[str, Iterable[Action
 def help_text(sections: dict[str, list[Hint]], first: str) -> str:
     """With the section for where the user is at the top."""
     ordered = sorted(sections.items(), key=lambda section: section[0] != first)
-    return "\n\n".join("\n".join([name, *(f"  {keys:<16}{label}" for keys, label in hints)]) for name, hints in ordered)
+    return "\n\n".join(
+        "\n".join([name, *(f"  {keys:<15}  {label}" for keys, label in hints)]) for name, hints in ordered
+    )

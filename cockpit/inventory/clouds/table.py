@@ -14,6 +14,10 @@ from cockpit.text import epoch
 
 _POLL_SECONDS = 30
 _NUMBERS = ("cpus", "nodes", "subnets", "days_kept")
+_SPELLINGS = {
+    word.lower(): word for word in ("AKS", "EC2", "EKS", "GCE", "GCP", "GCS", "GKE", "IAM", "RDS", "S3", "SQL")
+}
+_SPELLINGS |= {"vms": "VMs", "openstack": "OpenStack", "pubsub": "Pub/Sub"}
 _HEALTH: dict[Health, tuple[str, ...]] = {
     "bad": (
         *("error", "fail", "degraded", "impaired", "unavailable", "killed", "incompatible", "full", "inaccessible"),
@@ -36,6 +40,11 @@ def column(field: str, priority: int) -> Column:
         return Column(field.removesuffix("_bytes").upper(), "bytes", priority)
     name = "GROUP" if field == "resource_group" else field.upper().replace("_", "-")
     return Column(name, "number" if field in _NUMBERS else "text", priority, widest=60 if priority else 1000)
+
+
+def _title(name: str) -> str:
+    words = " ".join(_SPELLINGS.get(word, word) for word in name.split("-"))
+    return words[0].upper() + words[1:]
 
 
 def _cell(field: str, value: Any) -> Cell:
@@ -97,6 +106,7 @@ def table(
 
     return View(
         name=name,
+        title=_title(name),
         aliases=aliases,
         order=order,
         listed=False,

@@ -71,7 +71,7 @@ async def _containers(kube: Kube, args: Any) -> list[Row]:
         )
         health: Health = "done" if state == "terminated" else "ok" if status.get("ready") or role else "busy"
         cells = [name, str(status.get("ready", False)).lower(), about.get("reason", state.capitalize())]
-        cells += [status.get("restartCount"), pods.last_exit(status).get("exitCode"), role, spec["image"]]
+        cells += [status.get("restartCount"), pods.last_exit(status).get("exitCode"), role or None, spec["image"]]
         cells.append(epoch(about["startedAt"]) if about.get("startedAt") else None)
         key = f"{name}{KEY_SEPARATOR}{pod['metadata']['uid']}"
         rows.append(
@@ -157,6 +157,7 @@ CONTAINERS = polled(
     ],
     2,
     name="pod-containers",
+    title="Containers",
     tool="k8s_describe_pod",
     internal=True,
     actions=(
@@ -235,6 +236,7 @@ FORWARDS = polled(
     ],
     1,
     name="forwards",
+    empty="No port is forwarded. F on a pod or a service forwards one.",
     aliases=("pf", "portforwards"),
     tool="k8s_port_forward_list",
     sort="LOCAL",

@@ -1,5 +1,6 @@
 """A view for each common kind, with its keys, and one for any other."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,7 @@ def _view(kind: Kind, order: int, tool: str, *own: Action, more_names: Sequence[
     by_key |= {action.key: action for action in (_DESCRIBE, *_ON_ANY, _DELETE) if action.key not in by_key}
     return View(
         name=kind.plural,
+        title=(re.sub(r"\B(?=[A-Z])", " ", kind.name) + kind.plural.removeprefix(kind.singular)).capitalize(),
         aliases=(kind.singular, *kind.short_names, *more_names),
         order=order,
         tool=tool,

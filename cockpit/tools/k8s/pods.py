@@ -99,7 +99,7 @@ async def k8s_describe_pod(call: Call[Kube], args: OnePod) -> Result:
 
 
 def pod_facts(kube: Kube, pod: Json) -> dict[str, str]:
-    state = f"{pod['status'].get('phase')} on {pod['spec'].get('nodeName', 'no node yet')}"
+    state = f"{pods.fault(pod) or pod['status'].get('phase')} on {pod['spec'].get('nodeName', 'no node yet')}"
     return {"State": state} | identity_facts(kube, pod)
 
 

@@ -221,7 +221,7 @@ class Confirm(Dialog[bool]):
         if self._over:
             return ink.text(self._over, "danger", bold=True)
         if self._wanted is None:
-            return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(f" to {self._aim}.")
+            return call_text.press_y(ink, self._aim)
         return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(f" to {self._aim}: ")
 
     async def on_key(self, event: events.Key) -> None:

@@ -41,7 +41,8 @@ class Picker(Dialog[None]):
 
     def on_table_changed(self) -> None:
         rows = self._table.rows
-        self._detail.show(call_text.diff(self.ink, rows.current.detail if rows.current else ""))
+        text = rows.current.detail if rows.current else ""
+        self._detail.show(call_text.diff(self.ink, text, self.box.content_size.width))
 
     def _update(self) -> None:
         table, rows, following = self._table, self._table.rows, self._following

@@ -52,6 +52,7 @@ class Answering(Dialog[bool]):
         )
 
     def on_mount(self) -> None:
+        self.watch(self._scroll, "show_vertical_scrollbar", self.cockpit.redraw)
         self.cockpit.call_changed.subscribe(self, self._call_changed)
         self._draw()
 

@@ -10,6 +10,7 @@ from cockpit import wire
 from cockpit.agent_records import AgentInfo
 from cockpit.errors import CockpitError
 from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 
@@ -23,7 +24,7 @@ class Sure(Dialog[bool]):
 
     def contents(self) -> Iterable[Widget]:
         self.box.add_class("-warning")
-        return [Label(self.ink.text(self._consequence))]
+        return Label(self.ink.text(self._consequence), classes="lead"), Label(call_text.press_y(self.ink, "go ahead"))
 
     def action_yes(self) -> None:
         self.close(True)

@@ -7,6 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 
 
@@ -20,7 +21,8 @@ class Thaw(Dialog[bool]):
         super().__init__("Lift the freeze?")
 
     def contents(self) -> Iterable[Widget]:
-        return [Label(self.ink.text("Agents can then ask for changes again. Nothing that waits runs by itself."))]
+        meaning = self.ink.text("Agents can then ask for changes again. Nothing that waits runs by itself.")
+        return Label(meaning, classes="lead"), Label(call_text.press_y(self.ink, "lift it"))
 
     def action_yes(self) -> None:
         self.close(True)

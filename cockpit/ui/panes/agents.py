@@ -141,7 +141,7 @@ class Agents(Pane):
     def _call_line(self, call: CallLine) -> Text:
         ink = self.ink
         status = ink.text(f" {call.status:<8} ", WORD_ROLES.get(call.status, "text"))
-        return ink.text(_clock(call), "muted") + status + ink.text(f"{call.tool} {call.why or call.target_text}")
+        return ink.text(_clock(call), "muted") + status + ink.text(f"{call.tool}  {call.why or call.target_text}")
 
     def own_hints(self) -> list[Hint]:
         if (node := self._current) is None:

@@ -10,7 +10,7 @@ from cockpit.ui.widgets.table import Table
 from cockpit.wire import FeedState
 
 BY_LABEL = "-l"
-_WAYS_OUT = "← → views   :ws workspace   :ctx context   :ns namespace   0 all"
+_WAYS_OUT = {"context": ":ctx context", "namespace": ":ns namespace   0 all"}
 
 
 def about(table: Table, state: FeedState, here: Place | None) -> str:
@@ -26,15 +26,17 @@ def about(table: Table, state: FeedState, here: Place | None) -> str:
 def why_empty(following: Following, view: ViewInfo | None, name: str) -> tuple[str, str]:
     """The text, and its role."""
     where, message = f" in {following.aimed.label}" if following.aimed else "", following.message
+    own_ways = (keys for part, keys in _WAYS_OUT.items() if view and part in view.takes)
+    ways_out = "   ".join(["← → views", ":ws workspace", *own_ways])
     if following.state == "loading":
         return f"Loading {name}{where}…", "muted"
     if following.state == "live":
-        return f"{(view and view.empty) or f'There are no {name}{where}.'}\n{_WAYS_OUT}", "muted"
+        return f"{(view and view.empty) or f'There are no {name}{where}.'}\n{ways_out}", "muted"
     if following.state == "forbidden":
         return f"You may not see these {name}.\n{message}", "danger"
     if following.state == "partial":
-        return f"Nothing was found in what could be seen.\n{message}\n{_WAYS_OUT}", "warning"
-    return f"Cannot show {name}.\n{message}\n{_WAYS_OUT}", "danger"
+        return f"Nothing was found in what could be seen.\n{message}\n{ways_out}", "warning"
+    return f"Cannot show {name}.\n{message}\n{ways_out}", "danger"
 
 
 def footnote(ink: Ink, places: list[Place], stops: list[str], width: int) -> Text:

@@ -154,7 +154,7 @@ class RowKeys:
             self.close_log()
             if not again:
                 self._log = reader = Reader(subject.name, request, lambda _: None)
-                reader.border_title, reader.pager.can_focus = self._pane.ink.text(subject.name, "accent"), False
+                reader.border_title, reader.pager.can_focus = self._pane.ink.text(f" {subject.name} ", "accent"), False
                 self._pane.beside.mount(reader)
         return None
 

@@ -9,6 +9,7 @@ from cockpit.display import arguments_text, question_text
 from cockpit.records import Record, Step
 from cockpit.text import visible
 from cockpit.ui.ink import Ink
+from cockpit.ui.widgets.layout import shortened
 
 NEWLINE = Text("\n")
 _WIDEST_BADGE = len(" irreversible!  ")
@@ -31,6 +32,10 @@ def step_line(ink: Ink, step: Step, width: int, *, at: bool = False) -> Text:
 
 def warnings(ink: Ink, texts: list[str]) -> Text:
     return NEWLINE.join(ink.text(f"! {text}", "warning", bold=True) for text in texts)
+
+
+def press_y(ink: Ink, aim: str) -> Text:
+    return ink.text("Press ") + ink.text("y", "accent", bold=True) + ink.text(f" to {aim}.")
 
 
 def _rows(text: str, width: int) -> list[str]:
@@ -63,19 +68,23 @@ def findings(ink: Ink, record: Record | Step, width: int, **more: str) -> Text:
     return paragraphs(
         ink.text(preview.summary),
         *(step_line(ink, step, width) for step in steps),
-        diff(ink, preview.diff),
+        diff(ink, preview.diff, width),
         facts(ink, {"Workspace": workspace} | more | preview.facts, width),
         command,
         gap=0,
     )
 
 
-def diff(ink: Ink, text: str) -> Text:
+def diff(ink: Ink, text: str, width: int) -> Text:
     def role(line: str) -> str:
         heads = line.startswith(("@@", "--- ", "+++ "))
         return "accent" if heads else {"+": "good", "-": "danger", "~": "warning"}.get(line[:1], "muted")
 
-    return NEWLINE.join(ink.text(line, role(line)) for line in text.splitlines())
+    def fitted(line: str) -> str:
+        """An unchanged line that is cut already need not wrap too."""
+        return shortened(line, max(width, 16)) if line.startswith(" ") and line.endswith("…") else line
+
+    return NEWLINE.join(ink.text(fitted(line), role(line)) for line in text.splitlines())
 
 
 def quoted(ink: Ink, title: str, lines: list[str], width: int, most_rows: int | None = None) -> Text:

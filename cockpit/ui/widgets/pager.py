@@ -20,7 +20,7 @@ from cockpit.ui.widgets.table import MOVES
 MOST_LINES = 20_000
 MOST_CHARACTERS = 8_000_000
 _SIDEWAYS = 20
-_LEAD = re.compile(r"^ *[A-Z][a-z]+( [a-z]+)?  +|^[ !-]*")  # a fact's label, or a bullet
+_LEAD = re.compile(r"^ *[^ -]\S*( \S+){0,2}  +|^[ !-]*")  # a first column, or a bullet
 _OUTLINE_KEY = re.compile(r"^[ -]*[\w./-]+:(?= |$)|^[A-Z]\w+$")
 
 
