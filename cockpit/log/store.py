@@ -158,6 +158,8 @@ class Log:
                     made = change(database)
             except (sqlite3.Error, OSError) as error:
                 self._outage = self._outage or {"since": timestamp(), "why": str(error)}
+                if trouble.is_read_only(error):  # as this connection would stay, whatever became of the file
+                    self._disconnect()
                 raise
             self._outage = None
             return made

@@ -21,6 +21,10 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, Damaged) or _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def is_read_only(error: Exception) -> bool:
+    return _code(error) == sqlite3.SQLITE_READONLY
+
+
 def explain(error: Exception, path: Path, cannot_be: str) -> str:
     """The path comes last, since a narrow screen shows only the beginning."""
     why = getattr(error, "strerror", None) or error
