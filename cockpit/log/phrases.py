@@ -3,18 +3,45 @@
 import re
 import sqlite3
 from collections.abc import Collection
+from contextlib import closing
+from functools import cached_property
+
+from cockpit.log.schema import TEXT_INDEX
 
 _MOST_COMPLETIONS = 128
 _MOST_COMPLETED = 8  # words of one search
 _TOKEN = re.compile("[a-z0-9]+", re.ASCII | re.IGNORECASE)
 
 
-def typed(database: sqlite3.Connection, text: str | None) -> str:
-    """Every word, each taken as a beginning."""
-    terms = (text or "").replace("\0", " ").split()
-    terms = [term for term in terms if any(map(str.isalnum, term))] or terms
-    completed = [_completed(database, term) for term in terms[:_MOST_COMPLETED]]
-    return " AND ".join([*completed, *map(_beginning, terms[_MOST_COMPLETED:])])
+class Phrases:
+    """Every word of a search, each taken as a beginning."""
+
+    def __init__(self, database: sqlite3.Connection, text: str | None) -> None:
+        terms = (text or "").replace("\0", " ").split()
+        self.terms = [term for term in terms if any(map(str.isalnum, term))] or terms
+        self._database = database
+
+    @cached_property
+    def match(self) -> str:
+        completed = [_completed(self._database, term) for term in self.terms[:_MOST_COMPLETED]]
+        return " AND ".join([*completed, *map(_beginning, self.terms[_MOST_COMPLETED:])])
+
+    def rarer_part(self, common: int) -> str | None:
+        """A match for the words that fewer than `common` events hold as they were typed, if there are others too."""
+        count = "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT ?)"
+        terms = self.terms[:_MOST_COMPLETED]
+        rare = [it for it in terms if self._database.execute(count, [_quoted(it), common]).fetchone()[0] < common]
+        return Phrases(self._database, " ".join(rare)).match if len(rare) < len(terms) else None
+
+    def among(self, texts: dict[int, str]) -> list[int]:
+        """The keys of those that match, by the rules of the log's own index."""
+        if not texts:
+            return []
+        with closing(sqlite3.connect(":memory:")) as scratch:
+            scratch.execute(f"CREATE VIRTUAL TABLE search USING {TEXT_INDEX}")
+            scratch.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", texts.items())
+            match = " AND ".join(map(_beginning, self.terms))
+            return [key for (key,) in scratch.execute("SELECT rowid FROM search WHERE search MATCH ?", [match])]
 
 
 def any_of(names: Collection[str]) -> str | None:

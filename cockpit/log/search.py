@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from cockpit.log import phrases
 from cockpit.log.index import RECORD, words
+from cockpit.log.phrases import Phrases, any_of
 from cockpit.log.sight import Sight
 from cockpit.records import Record, Risk
 from cockpit.text import timestamp
@@ -16,6 +16,7 @@ from cockpit.wire import SearchLog
 _CALLS = "calls JOIN events ON events.seq = calls.last_seq"
 _MATCHES = "search CROSS JOIN calls ON last_seq = search.rowid WHERE search MATCH ? AND"
 _FEW = 2000  # rows of an index, which are quick to count
+_HANDFUL = 100  # calls, which are quick to read
 
 Placed = tuple[int, Record]  # with the event at which the call began
 
@@ -32,22 +33,18 @@ def one(database: sqlite3.Connection, call_id: str) -> Record | None:
 
 def newest(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> list[Placed]:
     database.execute("BEGIN")
-    match, found = phrases.typed(database, query.text), set[int]()
+    text, found = Phrases(database, query.text), set[int]()
     for each in _filters(database, query, sight):
-        if not match:
-            sql = f"SELECT first_seq FROM calls WHERE {each.sql} ORDER BY first_seq DESC LIMIT ?"
-            found.update(seq for (seq,) in database.execute(sql, [*each.values, query.limit]))
-        elif narrowed := _narrowed(database, match, query, each):
-            # Walking the text index backwards stops at the limit; ranking would read all of it.
-            sql = f"SELECT first_seq FROM {_MATCHES} {each.sql} ORDER BY search.rowid DESC LIMIT ?"
-            found.update(seq for (seq,) in database.execute(sql, [narrowed, *each.values, query.limit]))
+        found.update(
+            _newest_matches(database, text, query, each) if text.terms else _newest(database, each, query.limit)
+        )
     return at(database, sorted(found)[-query.limit if query.limit > 0 else 0 :], query, sight)
 
 
 def places(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> Sequence[int]:
     """Where every matching call began, oldest first."""
     database.execute("BEGIN")
-    match, filters = phrases.typed(database, query.text), list(_filters(database, query, sight))
+    match, filters = Phrases(database, query.text).match, list(_filters(database, query, sight))
     source, matched = (_MATCHES, [match]) if match else ("calls WHERE", [])
     sql = " UNION ".join(f"SELECT first_seq FROM {source} {each.sql}" for each in filters)
     values = [value for each in filters for value in (*matched, *each.values)]
@@ -56,14 +53,8 @@ def places(database: sqlite3.Connection, query: SearchLog, sight: Sight) -> Sequ
 
 def at(database: sqlite3.Connection, places: Sequence[int], query: SearchLog, sight: Sight) -> list[Placed]:
     """A word that is only in a withheld result must not find its call."""
-    rows = database.execute(
-        f"SELECT first_seq, body FROM {_CALLS} WHERE first_seq IN (SELECT value FROM json_each(?)) ORDER BY first_seq",
-        [str(list(places))],
-    )
-    found = ((seq, record := RECORD.decode(body), sight.shown(record)) for seq, body in rows)
-    return [
-        (seq, shown) for seq, whole, shown in found if sight.covers(whole) and (shown is whole or accepts(query, shown))
-    ]
+    found = ((seq, record, sight.shown(record)) for seq, record in _records(database, places) if sight.covers(record))
+    return [(seq, shown) for seq, whole, shown in found if shown is whole or accepts(query, shown)]
 
 
 def accepts(query: SearchLog, record: Record) -> bool:
@@ -104,11 +95,35 @@ def _span(database: sqlite3.Connection, query: SearchLog) -> list[_Filter]:
     return [_Filter("+requested_at BETWEEN ? AND ?", times), *within]
 
 
-def _narrowed(database: sqlite3.Connection, match: str, query: SearchLog, passing: _Filter) -> str | None:
-    """With words that all the filter's calls hold, so that the text index skips the others. None if it has no call."""
+def _newest(database: sqlite3.Connection, passing: _Filter, limit: int, match: str = "") -> list[int]:
+    """Walking the text index backwards stops at the limit; ranking would read all of it."""
+    source, order = (_MATCHES, "search.rowid") if match else ("calls WHERE", "first_seq")
+    sql = f"SELECT first_seq FROM {source} {passing.sql} ORDER BY {order} DESC LIMIT ?"
+    return [seq for (seq,) in database.execute(sql, [*[match] * bool(match), *passing.values, limit])]
+
+
+def _newest_matches(database: sqlite3.Connection, text: Phrases, query: SearchLog, passing: _Filter) -> list[int]:
+    """Looking up a common word takes longer as the log grows, so a handful of candidates are read instead."""
+    if len(candidates := _newest(database, passing, _HANDFUL)) == _HANDFUL and (rare := text.rarer_part(_HANDFUL)):
+        candidates = _newest(database, passing, _HANDFUL, rare)
+    if len(candidates) < _HANDFUL:
+        return text.among({seq: words(record) for seq, record in _records(database, candidates)})
+    match = " AND ".join([text.match, *_shared_words(database, query, passing)])
+    return _newest(database, passing, query.limit, match)
+
+
+def _shared_words(database: sqlite3.Connection, query: SearchLog, passing: _Filter) -> Iterator[str]:
+    """Words that all the filter's calls hold, by which the text index can skip the others."""
     sql = f"SELECT caller, status FROM calls WHERE {passing.sql} LIMIT {_FEW}"
-    if not (rows := database.execute(sql, passing.values).fetchall()):
-        return None
+    rows = database.execute(sql, passing.values).fetchall()
     held = [set(column) for column in zip(*rows, strict=True)] if len(rows) < _FEW else []
     held += [{risk.value for risk in Risk if risk.changes}] * query.changes_only
-    return " AND ".join([match, *filter(None, map(phrases.any_of, held))])
+    return filter(None, map(any_of, held))
+
+
+def _records(database: sqlite3.Connection, places: Sequence[int]) -> list[Placed]:
+    rows = database.execute(
+        f"SELECT first_seq, body FROM {_CALLS} WHERE first_seq IN (SELECT value FROM json_each(?)) ORDER BY first_seq",
+        [str(list(places))],
+    )
+    return [(seq, RECORD.decode(body)) for seq, body in rows]

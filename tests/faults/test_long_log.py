@@ -1,0 +1,60 @@
+"""The short cuts that keep a long log quick must find just what reading all of it finds."""
+
+import re
+from itertools import product
+
+import pytest
+
+from cockpit.config.access import Rights
+from cockpit.log import index, phrases, search
+from cockpit.log.sight import EVERYTHING, Sight
+from cockpit.log.store import Log
+from cockpit.records import Caller
+from cockpit.text import epoch
+from cockpit.wire import SearchLog
+from tests.faults import history
+
+TEXTS = [None, "zeppelin", "LAT", "c", "k8s_lo", "shop/web-", "shop zepp", "web - oncall", "xylophone"]
+SIGHTS = [
+    EVERYTHING,
+    Sight(Rights(), history.VISITOR),
+    Sight(Rights(), Caller("agent", "visitor", "an-impostor")),
+    Sight(Rights(*[frozenset(["staging", "attic"])] * 2), Caller("operator", "guest")),
+]
+
+
+def has_words(record, text):
+    held = " " + " ".join(re.findall("[a-z0-9]+", index.words(record).lower()))
+    return all(" " + " ".join(re.findall("[a-z0-9]+", term)) in held for term in (text or "").lower().split())
+
+
+def passes(record, query):
+    return (
+        query.agent in (None, record.caller.name)
+        and (query.statuses is None or record.status in query.statuses)
+        and (record.risk.changes or not query.changes_only)
+        and query.spans(record.requested_at)
+        and has_words(record, query.text)
+    )
+
+
+@pytest.mark.parametrize("sight", SIGHTS, ids=["everything", "an agent", "another of its name", "two workspaces"])
+async def test_a_search_finds_what_reading_every_call_finds(tmp_path, monkeypatch, sight):
+    monkeypatch.setattr(search, "_FEW", 50)
+    monkeypatch.setattr(search, "_HANDFUL", 22)
+    monkeypatch.setattr(phrases, "_MOST_COMPLETIONS", 8)
+    history.write(path := tmp_path / "log.sqlite", 250)
+    log = Log(path)
+    calls = await log.newest(SearchLog(limit=1000))
+    moments = [epoch(each.requested_at) for each in calls]
+    filters = [
+        *({}, {"agent": "visitor"}, {"agent": "helper-a", "changes_only": True}, {"changes_only": True}),
+        *({"statuses": ["failed", "ok"]}, {"statuses": ["failed"]}, {"statuses": []}),
+        *({"since": moments[20]}, {"since": moments[100], "until": moments[130]}),
+    ]
+    assert len(calls) == 250
+    for text, chosen in product(TEXTS, filters):
+        query = SearchLog(text=text, limit=15, **chosen)
+        wanted = [each.id for each in calls if sight.covers(each) and passes(each, query)]
+        assert [each.id for each in await log.newest(query, sight)] == wanted[-15:], query
+        assert [each.id async for page in log.pages(query, sight) for _, each in page] == wanted, query
