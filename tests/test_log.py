@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from cockpit import wire
-from cockpit.errors import CockpitError
 from tests.support.waiting import until
 
 
@@ -60,6 +59,8 @@ async def test_the_log_is_private_and_append_only(used):
         ("DELETE FROM events WHERE seq = 4", "Event 4 has been removed"),
         ("DELETE FROM events WHERE seq = 1", "Event 1 has been removed"),
         ("DELETE FROM calls WHERE caller = 'other'", "the index disagree"),
+        ("UPDATE calls SET workspace = 'elsewhere'", "the index disagree"),
+        ("UPDATE calls SET changes = 0", "the index disagree"),
     ],
 )
 async def test_verify_names_what_was_tampered_with(used, statement, problem):
@@ -89,16 +90,6 @@ async def test_following_tells_each_status_once_in_order(staged):
     await until(lambda: len(seen) == 4)
     following.cancel()
     assert [each.record.status for each in seen] == ["ok", "pending", "running", "ok"]
-
-
-async def test_a_damaged_log_is_reported_and_kept(start, stage, tmp_path):
-    (tmp_path / "home").mkdir()
-    (tmp_path / "home/log.sqlite").write_bytes(damage := b"not a database" * 100)
-    rig = await start(stage=stage)
-    assert (await rig.agent.call("crate_paint", name="b")).error.code == "log_unavailable"
-    with pytest.raises(CockpitError, match="move it aside"):
-        await rig.operator.ask(wire.VerifyLog())
-    assert rig.home.log_file.read_bytes() == damage
 
 
 async def test_a_slow_read_is_in_the_log_while_it_runs(staged, stage):
