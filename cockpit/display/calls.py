@@ -1,151 +1,16 @@
-"""Records, results and tools as plain text, for the command line, the screen and models alike.
-
-What these functions return is safe to print: outside text in it has passed through `visible`.
-"""
+"""Calls, and the tools that they are made with, in words."""
 
 import json
 import shlex
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from cockpit.agent_records import GrantInfo
 from cockpit.artifacts import artifact_result
-from cockpit.charts import chart_text, is_chart
+from cockpit.display.results import indented, result_text, scalar
 from cockpit.errors import Offer
 from cockpit.records import Question, Record, Status, Step, ToolInfo
-from cockpit.text import age, counted, duration, epoch, size, visible, visible_block
-
-# Where the reader's width is not known: a table may run wide, but a chart that wraps cannot be read.
-_TABLE_WIDTH = 160
-_CHART_WIDTH = 76
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [[visible(cell) for cell in line] for line in (header, *rows)]
-    widths = [min(60, max(len(line[index]) for line in lines)) for index in range(len(header))]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
-def result_text(result: Any, width: int | None = None) -> str:
-    """`text` as it is, `series` as charts, a list of rows as a table, and anything else as an outline.
-
-    Rows that are only a part of a result go in the outline too, where their table would not fit the width.
-    """
-    if not isinstance(result, dict):
-        return "" if result is None else outline(result)
-    body = {key: value for key, value in result.items() if key != "cut"}
-    if isinstance(body.get("text"), str):
-        parts = [visible_block(body["text"].removesuffix("\n"))]
-        parts += [f"[{visible(body['note'])}]"] if body.get("note") else []
-    elif is_chart(body.get("series")):
-        series, unit, *period = (body.pop(key, None) for key in ("series", "unit", "start", "end"))
-        parts = [outline(body)] * bool(body) + [chart_text(series, unit or "", width or _CHART_WIDTH, *period)]
-    elif _is_by_host(body):
-        parts = _by_host(body["hosts"], width)
-    elif is_one_table(result):
-        parts = [_rows_text(*body.values())]
-    else:
-        parts = []
-        for key, value in body.items():
-            rows = _indented(_rows_text(value)) if _is_table(value) else ""
-            fits = rows and max(map(len, rows.split("\n"))) <= (width or _TABLE_WIDTH)
-            parts.append(f"{visible(key)}:\n{rows}" if fits else outline({key: value}))
-    if "cut" in result:
-        parts.append(f"[{visible(str(result['cut']))}]")
-    return "\n".join(parts)
-
-
-def _is_by_host(body: dict[str, Any]) -> bool:
-    hosts = body.get("hosts")
-    return isinstance(hosts, dict) and bool(hosts) and all(_is_outcome(each) for each in hosts.values())
-
-
-def _is_outcome(value: Any) -> bool:
-    return isinstance(value, dict) and "status" in value and value.keys() <= {"status", "result", "error"}
-
-
-def _by_host(hosts: dict[str, dict[str, Any]], width: int | None) -> list[str]:
-    """Trouble first. Then one table if the results fit in one, or else each answer once under all who gave it."""
-    results = {name: each.get("result", {}) for name, each in hosts.items() if each["status"] == "ok"}
-    rows = [
-        {"host": name} | row
-        for name, result in results.items()
-        for row in (next(iter(result.values())) if is_one_table(result) else [result])
-    ]
-    plain = _is_table(rows) and not any(isinstance(v, list) or "\n" in str(v) for row in rows for v in row.values())
-    merged = _rows_text(rows) if plain else ""
-    merged *= max(map(len, merged.split("\n"))) <= (width or _TABLE_WIDTH)
-    alike: dict[tuple[str, str], list[str]] = {}
-    for name, each in sorted(hosts.items(), key=lambda item: item[0] in results):
-        if not (merged and name in results):
-            text = visible(each.get("error", {}).get("text", "")) or result_text(
-                each.get("result"), width and width - 2
-            )
-            alike.setdefault((each["status"], text), []).append(name)
-    blocks = [
-        visible(f"{', '.join(names)}: {status.replace('_', ' ')}") + f"\n{_indented(text)}" * bool(text)
-        for (status, text), names in alike.items()
-    ]
-    return blocks + [merged] * bool(merged)
-
-
-def is_one_table(result: dict[str, Any]) -> bool:
-    tables = [_is_table(value) for key, value in result.items() if key != "cut"]
-    return tables == [True] and not is_chart(result.get("series"))
-
-
-def _rows_text(rows: list[dict[str, Any]]) -> str:
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [[_scalar(column, row.get(column)) for column in columns] for row in rows]
-    return table([_label(column).upper() for column in columns], cells)
-
-
-def _label(key: str) -> str:
-    return visible(key.removesuffix("_bytes"))  # the value carries its own unit
-
-
-def outline(value: Any) -> str:
-    return "\n".join(_outline(value, ""))
-
-
-def _outline(value: Any, key: str) -> list[str]:
-    if isinstance(value, dict) and value:
-        lines = []
-        for name, item in value.items():
-            inner = _outline(item, name)
-            if len(inner) == 1 and not (isinstance(item, dict | list) and item):
-                lines.append(f"{_label(name)}: {inner[0]}")
-            else:
-                lines += [f"{visible(name)}:", *(f"  {line}" for line in inner)]
-        return lines
-    if isinstance(value, list) and value:
-        blocks = (_outline(item, "") for item in value)
-        return [("  " if index else "- ") + line for block in blocks for index, line in enumerate(block)]
-    return visible_block(_scalar(key, value) or "-").split("\n")
-
-
-def _is_table(value: Any) -> bool:
-    def flat(cell: Any) -> bool:
-        return not isinstance(cell, dict) and not (isinstance(cell, list) and len(str(cell)) > 400)
-
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(row, dict) and len(row) <= 12 and all(map(flat, row.values())) for row in value)
-    )
-
-
-def _scalar(key: str, value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list):
-        return ",".join(_scalar(key, item) for item in value) or "(none)"
-    if key.endswith("bytes") and isinstance(value, int):
-        return size(value)
-    return json.dumps(value, ensure_ascii=False)
+from cockpit.text import age, counted, duration, epoch, visible, visible_block
 
 
 def arguments_text(args: dict[str, Any]) -> str:
@@ -163,7 +28,7 @@ def step_text(step: Step) -> str:
     """Its preview is indented, so that nothing in that can pass for another step."""
     body = [arguments_text(step.args), visible_block(step.preview.text) if step.preview else ""]
     heading = visible(f"Step {step.number}  {step.tool}: {step.target_text}  ({step.risk})")
-    return "\n".join([heading, *map(_indented, filter(None, body))])
+    return "\n".join([heading, *map(indented, filter(None, body))])
 
 
 def question_text(question: Question) -> str:
@@ -273,15 +138,15 @@ def record_text(record: Record, width: int | None = None) -> str:
     if len(complaint := outcome_lines(record)) > 1:
         parts.append("\n".join(complaint))
     if record.preview:
-        parts.append("Preview\n" + _indented(visible_block(record.preview.text)))
+        parts.append("Preview\n" + indented(visible_block(record.preview.text)))
     if record.questions:
-        parts.append("Asks\n" + _indented("\n".join(map(question_text, record.questions))))
+        parts.append("Asks\n" + indented("\n".join(map(question_text, record.questions))))
     if _is_artifact(record):
         parts.append(
-            f"{visible(str(record.args.get('title')))}\n{_indented(_artifact_text(record, width and width - 2))}"
+            f"{visible(str(record.args.get('title')))}\n{indented(_artifact_text(record, width and width - 2))}"
         )
     elif record.result is not None:
-        parts.append("Result\n" + _indented(result_text(record.result, width and width - 2)))
+        parts.append("Result\n" + indented(result_text(record.result, width and width - 2)))
     return "\n\n".join([*parts, *map(offer_text, record.offers)])
 
 
@@ -297,10 +162,6 @@ def _artifact_text(record: Record, width: int | None) -> str:
         return visible_block(content)
 
 
-def _indented(text: str) -> str:
-    return "\n".join(f"  {line}" for line in text.split("\n"))
-
-
 def argument_type(schema: dict[str, Any]) -> str:
     return "|".join(map(str, schema["enum"])) if "enum" in schema else str(schema.get("type", "any"))
 
@@ -313,7 +174,7 @@ def argument_rows(tool: ToolInfo) -> list[tuple[str, str, str]]:
         if name in tool.input_schema["required"]:
             kind += ", required"
         elif "default" in schema:
-            kind += f", default {_scalar('', schema['default'])}"
+            kind += f", default {scalar('', schema['default'])}"
         rows.append((name, kind, schema.get("description", "")))
     return rows
 
@@ -332,7 +193,7 @@ def tool_text(tool: ToolInfo) -> str:
         [
             f"{tool.name}\n{tool.description}",
             facts_text(facts),
-            "Examples\n" + _indented("\n".join(example_commands(tool))),
-            "Arguments\n" + _indented(arguments),
+            "Examples\n" + indented("\n".join(example_commands(tool))),
+            "Arguments\n" + indented(arguments),
         ]
     )
