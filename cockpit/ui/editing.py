@@ -34,9 +34,9 @@ def _in_editor(name: str, text: str) -> str:
 def _read(text: str) -> Any:
     try:
         edited = yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except Exception as error:  # a date such as 2026-13-45 is a plain ValueError
         mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else ""
+        where = f" at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else f": {error}"
         raise CockpitError("usage", f"That is not valid YAML{where}. Press e to go on with your edit.") from None
     if not isinstance(edited, dict | None):
         raise CockpitError("usage", "That is not an object. Press e to go on with your edit.")

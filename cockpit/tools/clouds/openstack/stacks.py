@@ -104,7 +104,7 @@ def _template(cloud: OpenStack, given: str) -> tuple[str, Json]:
         parsed = yaml.load(text, yaml.BaseLoader)
     except UnicodeDecodeError:
         raise invalid(f"{given} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         raise invalid(f"The template is not valid YAML{f', at line {mark.line + 1}' if mark else ''}.") from None
     if not isinstance(parsed, dict) or "heat_template_version" not in parsed:
