@@ -16,6 +16,7 @@ from tests.support.waiting import until
 
 TEN = [f"{area}-{side}-{number}" for area in ("us", "eu") for side in ("east", "west") for number in (1, 2)]
 TEN += ["ca-central-1", "sa-east-1"]
+NONE_IMPAIRED = Reply(b"<DescribeInstanceStatusResponse><instanceStatusSet/></DescribeInstanceStatusResponse>")
 
 
 def region_of(request):
@@ -62,11 +63,25 @@ async def test_an_ec2_instance_that_fails_a_status_check_needs_attention(aws, re
         row = await until(lambda: shown.named("ill"))
         assert row.cells[:4] == ["error", "instance", "ill", "failed system status check"]
         assert (row.args["instance_ids"], row.args["goes_to"], shown.named("well")) == ([ill], "ec2-instances", None)
+    async with watching(rig, "instances") as shown:
+        await shown.becomes("live")
+    states = {row.name: (row.cells[1], row.health) for row in shown.rows.values()}
+    assert states == {"ill": ("impaired", "bad"), "well": ("running", "ok")}
+    assert shown.named("ill").detail.startswith("failed system status check")
+
+
+async def test_a_role_that_may_not_read_status_checks_still_sees_its_instances(aws, reach):
+    aws.instance("web")
+    aws.on("DescribeInstanceStatus", reply=ec2_refusal(403, "UnauthorizedOperation", "A policy denies it."))
+    async with watching(await reach(aws), "instances") as shown:
+        await shown.becomes("live")
+    assert shown.named("web").cells[1] == "running"
 
 
 async def test_nine_regions_show_while_the_tenth_is_slow_and_then_forbidden(aws, reach):
     answer = threading.Event()
     aws.on("DescribeInstances", reply=one_in_each_region)
+    aws.on("DescribeInstanceStatus", reply=NONE_IMPAIRED)  # moto takes seconds to set each region up
     aws.on(
         "/sa-east-1/",
         reply=lambda _: answer.wait(60) and ec2_refusal(403, "UnauthorizedOperation", "A policy denies it."),

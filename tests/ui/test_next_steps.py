@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from cockpit import wire
+from cockpit.catalogue.tool import Setback
 from cockpit.errors import CockpitError, Offer
 from tests.support.screen import seat_at
 from tests.support.waiting import until
@@ -43,6 +45,19 @@ async def test_one_key_proposes_the_inverse_and_a_change_without_one_says_so_bef
         await seat.shows("Log (3)")
         await seat.press("g", "U")
         await seat.shows("it has no true inverse")
+
+
+async def test_a_change_that_ends_up_badly_stays_on_screen_and_is_marked_in_the_log(start, workshop):
+    workshop.settling = asyncio.get_running_loop().create_future()
+    async with seat_at(rig := await start(stage=workshop.stage)) as seat:
+        await run_from_its_form(seat, "dial_turn")
+        await seat.shows("U undoes it")
+        workshop.settling.set_result(Setback("it slipped"))
+        await seat.shows("✗ dial_turn: heat on local: done, but then it slipped")
+        await seat.press("f4")
+        await seat.shows("›!", "went bad", "✗ dial_turn")
+    (record,) = await rig.operator.ask(wire.SearchLog())
+    assert (record.status, record.settled, record.setback) == ("ok", "it slipped", True)
 
 
 async def test_a_running_call_stays_in_sight_and_can_be_cancelled(start, workshop):

@@ -1,0 +1,24 @@
+"""What gives way when a table is too wide for 80 columns."""
+
+from cockpit.records import Column
+from cockpit.ui.widgets.layout import column_widths
+
+PODS = {"NAME": 33, "READY": 5, "STATUS": len("CrashLoopBackOff"), "RESTARTS": 14, "AGE": 5}
+FORMATS = {"RESTARTS": "restarts", "AGE": "kube_age"}
+
+
+def fitted(natural):
+    columns = dict(enumerate(Column(name, FORMATS.get(name, "text")) for name in natural))
+    widths, gap = column_widths(columns, list(natural.values()), 75)
+    assert sum(widths.values()) + gap * (len(widths) - 1) <= 75
+    return {columns[index].name: width for index, width in widths.items()}
+
+
+def test_one_contexts_pods_keep_every_column():
+    assert fitted(PODS) == PODS | {"NAME": 31}
+
+
+def test_several_contexts_leave_a_pods_name_and_status_readable():
+    assert fitted({"CONTEXT": 40} | PODS) == PODS | {"CONTEXT": 12, "NAME": 24, "RESTARTS": 8}
+    spread = fitted({"CONTEXT": 40, "NAMESPACE": 20} | PODS)
+    assert (spread["NAME"] >= 24, spread["STATUS"], "AGE" in spread) == (True, PODS["STATUS"], False)
