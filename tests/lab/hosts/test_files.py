@@ -147,6 +147,16 @@ async def test_an_edit_keeps_mode_owner_and_line_ends_and_can_be_undone(on, shar
     assert (path.read_bytes(), os.listdir(share)) == (before, ["app.conf"])
 
 
+async def test_emptying_a_file_frees_it_for_a_program_that_holds_it_but_spares_other_links(on, share):
+    for name in ("held.log", "linked.log"):
+        (share / name).write_text("old\n")
+    (share / "other").hardlink_to(share / "linked.log")
+    with (share / "held.log").open() as held:
+        for name in ("held.log", "linked.log"):
+            await on.result("write_file", path=share / name, content="")
+        assert (held.read(), (share / "linked.log").read_text(), (share / "other").read_text()) == ("", "", "old\n")
+
+
 async def test_an_edit_needs_one_match_an_unchanged_file_and_shows_no_secret(on, share):
     (path := share / "f").write_text("x x\ny\npassword=hunter2hunter2\n")
     assert "2 times" in (await on.ask("edit_file", path=path, old_string="x", new_string="z")).error.text

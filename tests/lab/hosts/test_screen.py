@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests.lab.servers import run
 from tests.support.command import PROGRAM
+from tests.support.screen import seat_at
+from tests.support.waiting import block_until
 
 
 def test_a_failed_unit_is_found_read_and_restarted(cockpit, tmux, systemd):
@@ -51,3 +55,49 @@ def test_a_new_host_key_and_a_passphrase_are_asked_on_screen(cockpit, tmux, box,
     tmux.keys("sesame", "Enter")
     tmux.shows("connected: true")
     assert "sesame" not in tmux.text()
+
+
+@pytest.fixture
+def full_disk(systemd):
+    """A log has filled it, and a program holds that open."""
+    systemd.ssh("mkdir -p /run/data && mount -t tmpfs -o size=5m tmpfs /run/data && yes >/run/data/debug.log; :")
+    holder = systemd.unit("exec sleep 1000 3>>/run/data/debug.log")
+    systemd.ssh(f"systemctl start {holder}")
+    yield "/run/data"
+    systemd.ssh("umount -l /run/data")
+
+
+async def test_a_full_disk_that_fails_a_unit_is_found_and_freed(start, systemd, full_disk):
+    unit = systemd.unit(f"head -c 65536 /dev/zero >{full_disk}/spool && exec sleep 1000; sleep 0.2; exit 1")
+    systemd.ssh(f"systemctl start {unit}")
+    block_until(lambda: systemd.state(unit) == "failed")
+    config = systemd.config(hosts=["local", "lab"], allowed_paths=[full_disk], domains=["linux", "files"])
+    async with seat_at(await start(config)) as seat:
+        await seat.shows("/run/data is 100% full", f"{unit}.service")
+        await seat.type(f"/{unit}.service\r")
+        await seat.shows("No space left")
+        await seat.press("r")
+        await seat.confirm(f"{unit}\r")
+        await seat.shows("✗ linux_systemctl_restart", "done, but then failed")
+        await seat.press("f4")
+        await seat.shows("›!", "went bad")
+        await seat.press("f1", "escape")
+        await seat.type("/data is 100\r")
+        await seat.shows("›!error", "/data is 100")
+        await seat.press("u")
+        await seat.type(f"{full_disk}\r")
+        await seat.shows("/run/data/debug.log  5.0 MiB")
+        await seat.press("escape", "escape")
+        await seat.type(":truncate\r")
+        await seat.shows("─ write_file ", "host        lab")
+        await seat.type(f"{full_disk}/debug.log\r\r")
+        await seat.confirm("debug.log\r")
+        await seat.shows("write_file: debug.log on lab: done")
+        await seat.press("escape")
+        await seat.hides("/run/data is 100% full")
+        await seat.type(f"/{unit}.service\r")
+        await seat.shows("›!error", "r restart")
+        await seat.press("r")
+        await seat.confirm(f"{unit}\r")
+        await seat.shows("active (running)")
+    assert systemd.state(unit) == "active"

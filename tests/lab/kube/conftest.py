@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.lab.kube.helpers import CRASHES_WHEN_BAD
+from tests.support.waiting import block_until
 
 
 @pytest.fixture
@@ -32,6 +33,27 @@ def stalled(shop):
         readinessProbe={"exec": {"command": ["test", "-e", "/up"]}, "periodSeconds": 1},
     )
     shop.kubectl("set", "env", "deployment/web", "MODE=bad")
+
+
+@pytest.fixture
+def guarded(shop):
+    """One pod on node1, which a budget keeps there, and a daemon set."""
+
+    def strangers():
+        everywhere = shop.kubectl("get", "pods", "-A", "--field-selector=spec.nodeName=node1", "--no-headers")
+        return [line for line in everywhere.splitlines() if not line.startswith(f"{shop.name} ")]
+
+    block_until(lambda: not strangers(), strangers, seconds=90)  # earlier tests' namespaces are still going
+    shop.workload("agent", "DaemonSet")
+    shop.kubectl("cordon", "node2")
+    try:
+        shop.workload()
+    finally:
+        shop.kubectl("uncordon", "node2")
+    shop.kubectl("create", "poddisruptionbudget", "web", "--selector=app=web", "--min-available=1")
+    shop.kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/web")
+    yield
+    shop.kubectl("uncordon", "node1")
 
 
 @pytest.fixture

@@ -119,6 +119,7 @@ async def test_an_application_is_synced_rolled_back_and_kept_to_scope(rig, shop,
     compared_with(commit(web=deployment("localhost/bb:2"), old=None))
     synced = await rig.operator.do("argocd_app_sync", name="shop")
     assert ("configmap old is no longer in git, and stays" in synced.preview.diff, synced.status) == (True, "ok")
+    assert synced.preview.diff.replace("'", "").startswith(f"-revision: {first[:7]}\n+revision: ")
     assert (image(shop), bool(shop.get("configmap", "old"))) == ("localhost/bb:2", True)
     await settled(rig, synced)
     on = await rig.operator.do("argocd_app_auto_sync", name="shop", enabled=True, self_heal=True)

@@ -140,9 +140,9 @@ async def test_use_comes_from_the_kubelets_or_else_the_metrics_api(rig, shop):
     shop.pod("solo")
 
     async def measured():
-        return [each for each in (await rig.agent.result("k8s_top_pods"))["pods"] if each["memory_bytes"]]
+        return (await rig.agent.result("k8s_top_pods"))["pods"]
 
-    assert [each["name"] for each in await until(measured, seconds=90)] == ["solo"]
+    assert [(each["name"], each["memory_bytes"] > 0) for each in await until(measured, seconds=90)] == [("solo", True)]
     nodes, whole = await rig.agent.result("k8s_top_nodes"), await rig.agent.result("k8s_top_cluster")
     assert (nodes["source"], len(nodes["nodes"]), whole["nodes"]) == ("kubelet summary", 2, 2)
     assert 0 < whole["memory_percent"] < 100
@@ -172,12 +172,11 @@ async def test_use_comes_from_the_kubelets_or_else_the_metrics_api(rig, shop):
                 "containers": containers,
             }
         )
+        unsampled = {"metadata": {"name": "new"}, "containers": []}
+        shop.apply({"apiVersion": "metrics.k8s.io/v1beta1", "kind": "PodMetrics"} | unsampled)
         top = await rig.agent.result("k8s_top_pods")
-        assert (top["source"], top["pods"][0]["cpu_millicores"], top["pods"][0]["memory_bytes"]) == (
-            "metrics API",
-            1250,
-            2 << 20,
-        )
+        used = [(each["cpu_millicores"], each["memory_bytes"]) for each in top["pods"]]
+        assert (top["source"], used) == ("metrics API", [(1250, 2 << 20)])
     finally:
         shop.kubectl("delete", "crd/pods.metrics.k8s.io")
 

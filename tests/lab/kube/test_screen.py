@@ -37,9 +37,9 @@ async def test_drilling_jumping_and_coming_back(rig, shop):
         await seat.type("j\r")
         await seat.shows("Pods (2) of web")
         await seat.press("enter")
-        await seat.shows("Pod-containers (1)", "deployments › pods › pod-containers")
+        await seat.shows("Containers (1)", "deployments › pods › pod-containers")
         await seat.press("L")
-        await seat.shows("Pod-containers (1)", "started")
+        await seat.shows("Containers (1)", "started")
         await seat.press("escape", "escape")
         await seat.shows("Pods (2) of web")
         await seat.press("J")
@@ -74,16 +74,18 @@ async def test_any_kind_context_and_namespace_by_name_and_in_bulk(admin, shop):
         await seat.type(":kinds\r")
         await seat.shows("Kinds (")
         await seat.type("/^configmaps\r\r")
-        await seat.shows("Configmaps (3)")
+        await seat.shows("Config maps (3)")
         await seat.press("space", "j", "space", "ctrl+d")
         await seat.confirm("2 configmaps\r")
-        await seat.shows("Configmaps (1)")
+        await seat.shows("Config maps (1)")
         await seat.type(f":ns default,{shop.name}\r")
-        await seat.shows("Configmaps (2)", "NAMESPACE")
+        await seat.shows("Config maps (2)", "NAMESPACE")
         await seat.type(":ctx\r")
         await seat.shows("Contexts (1)", "https://127.0.0.1")
         await seat.press("enter")
         await seat.shows("Pods (0)", f"lab/{shop.name}")
+    async with seat_at(admin, view=short) as seat:  # before the kinds are known
+        await seat.shows("─ Melons (1) ")
 
 
 async def test_the_log_of_a_container_that_crashes_behind_a_sidecar_is_one_key_away(rig, shop):
@@ -99,3 +101,35 @@ async def test_the_log_of_a_container_that_crashes_behind_a_sidecar_is_one_key_a
         await seat.press("escape")
         await seat.type(":ev\r/BackOff\r")
         await seat.shows("Back-off restarting failed container c1 in pod")
+
+
+async def test_forms_start_from_the_present_values_and_titles_name_the_workload(rig, shop):
+    shop.workload(replicas=2, wait=False)
+    async with seat_at(rig, view="deploy") as seat:
+        await seat.shows("Deployments (1)", "/2")
+        await seat.press("s")
+        await seat.shows("─ Scale web ", "replicas*   2")
+        await seat.type("1\r")
+        await seat.shows("from 2 to 1 replica")
+        await seat.confirm("y")
+        await seat.shows("Deployments (1)", "k8s_scale_deployment")
+        await seat.press("i")
+        await seat.shows("─ Set image: web ", "image*      localhost/bb:1", "container   web")
+        await seat.press("right", "backspace", "2", "enter")
+        await seat.shows("Run localhost/bb:2 in container web")
+        await seat.press("escape", "escape", "y")
+        await seat.shows("─ YAML: web ")
+        await seat.press("escape")
+        await until(lambda: len(shop.kubectl("get", "pods", "-o", "name").split()) == 1, seconds=90)
+        await seat.press("enter")
+        await seat.shows("Pods (1) of web")
+        await seat.press("b")
+        await seat.shows("─ Roll back: web ─")
+
+
+async def test_a_pod_that_no_node_takes_is_a_fault_and_its_warning_can_be_read(rig, shop):
+    shop.workload("huge", wait=False, resources={"requests": {"cpu": "4096"}})
+    async with seat_at(rig, view="pods") as seat:
+        await shows_soon(seat, "›!huge-", "Insufficient cpu")
+        await seat.type(":ev\r/FailedScheduling\r")
+        await seat.shows("›!", "  0/2 nodes are available: ", "FailedScheduling on pod/huge-")
