@@ -35,11 +35,15 @@ def chunks(response: Any) -> Iterator[bytes]:
         response.close()
 
 
-async def lines_of(source: AsyncGenerator[list[bytes], None]) -> AsyncGenerator[list[str], None]:
-    """Batches of whole lines. One that never ends is broken up, to bound memory."""
+async def lines_of(
+    source: AsyncGenerator[list[bytes], None], *, opening: bool = False
+) -> AsyncGenerator[list[str], None]:
+    """Batches of whole lines; with `opening`, an empty one first. One that never ends is broken up, to bound memory."""
     unfinished = b""
     async with aclosing(source):
         async for batch in source:
+            if opening and not batch:
+                yield []
             whole, newline, unfinished = (unfinished + b"".join(batch)).rpartition(b"\n")
             if len(unfinished) > _LONGEST_LINE:
                 whole, newline, unfinished = whole + newline + unfinished, b"\n", b""

@@ -21,6 +21,7 @@ async def hanging(rig, relay):
     """Meanwhile another backend answers. Afterwards the relay resets every connection, old or new."""
     relay.flowing.clear()
     yield
+    relay.down = True  # first, or a connection that is just being made would outlive the cut
     assert (await rig.agent.call("linux_hostname", host="local")).status == "ok"
     relay.cut()
     relay.flowing.set()

@@ -101,7 +101,7 @@ class Cluster:
         query: Json,
         headers: dict[str, str],
         body: Any = None,
-        patience: float = _ANSWER_SECONDS,
+        patience: float | None = None,
     ) -> Any:
         import urllib3
 
@@ -113,7 +113,7 @@ class Cluster:
                 f"{self._context.server}{path}?{urllib.parse.urlencode(given)}",
                 body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
                 headers=login.headers() | headers,
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=patience),
+                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=patience or _ANSWER_SECONDS),
                 retries=False,
                 redirect=False,
                 preload_content=False,

@@ -44,7 +44,8 @@ def unstamped(line: str) -> str:
 def _open(cluster: Cluster, pod: Json, container: str, **query: object) -> Batches:
     path = PODS.path(pod["metadata"]["namespace"], objects.name_of(pod), "log")
     query |= {"container": container, "timestamps": True}
-    return lines_of(cluster.stream(path, query, iter, silence=_QUIET_SECONDS, may_be_quiet=bool(query.get("follow"))))
+    source = cluster.stream(path, query, iter, silence=_QUIET_SECONDS, may_be_quiet=bool(query.get("follow")))
+    return lines_of(source, opening=True)
 
 
 async def last_lines(cluster: Cluster, pod: Json, container: str, count: int, *, previous: bool) -> list[str]:
@@ -87,7 +88,7 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
     first: Json = {"tailLines": wanted.tail, "previous": wanted.previous, "follow": wanted.follow}
     first["sinceTime"] = None if wanted.since is None else timestamp(wanted.since)
     place, queries, lost, about = _Place(), [first], False, pod["metadata"]
-    endless = wanted.follow and not wanted.previous
+    endless, answered = wanted.follow and not wanted.previous, False
     while True:
         try:
             for query in queries:
@@ -96,7 +97,7 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
                     async for batch in batches:
                         if lost:
                             tell("Resumed.")
-                        lost = False
+                        lost, answered = False, True
                         if fresh := place.news(batch):
                             yield fresh
             if not endless or pods.finished(pod):
@@ -105,7 +106,7 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
             if not endless or error.code not in _PASSING:
                 raise
             tell(f"{error.text} Trying again.")
-            lost = True
+            lost, answered = True, answered or error.code == "cluster_error"  # such as: it has not started yet
         await asyncio.sleep(_RESUME_SECONDS)
         try:
             now = await objects.if_there(cluster, PODS, about["namespace"], about["name"])
@@ -116,7 +117,7 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
         if now is None or now["metadata"]["uid"] != about["uid"]:
             return
         before, after = (pods.statuses(each).get(container, {}).get("restartCount", 0) for each in (pod, now))
-        pod, queries = now, [*[{"previous": True}] * (after > before), {"follow": True}]
+        pod, queries = now, [*[{"previous": True}] * (after > before), {"follow": True}] if answered else [first]
 
 
 def _writers(pod: Json, *, all_inits: bool) -> list[str]:
