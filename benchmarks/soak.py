@@ -154,7 +154,7 @@ def main(minutes=20):
             print(screen.text(), ", ".join(f"{count:,} {what}" for what, count in done.items()), sep="\n")
         finally:
             command.clean_up()
-    sys.exit(not report(samples))
+    sys.exit(not report(samples) or any(what.startswith("surprises") for what in done))
 
 
 if __name__ == "__main__":
