@@ -41,6 +41,7 @@ SEARCHES = {
     "a word that ids begin with too": {"text": "web"},
     "a tool's name": {"text": "k8s_logs"},
     "a common word and a rare one": {"text": "shop zeppelin"},
+    "two letters": {"text": "ch"},
     "one letter": {"text": "c"},
     "changes": {"changes_only": True},
     "problems": {"statuses": PROBLEMS},

@@ -26,7 +26,6 @@ def is_read_only(error: Exception) -> bool:
 
 
 def explain(error: Exception, path: Path, cannot_be: str) -> str:
-    """The path comes last, since a narrow screen shows only the beginning."""
     why = getattr(error, "strerror", None) or error
     afresh = f"move it aside (all of {path}*) and run `cockpit stop`"
     if is_damage(error):

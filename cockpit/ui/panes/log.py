@@ -51,7 +51,7 @@ class Log(Pane):
         self._records: dict[str, Record] = {}
         self._arrived: dict[str, Record] = {}
         self._resting = False
-        self._seen = (0, 0)
+        self._seen: tuple[int, int, list[str]] = (0, 0, [])
         self._outdated = asyncio.Event()
         self._loading = True
 
@@ -64,11 +64,13 @@ class Log(Pane):
         self.run_worker(self._keep_loaded())
 
     def update(self) -> None:
-        if self._seen != (seen := (self.model.connections, self.model.remarks)):
+        if self._seen != (seen := (self.model.connections, self.model.remarks, self.model.problems)):
             self._seen = seen
             self._outdated.set()
         current = self.table.rows.current
-        self.table.under = current.detail if current else ""
+        if self.table.under != (under := current.detail if current else ""):
+            self.table.under = under
+            self.table.repaint()
         count = len(self.table.rows.all)
         filters = {"show": self._kind or "all", "caller": self._caller or "any"}
         self.entitle("Log", f"({'newest ' * (count >= _KEPT)}{count})", self.filters_note(filters))

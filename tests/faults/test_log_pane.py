@@ -1,0 +1,23 @@
+from tests.support.screen import seat_at
+from tests.support.waiting import until
+
+
+async def test_what_is_under_a_row_is_that_rows_own(staged):
+    await staged.agent.call("crate_drop", name="absent")
+    await staged.agent.call("crate_lsit")
+    async with seat_at(staged) as seat:
+        await seat.press("f4")
+        await seat.shows("Did you mean")
+        await seat.press("j")
+        await seat.shows("There is no crate absent")
+
+
+async def test_the_pane_loads_again_once_the_log_is_back(staged):
+    await staged.agent.call("crate_list")
+    aside = staged.home.log_file.rename(staged.home.state_dir / "aside")
+    await staged.operator.do("crate_paint", name="b")
+    async with seat_at(staged) as seat:
+        await seat.press("f4")
+        await until(lambda: seat.text().count("The log has been removed") == 2, seat.text)  # above the pane, and in it
+        aside.rename(staged.home.log_file)
+        await seat.shows("Log (2)", "crate_list", "refused")
