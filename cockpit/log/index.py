@@ -27,11 +27,12 @@ UNION ALL SELECT * FROM (SELECT * FROM told EXCEPT SELECT * FROM indexed) LIMIT 
 
 
 def add(database: sqlite3.Connection, seq: int, record: Record) -> None:
-    changes, caller = record.risk is not None and record.risk.changes, record.caller
+    changes, owner = record.risk is not None and record.risk.changes, owner_of(record.caller)
     database.execute(
-        "INSERT INTO calls VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
-        "ON CONFLICT (id) DO UPDATE SET last_seq = ?1, status = ?5, changes = ?6, workspace = ?7",
-        (seq, record.id, record.requested_at, caller.name, record.status, changes, record.workspace, owner_of(caller)),
+        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+        "(last_seq, status, changes, workspace) = "
+        "(excluded.last_seq, excluded.status, excluded.changes, excluded.workspace)",
+        (seq, seq, record.id, record.requested_at, record.caller.name, record.status, changes, record.workspace, owner),
     )
     database.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (seq, words(record)))
 

@@ -48,7 +48,8 @@ def verify(database: sqlite3.Connection, log: Path, anchor: str | None, *, live:
             walk.through(archive)
         walk.along(chain.stored(database))
         walk.require_anchor()
-        if (flaw := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        (flaw,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if not flaw.startswith(("ok", "unable to validate")):  # SQLite 3.44 cannot check a text index without writing
             raise Damaged(flaw.splitlines()[-1])
         if disagreement := index.disagreement(database):
             raise Broken(disagreement)
