@@ -60,6 +60,11 @@ def drop(database: sqlite3.Connection, batch: Batch, by: Caller) -> Link:
     return told
 
 
+def reach(text: str) -> str:
+    """The time of the last event that was moved, from what `drop` said."""
+    return text.partition("up to ")[2].partition(",")[0]
+
+
 def shrink(database: sqlite3.Connection) -> bool:
     """Gives some free pages back to the disk. False once it cannot."""
     before = _free_pages(database)

@@ -149,6 +149,8 @@ def test_the_commands_archive_and_then_verify_the_parts_together_or_apart(cockpi
     assert done.stdout == f"Archived {len(archived(log))} events.\n"
     assert "The log is intact" in cockpit("log", "verify").stdout
     assert "archived older entries" in cockpit("log", "export").stdout
+    assert "have been archived" in cockpit("log", "export", "--since", "60d", "--until", "50d").stdout
+    assert cockpit("log", "export", "--since", "20d").returncode == 0
     elsewhere = files_of(log)[0].rename(tmp_path / "kept.gz")
     missing = cockpit("log", "verify")
     assert (missing.returncode, "is missing" in missing.stderr) == (1, True)
