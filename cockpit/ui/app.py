@@ -20,6 +20,7 @@ from cockpit.text import visible_block
 from cockpit.ui.base import BaseApp
 from cockpit.ui.ink import Ink, with_grey_grounds
 from cockpit.ui.main_screen import MainScreen
+from cockpit.ui.pacing import PacedApp
 
 
 def _ink(home: Home | None, name: str) -> Ink:
@@ -37,7 +38,7 @@ def _first_ink(home: Home) -> Ink:
     return _ink(None, DEFAULT_THEME)
 
 
-class CockpitApp(BaseApp, inherit_bindings=False):
+class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
     CSS_PATH = Path(__file__).with_name("cockpit.tcss")
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -49,6 +50,7 @@ class CockpitApp(BaseApp, inherit_bindings=False):
     def __init__(self, client: Client, view: str | None = None, aim: dict[str, Any] | None = None) -> None:
         super().__init__(client, _first_ink(client.launcher.home))
         self.animation_level = "none"
+        self.mistake: CockpitError | None = None  # on the command line, told once the screen has closed
         self._opening = (view, aim or {})
         self.model.choose_workspace(self._opening[1].get("workspace"))
         self._configured_theme = self.ink.name
@@ -81,7 +83,16 @@ class CockpitApp(BaseApp, inherit_bindings=False):
             await self.model.let_rows_go_first()
         await self.main.add_other_panes()
         await self.model.settle()
+        if self._opening[0]:
+            self.run_worker(self._leave_if_no_view(self._opening[0]))
         await self.deliver_keys()
+
+    async def _leave_if_no_view(self, word: str) -> None:
+        from cockpit.ui.opening import mistake_in
+
+        if mistake := await mistake_in(word, self.main.inventory):
+            self.mistake = mistake
+            self.exit()
 
     async def on_unmount(self) -> None:
         await self.client.close()

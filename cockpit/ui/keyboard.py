@@ -5,13 +5,17 @@ Textual hands a key to whatever has focus on arrival, and runs its binding later
 """
 
 import asyncio
+import time
 from contextlib import suppress
 
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
+from textual.screen import UPDATE_PERIOD
 
 _PATIENCE_SECONDS = 1  # a node that closes meanwhile never answers
+_HELD_KEYS = frozenset({"up", "down", "pageup", "pagedown", "j", "k"})
+_UNDRAWN_SECONDS = 0.2
 
 
 class OrderedKeysApp(App[None]):
@@ -27,17 +31,29 @@ class OrderedKeysApp(App[None]):
             await super().on_event(event)
 
     async def deliver_keys(self) -> None:
+        """Where a held key comes faster than its frames can be drawn, frames are left out, and never keys."""
+        drawn_at = 0.0
         while True:
             event = await self._keys.get()
-            if self.leaving:
-                self._keys.task_done()
-                continue
-            if isinstance(event, events.Key) and not (event.is_printable and self._typing):
-                event.key = self.remapped(event.key)
-            self.key_arrived(event)
-            await super().on_event(event)
-            await self._settle()
+            behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
+            if behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS:
+                with self.batch_update():
+                    await self._deliver(event)
+            else:
+                await self._deliver(event)
+                if behind:
+                    await asyncio.sleep(UPDATE_PERIOD)
+                drawn_at = time.monotonic()
             self._keys.task_done()
+
+    async def _deliver(self, event: events.Event) -> None:
+        if self.leaving:
+            return
+        if isinstance(event, events.Key) and not (event.is_printable and self._typing):
+            event.key = self.remapped(event.key)
+        self.key_arrived(event)
+        await super().on_event(event)
+        await self._settle()
 
     async def keys_handled(self) -> None:
         await self._keys.join()

@@ -58,4 +58,6 @@ def run_app(app: CockpitApp) -> None:
 def run_screen(launcher: Launcher, *, view: str | None, aim: dict[str, Any], read_only: bool) -> None:
     app = CockpitApp(Client(launcher, who_calls(), "screen", read_only=read_only), view, aim)
     run_app(app)
+    if app.mistake:
+        raise app.mistake
     sys.exit(app.return_code)

@@ -52,6 +52,9 @@ class Tmux:
     def text(self):
         return self._tmux("capture-pane", "-p")
 
+    def styled_text(self):
+        return self._tmux("capture-pane", "-p", "-e", "-N")
+
     def ask(self, template):
         return self._tmux("display-message", "-p", template).strip()
 

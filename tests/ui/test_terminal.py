@@ -97,3 +97,8 @@ def test_an_open_dialog_learns_that_its_call_died_with_the_service(cockpit, tmux
     tmux.shows("to run it")
     cockpit.kill_service()
     tmux.shows("No longer waiting. It is expired")
+
+
+def test_a_misspelt_view_is_a_usage_error(cockpit, tmux):
+    tmux.open([PROGRAM, "--view", "procesess"], cockpit.environment())
+    tmux.shows("There is no view 'procesess'. Did you mean 'processes'?", "exit status 2")
