@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,6 +15,7 @@ from cockpit.cli.common import home, home_option, json_option, say, say_json, se
 from cockpit.client.launcher import Launcher
 from cockpit.config.model import Config, Workspace
 from cockpit.errors import CockpitError
+from cockpit.records import Finding
 from cockpit.text import counted
 
 # Left out of a config, each would switch off what works without one.
@@ -110,6 +113,19 @@ def check() -> None:
     return say(f"{home().config_file} is valid: {summary}.")
 
 
+def _say_findings(findings: list[Finding]) -> None:
+    """On a terminal, what failed comes last, where it cannot scroll away."""
+    if on_terminal := sys.stdout.isatty():
+        findings = sorted(findings, key=lambda each: ("note", "ok", "failed").index(each.state))
+    wrapper = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns, subsequent_indent=" " * 7, break_long_words=False, break_on_hyphens=False
+    )
+    for each in findings:
+        subject = f"{each.workspace}: {each.subject}" if each.workspace else each.subject
+        line = f"{each.state.upper() if each.state == 'failed' else each.state:<7}{subject}: {each.text}"
+        say(wrapper.fill(line) if on_terminal else line)
+
+
 @click.command()
 @json_option
 @service_options
@@ -119,7 +135,5 @@ def doctor(as_json: bool) -> None:
     if as_json:
         say_json(findings)
     else:
-        for each in findings:
-            subject = f"{each.workspace}: {each.subject}" if each.workspace else each.subject
-            say(f"{each.state.upper() if each.state == 'failed' else each.state:<7}{subject}: {each.text}")
+        _say_findings(findings)
     sys.exit(any(each.state == "failed" for each in findings))

@@ -1,6 +1,7 @@
 """What `cockpit doctor` and `eem_self_diagnose` find."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from cockpit.service.service import Service
 
 _PROBE_SECONDS = 10
+_MOST_ROUNDS = 4
+_BUSY_SHARE = 0.03  # of a core; on a crowded machine we get little more
 
 
 async def findings(
@@ -64,9 +67,26 @@ async def _check(service: "Service", requester: Requester, kind: type[Target], w
 async def _probe(target: Target) -> Finding:
     subject, workspace = f"{target.title} {' '.join(target.explicit.values())}", target.workspace.name
     try:
-        answer = await asyncio.wait_for(target.probe(), _PROBE_SECONDS)
+        answer = await _patiently(target)
         return Finding(subject, "note" if answer.startswith("Warning: ") else "ok", answer, workspace)
-    except TimeoutError:
-        return Finding(subject, "failed", f"No answer within {_PROBE_SECONDS} s. Check the network.", workspace)
     except Exception as error:
         return Finding(subject, "failed", explained(error).text, workspace)
+
+
+async def _patiently(target: Target) -> str:
+    """A first probe imports its SDK, beside all the others. Only time in which we were idle is the network's."""
+    probing = asyncio.create_task(target.probe())
+    try:
+        for _ in range(_MOST_ROUNDS):
+            worked = time.process_time()
+            if (await asyncio.wait([probing], timeout=_PROBE_SECONDS))[0]:
+                return probing.result()
+            if time.process_time() - worked < _PROBE_SECONDS * _BUSY_SHARE:
+                raise TimeoutError
+    except TimeoutError:
+        raise CockpitError("timeout", f"No answer within {_PROBE_SECONDS} s. Check the network.") from None
+    finally:
+        probing.cancel()
+    raise CockpitError(
+        "timeout", "No answer yet, but the service was busy throughout. Try again, then check the network."
+    )
