@@ -97,7 +97,7 @@ def hook(client: str, **options: Any) -> None:
 def connect(client: str, agent: str | None, write: bool, no_hooks: bool) -> None:
     """Print a client's MCP and hook settings."""
     from cockpit.agents.client_settings import as_text, settings_for, write_all
-    from cockpit.config.load import NAME
+    from cockpit.config.connections import NAME
 
     if not NAME.fullmatch(agent := agent or client):
         raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from cockpit import display, wire
+from cockpit.cli import suggesting
 from cockpit.cli.common import (
     F,
     json_option,
@@ -85,8 +86,8 @@ def call_options(command: F) -> F:
 
 
 @click.command()
-@click.argument("tool")
-@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@click.argument("tool", shell_complete=suggesting.tool_names)
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...", shell_complete=suggesting.tool_arguments)
 @click.option("--args", "json_args", metavar="JSON", help="Arguments as one JSON object.")
 @workspace_option
 @call_options
@@ -106,7 +107,7 @@ def call(
 
 
 @click.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.recent_calls)
 @call_options
 def undo(call_id: str, reason: str | None, **how: Any) -> None:
     """Propose the call that undoes an earlier one. It passes the gate like any other."""

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from cockpit import display, wire
+from cockpit.cli import suggesting
 from cockpit.cli.common import (
     exit_status,
     json_option,
@@ -54,7 +55,7 @@ def queue(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.waiting_calls)
 @click.option("--reveal", is_flag=True, help="First show all that the caller supplied, unmasked. This is logged.")
 @deciding_options
 @service_options
@@ -80,7 +81,7 @@ def approve(call_id: str, reveal: bool, **choices: Any) -> None:
 
 
 @click.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.waiting_calls)
 @click.option("--reason", metavar="TEXT", help="Why; the caller is told.")
 @service_options
 def reject(call_id: str, reason: str | None) -> None:
@@ -89,7 +90,7 @@ def reject(call_id: str, reason: str | None) -> None:
 
 
 @click.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.recent_calls)
 @click.option("--agent", metavar="NAME", help="As this agent, which collects its own call's outcome.")
 @wait_option
 @json_option

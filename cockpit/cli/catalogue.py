@@ -5,6 +5,7 @@ import click
 from cockpit import display, wire
 from cockpit.catalogue.schemas import FORMATS
 from cockpit.catalogue.search import search, unknown_tool
+from cockpit.cli import suggesting
 from cockpit.cli.common import json_option, say, say_json, service_options, tell, with_service, workspace_option
 from cockpit.errors import CockpitError
 from cockpit.records import Risk, ToolInfo
@@ -54,7 +55,7 @@ def tools(
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=suggesting.tool_names)
 @agent_option
 @workspace_option
 @json_option

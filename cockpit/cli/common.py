@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from cockpit.cli import suggesting
 from cockpit.client.launcher import Launcher
 from cockpit.config.home import Home
 from cockpit.errors import USAGE_CODES, CockpitError, Refusal
@@ -34,7 +35,9 @@ _ssh_option = click.option(
     "--ssh", metavar="HOST", expose_value=False, callback=_remember, help="Use the service on this host."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-workspace_option = click.option("-w", "--workspace", metavar="NAME", help="The workspace to use.")
+workspace_option = click.option(
+    "-w", "--workspace", metavar="NAME", shell_complete=suggesting.workspaces, help="The workspace to use."
+)
 
 
 def service_options(command: F) -> F:

@@ -6,6 +6,7 @@ import sys
 import click
 
 from cockpit import __version__
+from cockpit.cli import suggesting
 from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
 from cockpit.errors import explained, suggestion
 from cockpit.garbage import made_to_last
@@ -18,6 +19,7 @@ _COMMANDS = {
     "catalogue": ("tools", "tool", "schema"),
     "history": ("log",),
     "setup": ("init", "check", "doctor"),
+    "completion": ("completion",),
     "agents": ("mcp", "hook", "connect"),
     "asking": ("ask",),
     "tokens": ("token",),
@@ -43,7 +45,7 @@ class _LazyGroup(click.Group):
 @click.group(
     "cockpit", cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
 )
-@click.option("--view", metavar="KIND", help="Open on this view, such as pods.")
+@click.option("--view", metavar="KIND", shell_complete=suggesting.views, help="Open on this view, such as pods.")
 @workspace_option
 @click.option("--context", metavar="NAME", help="The Kubernetes context. Several, with commas or a *, make one table.")
 @click.option("-n", "--namespace", metavar="NAME", help="The namespace. Several, with commas or a *, make one table.")

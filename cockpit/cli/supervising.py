@@ -6,6 +6,7 @@ import click
 
 from cockpit import display, wire
 from cockpit.agent_tree import flattened
+from cockpit.cli import suggesting
 from cockpit.cli.common import json_option, say, say_json, service_options, with_service
 from cockpit.cli.confirming import finish
 from cockpit.cli.deciding import answer_questions
@@ -19,7 +20,7 @@ _account = click.option("--account", metavar="LOGIN", help="On a shared service,
 
 
 @click.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.waiting_calls)
 @service_options
 def answer(call_id: str) -> None:
     """Answer an agent's questions. Only from a terminal."""
@@ -145,7 +146,7 @@ def forget(kept_id: str) -> None:
 
 
 @agents.command()
-@click.argument("call_id", metavar="ID")
+@click.argument("call_id", metavar="ID", shell_complete=suggesting.recent_calls)
 @service_options
 def cancel(call_id: str) -> None:
     """Stop a running call, if its tool can be stopped."""

@@ -1,0 +1,24 @@
+def offered(cockpit, line):
+    printed = cockpit("completion", "bash", "--line", f"cockpit {line}", typed="").stdout
+    return dict(each.split("\t") for each in printed.splitlines())
+
+
+def test_words_come_from_the_commands_and_the_config(cockpit):
+    cockpit.configure('[workspaces.prod]\n[views.podium]\nview = "pods"')
+    assert list(offered(cockpit, "log ver")) == ["verify"]
+    assert list(offered(cockpit, "call --workspace=")) == ["--workspace=prod"]
+    assert list(offered(cockpit, "--view pod")) == ["pods", "poddisruptionbudgets", "podium"]
+    assert list(offered(cockpit, "call container_logs tail=5 t")) == ["timestamps=", "timeout="]
+    cockpit.configure("[broken")
+    assert offered(cockpit, "call -w ") == offered(cockpit, "approve ") == {}
+    assert not (cockpit.home / "log.sqlite").exists()
+
+
+def test_ids_come_from_a_service_that_runs(cockpit, victim):
+    read = cockpit.json("call", "linux_env_print")["id"]
+    waiting = cockpit.json("call", "linux_process_kill", f"pid={victim.pid}", "--wait", 0)["id"]
+    assert list(offered(cockpit, "show ")) == [waiting, read]
+    assert [(each, "linux_process_kill" in text) for each, text in offered(cockpit, "approve ").items()] == [
+        (waiting, True)
+    ]
+    assert offered(cockpit, "approve --ssh elsewhere ") == {}

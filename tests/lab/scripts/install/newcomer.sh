@@ -1,0 +1,1 @@
+debian zsh fish util-linux git pipx
