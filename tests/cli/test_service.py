@@ -18,9 +18,10 @@ from tests.support.waiting import block_until
 
 
 def test_clients_that_start_together_get_one_service(cockpit):
-    clients = [cockpit.start("call", "linux_disk_usage", "--agent", f"a{n}") for n in range(6)]
-    assert [finished(each).returncode for each in clients] == [0] * 6
-    assert (len(cockpit.log()), cockpit("log", "verify").returncode) == (6, 0)
+    clients = [cockpit.start("call", "linux_disk_usage", "--agent", f"a{n}") for n in range(10)]
+    assert [finished(each).returncode for each in clients] == [0] * 10
+    assert (len(cockpit.log()), cockpit("log", "verify").returncode) == (10, 0)
+    assert cockpit("log", "events").stdout.count('"kind": "config"') == 1  # which each service logs as it starts
     assert cockpit("serve").returncode == 1
     pid = cockpit.json("status")["pid"]
     assert cockpit("stop").stdout == "Stopped.\n"

@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -197,3 +198,33 @@ def test_ssh_asks_for_a_passphrase_before_the_screen_opens(login, tmux):
     tmux.shows("Enter passphrase")
     tmux.keys("sesame", "Enter")
     tmux.shows("prod", "PID")
+
+
+def test_mcp_over_http_on_a_laptop_reaches_the_bastion_through_ssh(login):
+    laptop, pid = login("laptop"), victim_of(login)
+    token = login("ana")("token", "issue", "helper", typed="").stdout.strip()
+    server = laptop.start("mcp", "--http", "0", "--ssh", "as-helper", "--hold", "0")
+    url = server.stderr.readline().split()[-1]
+
+    def post(method, params, *headers):
+        headers += (f"authorization: Bearer {token}", "accept: application/json, text/event-stream")
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        return run(*laptop.argv, "curl", "-si", *(f"-H{each}" for each in headers), "--json", body, url)
+
+    try:
+        greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+        session = re.search("mcp-session-id: .*", post("initialize", greeting))[0]
+        kill = {"tool": "linux_process_kill", "args": {"pid": int(pid)}, "reason": "stuck"}
+        answer = post("tools/call", {"name": "cockpit_change", "arguments": kill}, session)
+        record = json.loads(re.search("data: (.*)", answer)[1])["result"]["structuredContent"]
+        assert record["caller"] == {"kind": "agent", "name": "helper", "account": "ai-helper"}
+        assert login("ben")("approve", record["id"], typed=record["confirm"]).returncode == 0
+        waiting = {"name": "cockpit_wait", "arguments": {"id": record["id"]}}
+        assert "approved by ben" in post("tools/call", waiting, session)
+        assert login("ana")("token", "revoke", "helper", typed="").returncode == 0
+        assert post("tools/call", waiting, session).startswith("HTTP/1.1 401")
+    finally:
+        for each in psutil.Process(server.pid).children(recursive=True):
+            each.terminate()
+        server.terminate()
+        assert "Traceback" not in server.communicate()[1]
