@@ -35,6 +35,7 @@ dev: $(DEVELOPING)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Cockpit needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Installing into .venv, once. It takes a minute or two."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
