@@ -8,5 +8,5 @@ def test_a_view_may_be_any_kind_that_the_cluster_has_and_no_other(shop, cockpit,
     tmux.keys("F2")
     tmux.shows("Catalogue (")
     tmux.hang_up()
-    tmux.open([PROGRAM, "--view", "podz", "-n", shop.name], cockpit.environment())
-    tmux.shows("There is no view 'podz'. Did you mean 'pods'?", "exit status 2")
+    tmux.open([PROGRAM, "--view", "nodess", "-n", shop.name], cockpit.environment())
+    tmux.shows("There is no view 'nodess'. Did you mean 'nodes'?", "exit status 2")
