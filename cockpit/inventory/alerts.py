@@ -45,7 +45,8 @@ def _alert_row(alert: Alert) -> Row:
     ]
     heartbeat = alert.severity == "none"  # such as Watchdog, which fires to show that alerting works
     health: Health = "done" if alert.state != "firing" else "ok" if heartbeat else "bad"
-    return Row(alert.fingerprint, alert.name, cells, health, {"matchers": alertmanager.exactly(alert.labels)})
+    aim = {"matchers": alertmanager.exactly(alert.labels)}
+    return Row(alert.fingerprint, alert.name, cells, health, aim, detail=alert.summary)
 
 
 async def _alerts(server: Alertmanager, feed: Feed) -> None:
@@ -89,7 +90,8 @@ def _incident_row(incident: Incident) -> Row:
     name = f"#{incident.incident_number}"
     cells: list[Cell] = [incident.urgency, name, incident.status, incident.service.summary]
     cells += [incident.assigned, incident.created_at.timestamp(), incident.title]
-    return Row(incident.id, name, cells, "bad" if incident.status == "triggered" else "busy", {"incident": incident.id})
+    health: Health = "bad" if incident.status == "triggered" else "busy"
+    return Row(incident.id, name, cells, health, {"incident": incident.id}, detail=incident.title)
 
 
 async def _incidents(account: PagerDuty, feed: Feed) -> None:

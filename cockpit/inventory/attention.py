@@ -78,10 +78,8 @@ def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row |
         severity = "warning"
     elif kind == "node":  # its note says that it is cordoned
         problem = problem.removesuffix(": Ready,SchedulingDisabled")
-    elif kind == "alert":
-        problem = (
-            f"{problem} ({cells['OBJECT']})" if problem and cells["OBJECT"] else problem or str(cells["OBJECT"] or "")
-        )
+    elif kind == "alert" and cells["OBJECT"]:
+        problem = f"{problem} ({cells['OBJECT']})".lstrip()
     elif problem == "Running":
         problem = f"only {cells['READY']} ready"
     if problem in _PASSING or (kind == "host" and not problem):
@@ -92,7 +90,7 @@ def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row |
     health: Any = "busy" if severity in ("warning", "info") else "bad"
     shaped = [severity, kind, row.name, problem or "failing", place.removesuffix("/all"), cells.get("AGE")]
     # A narrow screen cuts PROBLEM, and has no room for WHERE.
-    told = row.detail or problem * (len(problem) > _UNCUT and not view.explain)
+    told = row.detail * (kind != "alert") or problem * (len(problem) > _UNCUT and not view.explain)
     detail = "\n".join(filter(None, [told, f"· where: {shaped[4]}" * (kind not in ("alert", "host", "unit"))]))
     return replace(row, cells=shaped, health=health, args=args, view=OBJECT_ALERTS.name if about else "", detail=detail)
 

@@ -48,6 +48,15 @@ async def test_a_form_offers_live_names_and_runs_the_tool(staged, stage):
         await seat.shows("crates:", "- d")
 
 
+async def test_a_preview_keeps_its_forms_title_only_while_it_is_about_that_row(staged):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.press("e", "enter")
+        await seat.shows("─ Recolour b ", "Press y")
+        await seat.press("escape", "shift+tab", "backspace", "c", "enter")
+        await seat.shows("─ crate_paint ", "c on local", "Press y")
+
+
 async def test_the_log_shows_calls_as_they_happen_and_opens_filters_and_searches(staged):
     await staged.agent.call("crate_list", reason="earlier")
     async with seat_at(staged) as seat:

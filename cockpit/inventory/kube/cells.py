@@ -56,7 +56,7 @@ def as_object(kind: Kind, row: TableRow) -> Json:
 
 def _present(cells: dict[str, Any]) -> Json:
     """A workload's first container with its image, and its replicas."""
-    first = {name: str(cells.get(f"{name.capitalize()}s")).partition(",")[0] for name in ("image", "container")}
+    first = {name: str(cells[f"{name.capitalize()}s"]).partition(",")[0] for name in ("image", "container")}
     replicas = str(cells.get("Desired", cells.get("Ready", ""))).rpartition("/")[2]
     return first | ({"replicas": replicas} if replicas else {})
 
@@ -100,7 +100,7 @@ class Layout:
         named = {name: cells[index] for name, index in self._at.items()}
         if self._kind is kinds.EVENTS:
             return replace(row, detail="{Reason} on {Object}: {Message}".format_map(named))
-        return replace(row, present=_present(named)) if "Images" in named else row
+        return replace(row, present=_present(named)) if named.keys() >= {"Images", "Containers"} else row
 
     def awaits_node(self, found: TableRow) -> bool:
         """A table does not say that a pod is unschedulable, so this and its age must."""

@@ -150,11 +150,7 @@ class Form(Dialog[None]):
             else ink.text(self._why_none, "warning")
         )
         meaning = ink.text(f"{schema.get('description', '')} ({argument_type(schema)})", "muted")
-        now = (
-            f"Now {self._present[field.name]}. Type over it, or press → to edit it."
-            if field.name in self._present
-            else ""
-        )
+        now = f"Now {was}. Type over it, or press → to edit it." if (was := self._present.get(field.name)) else ""
         self._help.show(call_text.paragraphs(meaning, ink.text(now, "muted"), offers, gap=0))
 
     def action_pick(self, step: int) -> None:
@@ -174,7 +170,8 @@ class Form(Dialog[None]):
             may_stay = " Press enter again to leave it empty." * (missing.name in _MAY_BE_EMPTY)
             return self.cockpit.say(f"{missing.name} is needed.{may_stay}", "warning")
         texts = self._texts()
-        shown = self._shown if self._given.items() <= texts.items() else None
+        on_its_row = self._given.items() <= texts.items()
+        shown, title = (self._shown, self._title) if on_its_row else (None, self._tool.name)
         follows = texts.get("follow", "").lower() == "true"
         request = wire.Submit(self._tool.name, texts=texts, shown=shown, live=follows)
-        return run_tool(self.cockpit, self._tool, [request], self._title, self.close)
+        return run_tool(self.cockpit, self._tool, [request], title, self.close)
