@@ -85,7 +85,8 @@ class Parameter(NamedTuple):
 def parameters(shape: type[Args]) -> dict[str, Parameter]:
     """Required ones first, then the tool's own, then those that it shares with others."""
     found = {}
-    depth = {name: len(base.__mro__) for base in shape.__mro__ for name in vars(base).get("__annotations__", ())}
+    bases = [base for base in shape.__mro__ if issubclass(base, msgspec.Struct)]
+    depth = {name: len(base.__mro__) for base in bases for name in base.__struct_fields__}
     for field in sorted(msgspec.structs.fields(shape), key=lambda each: (not each.required, -depth[each.name])):
         info, schema = inspect.type_info(field.type), msgspec.json.schema(field.type)
         if isinstance(info, inspect.UnionType):  # None only means "left out"
