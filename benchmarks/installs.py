@@ -41,7 +41,7 @@ def from_a_wheel(folder):
 
 def from_git(folder):
     newcomer = cloned(folder)
-    connected(newcomer, "pipx install git+file://$HOME/clone; rm -rf clone")
+    connected(newcomer, "pipx install git+file://localhost$HOME/clone; rm -rf clone")
     return newcomer
 
 
