@@ -85,10 +85,10 @@ class Storm:
     async def _kill_some_time(self, dice):
         """One time in five while it is still starting, or closing what the last one left open."""
         if dice.random() < 0.2:
-            starting = await self._until(self._service_processes, "a service to be started")
+            await self._until(self._service_processes, "a service to be started")
             await asyncio.sleep(dice.uniform(0, 0.8))
             status = await self._status()
-            await self._kill([status["pid"]] if status else self._service_processes() or starting)
+            await self._kill([status["pid"]] if status else await self._until(self._service_processes, "a service"))
             self.tally["kills while it served" if status else "kills while it started"] += 1
         else:
             status = await self._until(self._status, "the service to come back")
