@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from cockpit.config.access import is_account_name
 from cockpit.config.attached_check import with_attached_settled
-from cockpit.config.connections import NAME as NAME
-from cockpit.config.connections import settled_connection
+from cockpit.config.connections import NAME, settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
 from cockpit.config.notify import check_notify

@@ -71,8 +71,15 @@ class _Reading:
     routes: dict[str, Route] = field(default_factory=dict)
 
 
+def _files(pattern: str) -> list[str]:
+    try:
+        return sorted(glob.glob(pattern))
+    except (RecursionError, ValueError):  # no path is that deep, or holds a zero byte
+        return []
+
+
 def _stamp(pattern: str) -> object:
-    return [(path, stamp(path)) for path in sorted(glob.glob(pattern))]
+    return [(path, stamp(path)) for path in _files(pattern)]
 
 
 class SshConfig:
@@ -207,7 +214,7 @@ def _account() -> pwd.struct_passwd:
 def _scan(pattern: str, folder: str, reading: _Reading, room: int) -> None:
     """ssh cannot list its aliases. What is wrong in a file is left for it to say."""
     reading.stamps[pattern] = _stamp(pattern)
-    for path in sorted(glob.glob(pattern)) if room else ():
+    for path in _files(pattern) if room else ():
         reading.private.add(path)
         block: list[str] = []
         lines: list[str] = []
