@@ -146,7 +146,7 @@ class Feed:
         )
         if mask(texts) != texts:
             cells = [mask(cell) if isinstance(cell, str) else cell for cell in row.cells]
-            row = replace(row, name=mask(row.name), cells=cells, detail=mask(row.detail))
+            row = replace(row, name=mask(row.name), cells=cells, detail=mask(row.detail), present=None)
         if self.rows.get(row.key) != row:
             self.rows[row.key] = row
             self._touch(row.key)
