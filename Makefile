@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEVELOPING := .venv/.developing
-BENCHMARKS ?= $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
+LONG_BENCHMARKS := installs kills long_log soak
+BENCHMARKS ?= $(filter-out $(LONG_BENCHMARKS),$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run demo test quick lint docs bench dev

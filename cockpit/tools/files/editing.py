@@ -113,7 +113,10 @@ async def _plan(host: Host, args: Change) -> _Plan:
         state = hashlib.sha256(old.encode()).hexdigest() if old is not None else found and found.state
         return _Plan(place, found, new.encode(), f"{state} {found and found.mode}", diff, reverse)
 
-    return await in_thread(plan)
+    made = await in_thread(plan)
+    if found and old is None and not made.data:  # no text was shown, and a log that fills a disk goes on growing
+        return made._replace(basis=await host.files.opening_digest(place, found))
+    return made
 
 
 async def _preview(host: Host, args: Change) -> Preview:

@@ -157,6 +157,18 @@ async def test_emptying_a_file_frees_it_for_a_program_that_holds_it_but_spares_o
         assert (held.read(), (share / "linked.log").read_text(), (share / "other").read_text()) == ("", "", "old\n")
 
 
+async def test_a_log_too_long_to_show_is_emptied_though_it_grows_but_not_once_it_is_another(on, share):
+    (path := share / "app.log").write_text("line\n" * 1_000_000)
+    asked = await on.ask("write_file", path=path, content="")
+    path.write_text("rotated\n" * 1_000_000)
+    assert (await on.rig.operator.approve(asked)).error.code == "changed_since_preview"
+    await on.rig.agent.wait(asked)
+    asked = await on.ask("write_file", path=path, content="")
+    with path.open("a") as log:
+        log.write("one more\n")
+    assert ((await on.rig.operator.approve(asked)).status, path.stat().st_size) == ("ok", 0)
+
+
 async def test_an_edit_needs_one_match_an_unchanged_file_and_shows_no_secret(on, share):
     (path := share / "f").write_text("x x\ny\npassword=hunter2hunter2\n")
     assert "2 times" in (await on.ask("edit_file", path=path, old_string="x", new_string="z")).error.text
