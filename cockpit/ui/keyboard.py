@@ -36,9 +36,13 @@ class OrderedKeysApp(App[None]):
         while True:
             event = await self._keys.get()
             behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
-            if behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS:
+            # A letter and what it changes make one frame, or the second would wait its turn behind the first.
+            typed = isinstance(event, events.Key) and event.is_printable and self._typing
+            if typed or (behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS):
                 with self.batch_update():
                     await self._deliver(event)
+                for screen in self.screen_stack[-1:] if typed else ():
+                    screen.check_idle()  # nothing else tells it that the batch is over
             else:
                 await self._deliver(event)
                 if behind:

@@ -120,9 +120,9 @@ class Rows:
         wording = severity_rank if self.sort == "SEVERITY" else str.lower
 
         def values(rows: Iterable[Row]) -> list[Any]:
-            cells = [row.cells[at] for row in rows]
             return [
-                wording(cell) if type(cell) is str else cell[0] if type(cell) is tuple else cell or 0 for cell in cells
+                wording(cell) if type(cell := row.cells[at]) is str else cell[0] if type(cell) is tuple else cell or 0
+                for row in rows
             ]
 
         # An age is held as a moment, so the youngest is the largest.
