@@ -56,5 +56,6 @@ def completion(context: click.Context, shell: str, line: str | None) -> None:
     completer = ShellComplete(context.find_root().command, {}, "cockpit", "")
     flag = begun[: begun.find("=") + 1] if begun.startswith("--") else ""  # which click leaves off
     for item in completer.get_completions(words[1:], begun.removesuffix("_")):
-        print(flag + item.value, item.help or "", sep="\t")
+        if item.type == "plain":  # given nothing, each shell offers files
+            print(flag + item.value, item.help or "", sep="\t")
     return None

@@ -8,22 +8,16 @@ import click
 from cockpit import wire
 from cockpit.cli import timeline
 from cockpit.cli.common import moment, say_if_confined, service_options, tell, with_service
+from cockpit.cli.log_keeping import archived_part
 from cockpit.cli.surroundings import SOURCES, Reading, Span
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError
-from cockpit.log import archiving
 from cockpit.text import timestamp
 
 
 def _sources(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     names = [name.strip() for value in values for name in value.split(",")]
     return [click.Choice(list(SOURCES)).convert(name, option, context) for name in dict.fromkeys(names)]
-
-
-async def _archived_part(client: Client, span: Span) -> list[str]:
-    found = await client.ask(wire.GetRemarks(wire.SearchLog(since=span.start, text="archive")))
-    reach = max((archiving.reach(each.text) for each in found if each.kind == "archive"), default="")
-    return [f"Entries up to {reach} have been archived, and are left out."] * (reach >= timestamp(span.start))
 
 
 @click.command()
@@ -62,7 +56,7 @@ def export(
         query = wire.SearchLog(since=began, until=ended, changes_only=changes)
         await client.ask(wire.ReadLog(query, remarks=True), collect)  # first, so that it leaves out our own reads
         if since or until:
-            gaps.extend(await _archived_part(client, span))
+            gaps.extend(await archived_part(client, span.start))
         reading = Reading(client, {name: value for name, value in aim.items() if value}, gaps)
         for name in sources:
             try:

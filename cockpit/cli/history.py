@@ -14,7 +14,7 @@ from cockpit.cli.common import (
     with_service,
 )
 from cockpit.cli.export import export
-from cockpit.cli.log_keeping import archive, verify
+from cockpit.cli.log_keeping import archive, archived_part, verify
 from cockpit.client.client import Client, Disconnected
 from cockpit.records import Record, Status
 from cockpit.text import duration, visible
@@ -80,6 +80,8 @@ def log(
         everything = last is None and (not follow or began is not None)
         query = wire.SearchLog(since=began, agent=agent, text=search, limit=last or _BEFORE_FOLLOWING)
         await say_if_confined(client)
+        for warning in await archived_part(client, began or 0) if since or agent or search else ():
+            tell(warning)
         while True:
             try:
                 return await client.ask(wire.ReadLog(query, everything, follow, remarks=not as_json), show)

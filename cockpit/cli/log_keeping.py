@@ -1,5 +1,6 @@
 """Verifying the log, and archiving its old entries."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -7,9 +8,18 @@ import click
 
 from cockpit import wire
 from cockpit.cli.common import json_option, moment, say, say_json, service_options, tell, with_service
+from cockpit.client.client import Client
 from cockpit.errors import CockpitError
+from cockpit.log import archiving
 from cockpit.records import Verification
 from cockpit.text import counted, timestamp
+
+
+async def archived_part(client: Client, since: float) -> list[str]:
+    """A warning, if entries from that time on are no longer in the live log."""
+    found = await client.ask(wire.GetRemarks(wire.SearchLog(since=since, text="archive")))
+    reach = max((archiving.reach(each.text) for each in found if each.kind == "archive"), default="")
+    return [f"Entries up to {reach} have been archived, and are left out."] * (reach >= timestamp(since))
 
 
 @click.command()
@@ -25,6 +35,10 @@ def verify(files: tuple[Path, ...], anchor: str | None, live: bool, as_json: boo
     """
     if files and live:
         raise CockpitError("usage", "Give either archives or --live.")
+    if anchor is not None and not re.fullmatch("[0-9a-f]{64}", anchor):
+        raise CockpitError("usage", "--anchor takes a whole hash, as `verify` prints it: 64 of 0-9 and a-f.")
+    if a_log := next((file for file in files if file.suffix == ".sqlite"), None):
+        raise CockpitError("usage", f"{a_log} is a log, not an archive. For a copy, give its folder as --home DIR.")
     if files:
         from cockpit.log.verification import verify_archives
 
@@ -64,4 +78,4 @@ def archive(before: str) -> None:
     if moved:
         say(f"Archived {counted(moved, 'event')}.")
     else:
-        say(f"Nothing from before {timestamp(cut)} can be archived. Open calls, and what is not yet forwarded, stay.")
+        say(f"Nothing was archived. No entry is from before {timestamp(cut)}, or it is open or not yet forwarded.")

@@ -18,7 +18,10 @@ from cockpit.threads import in_thread
 from cockpit.ui.base import BaseApp
 from cockpit.ui.calling import run_tool, stepped_aside
 
-_HEADING = f"# Save and quit to see the diff; nothing changes until you confirm it. Leave {MASK} values as they are.\n"
+_HEADING = (
+    "# Save and quit to see the diff; nothing changes until you confirm it.\n"
+    f"# To give the edit up, save an empty file. Leave {MASK} values as they are.\n"
+)
 _drafts: dict[str, tuple[str, Any, str]] = {}  # edits not applied: by UID, the version and object edited, and the text
 
 

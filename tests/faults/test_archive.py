@@ -151,6 +151,11 @@ def test_the_commands_archive_and_then_verify_the_parts_together_or_apart(cockpi
     assert "archived older entries" in cockpit("log", "export").stdout
     assert "have been archived" in cockpit("log", "export", "--since", "60d", "--until", "50d").stdout
     assert cockpit("log", "export", "--since", "20d").returncode == 0
+    assert "have been archived" in cockpit("log", "--search", "shop").stderr
+    assert cockpit("log", "--since", "20d").stderr == ""
+    for slip, said in ((["--anchor", "288a41361ab9"], "whole hash"), ([log], "not an archive")):
+        refused = cockpit("log", "verify", *slip)
+        assert (refused.returncode, said in refused.stderr) == (2, True)
     elsewhere = files_of(log)[0].rename(tmp_path / "kept.gz")
     missing = cockpit("log", "verify")
     assert (missing.returncode, "is missing" in missing.stderr) == (1, True)

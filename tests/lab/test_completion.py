@@ -35,4 +35,8 @@ def test_a_call_is_written_with_tab_and_no_service_starts(cockpit, tmux, shell):
         tmux.shows((line := line + typed + added).strip())
     tmux.keys("done")
     tmux.shows("cockpit call container_logs follow=true -w staging done")
+    (cockpit.home / "kept.jsonl.gz").touch()
+    tmux.keys("C-u")
+    tmux.keys("-l", f"cockpit log verify {cockpit.home}/kep\t")
+    tmux.shows("/kept.jsonl.gz")
     assert not (cockpit.home / "log.sqlite").exists()

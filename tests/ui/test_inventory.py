@@ -221,3 +221,12 @@ async def test_going_back_acts_on_no_other_row_while_the_one_that_was_left_is_lo
         stage.may_load.set()
         await seat.shows("› c")
         assert not staged.service.gate.queue.pending
+
+
+async def test_a_second_filter_replaces_the_first_unless_one_moves_into_it(staged, stage):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.type("/zz\r/yy\r")
+        await seat.shows("Nothing matches /yy.")
+        await seat.press("/", "right", "x")
+        await seat.shows("Nothing matches /yyx.")

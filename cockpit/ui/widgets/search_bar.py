@@ -35,6 +35,7 @@ class SearchBar(Horizontal, Part):
 
     def on_mount(self) -> None:
         self.screen.set_focus(self.field)
+        self.field.select_all()  # so typing starts afresh, and an arrow key goes on with it
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()

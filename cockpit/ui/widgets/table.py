@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import ClassVar
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
@@ -200,7 +201,7 @@ class Table(Canvas):
         self._top = max(0, min(self._top, len(rows.order) - self._page))
         arrows = [len(each.name) + (each.name == rows.sort) for each in rows.columns]
         columns = {
-            index: each
+            index: replace(each, priority=0) if each.name == rows.sort else each  # what it is sorted by stays in sight
             for index, each in enumerate(rows.columns)
             if (self.wide or not each.wide) and (index in self._filled or not each.priority)
         }

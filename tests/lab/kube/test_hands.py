@@ -107,6 +107,24 @@ def test_an_edit_is_shown_as_a_diff_and_leaves_masked_values_as_they_are(screen,
     )
 
 
+def test_a_draft_comes_back_as_comments_once_someone_else_has_changed_the_object(screen, shop, tmp_path):
+    shop.workload(env=[{"name": "MODE", "value": "slow"}], wait=False)
+    (editor := tmp_path / "editor").write_text(
+        f'#!/bin/sh\nif grep -q meanwhile "$1"; then cp "$1" {tmp_path}/seen; else sed -i s/slow/fast/ "$1"; fi\n'
+    )
+    editor.chmod(0o755)
+    tmux = screen("deploy", EDITOR=str(editor))
+    tmux.shows("web", "r restart")
+    tmux.keys("e")
+    tmux.shows("+          value: fast", "Type web")
+    tmux.keys("Escape")
+    tmux.shows("r restart")
+    shop.kubectl("scale", "deployment/web", "--replicas=0")
+    tmux.keys("e")
+    tmux.shows("Nothing was changed")
+    assert "#           value: fast" in (tmp_path / "seen").read_text()
+
+
 async def test_an_edit_of_a_secret_or_of_what_has_since_changed(rig, shop):
     shop.kubectl("create", "secret", "generic", "db", "--from-literal=url=old")
     patch = [{"op": "add", "path": "/stringData", "value": {"url": "new marker"}}]
