@@ -70,6 +70,7 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
             *(wire.GetAgents(), wire.WatchAgents(), wire.Steer(theirs.caller, paused=True), wire.Remove("grant", "g")),
             *(wire.IssueToken("rival"), wire.RevokeToken("rival"), wire.GetTokens(), wire.GetMcpServers()),
             *(wire.AcceptDefinition("mcp__a__b", ""), wire.WatchView("processes", {"workspace": "prod"})),
+            wire.ArchiveLog(0),
         ],
         "not_permitted": [wire.Stop()],
         "wrong_agent": [wire.GetTools("rival")],
@@ -125,7 +126,8 @@ async def test_an_operator_neither_sees_nor_decides_outside_their_workspaces(tea
     for request in (wire.Show, wire.GetReview, wire.Reveal, wire.Reject, wire.Cancel, wire.Withdraw):
         assert await refusal(sam.ask(request(hidden.id))) == "unknown_call"
     assert await refusal(sam.ask(wire.Approve([hidden.id], "y"))) == "unknown_call"
-    assert await refusal(sam.ask(wire.GetEvents())) == "not_permitted"
+    for request in (wire.GetEvents(), wire.ArchiveLog(0)):
+        assert await refusal(sam.ask(request)) == "not_permitted"
     assert await refusal(sam.ask(wire.AddNote("x", "prod"))) == "out_of_scope"
     assert (await sam.ask(wire.GetStatus()))["waiting"] == 1
     assert await sam.ask(wire.GetChoices("workspace")) == ["staging"]
