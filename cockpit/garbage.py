@@ -1,10 +1,21 @@
-"""The garbage collector's pace in the screen and the service."""
+"""How the screen and the service give memory back."""
 
 import gc
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _ALLOCATIONS = 20_000  # between collections; at Python's own pace, loading a long table is mostly collecting
+_M_MMAP_THRESHOLD, _LARGE_BYTES = -3, 128 << 10
+
+
+def return_large_blocks() -> None:
+    """Once glibc has freed a large block, it would keep all later ones of that size for good."""
+    if sys.platform == "linux":
+        with suppress(ImportError, AttributeError):  # a Python without ctypes, or another C library
+            import ctypes
+
+            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 from cockpit.config.home import Home
 from cockpit.errors import CockpitError
+from cockpit.garbage import return_large_blocks
 from cockpit.gate.config_check import shipped_catalogue
 from cockpit.service.service import Service
 from cockpit.service.session import Session
@@ -97,6 +98,7 @@ def serve(home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object]) -
             await service.run(exit_when_idle=exit_when_idle)
 
     os.umask(0o077)
+    return_large_blocks()
     home.prepare()
     try:
         with _only_service(home):

@@ -168,7 +168,11 @@ class Rows:
         if not self.query:
             return keys
         self.expect_search()
-        return list(compress(keys, map(matcher(self.query, lowered=True), map(self._texts.__getitem__, keys))))
+        texts, accepts = self._texts, matcher(self.query, lowered=True)
+        if len(keys) <= _FEW:
+            return [key for key in keys if accepts(texts[key])]
+        found = list(compress(texts, map(accepts, texts.values())))  # in their order in memory, which is twice as quick
+        return keys if len(found) == len(texts) else list(filter(set(found).__contains__, keys))
 
 
 def _place(keys: list[str], key: str, rank: Callable[[str], Any]) -> int | None:
