@@ -93,7 +93,12 @@ async def test_size_nesting_output_queue_and_rate(staged, stage, door):
         assert "32 levels" in await ask(*paint(nested(32)))
         for levels in (500, 100_000):
             assert re.search("32 levels|Parse error", await ask(*paint(nested(levels))))
-        assert re.search(r"Cut to 12,\d+ of 20,000 crates", await ask("crate_list", "{}"))
+
+        async def listed():
+            """These doors do not wait, so the read may still be running. A repeat collects its outcome."""
+            return None if '"status":"running"' in (answer := await ask("crate_list", "{}")) else answer
+
+        assert re.search(r"Cut to 12,\d+ of 20,000 crates", await until(listed))
         assert "as many calls waiting as it may: 1." in await ask(*paint('"blue"'))
         staged.configure("[limits]\ncalls_per_minute = 1")
         answers = [await ask("crate_list", "{}") for _ in range(2)]
