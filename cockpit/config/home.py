@@ -65,6 +65,13 @@ def _xdg(variable: str, fallback: str) -> Path:
     return ((Path(value) if os.path.isabs(value) else Path.home() / fallback) / "cockpit").resolve()
 
 
+def is_listening(path: Path) -> bool:
+    import socket  # a hook may import this module, and has no time for that one
+
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 def _private_folder(folder: Path) -> Path:
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()

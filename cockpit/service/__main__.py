@@ -6,13 +6,12 @@ Standard output tells the starter how it went: it is closed once the socket list
 import fcntl
 import logging
 import os
-import socket
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from cockpit.config.home import Home
+from cockpit.config.home import Home, is_listening
 from cockpit.errors import CockpitError
 from cockpit.garbage import made_to_last
 
@@ -35,8 +34,7 @@ def _another_has_started(home: Home, folder: int) -> bool:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             time.sleep(0.02)
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(home.socket)) == 0
+    return is_listening(home.socket)
 
 
 def main() -> None:

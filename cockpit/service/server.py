@@ -4,12 +4,11 @@ import asyncio
 import fcntl
 import os
 import signal
-import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from cockpit.config.home import Home
+from cockpit.config.home import Home, is_listening
 from cockpit.errors import CockpitError
 from cockpit.garbage import return_large_blocks
 from cockpit.gate.config_check import shipped_catalogue
@@ -31,10 +30,9 @@ def _only_service(home: Home) -> Iterator[None]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
-                with socket.socket(socket.AF_UNIX) as probe:
-                    if probe.connect_ex(str(home.socket)) == 0 or time.monotonic() > give_up:
-                        text = f"A service is already running for {home.state_dir}. End it with `cockpit stop`."
-                        raise CockpitError("already_running", text) from None
+                if is_listening(home.socket) or time.monotonic() > give_up:
+                    text = f"A service is already running for {home.state_dir}. End it with `cockpit stop`."
+                    raise CockpitError("already_running", text) from None
                 time.sleep(0.02)
         yield
 

@@ -1,7 +1,6 @@
 """Finding Podman's API, and starting a private one where no socket is running."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import time
 from pathlib import Path
 
 from cockpit.backends.environment import Environment
+from cockpit.config.home import is_listening
 from cockpit.errors import CockpitError
 
 _IDLE_SECONDS = 300  # after which it ends by itself, should we have been killed
@@ -41,7 +41,7 @@ class PodmanApi:
             return f"unix://{self._machine_socket()}"
         usual = usual_socket(self._environment)
         private = self._environment.backends.home.socket_named("podman")
-        return f"unix://{next(filter(_answers, (usual, private)), None) or self._start(private)}"
+        return f"unix://{next(filter(is_listening, (usual, private)), None) or self._start(private)}"
 
     def close(self) -> None:
         if self._process is not None:
@@ -59,7 +59,7 @@ class PodmanApi:
             )
             give_up = time.monotonic() + _START_SECONDS
             while not self.ended and time.monotonic() < give_up:
-                if _answers(path):
+                if is_listening(path):
                     return path
                 time.sleep(0.02)
             self.close()
@@ -80,8 +80,3 @@ class PodmanApi:
                 "unreachable", f"Found no Podman machine: {found.stderr.strip()}. Run `podman machine start`."
             )
         return found.stdout.strip()
-
-
-def _answers(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0

@@ -7,6 +7,7 @@ import json
 import ssl
 import threading
 import traceback
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -80,7 +81,7 @@ class _Listener(ThreadingHTTPServer):
         """A client that gave up is what many tests are about."""
 
 
-class Server:
+class Server(ABC):
     def __init__(self, certificate=None):
         self.requests, self.complaints, self._faults = [], [], []
         self._closed = threading.Event()
@@ -102,8 +103,8 @@ class Server:
         self._listener.server_close()
         assert not self.complaints, "\n".join(self.complaints)
 
-    def answer(self, request):
-        raise NotImplementedError
+    @abstractmethod
+    def answer(self, request): ...
 
     def receive(self, request):
         self.requests.append(request)
