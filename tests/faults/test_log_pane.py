@@ -21,3 +21,19 @@ async def test_the_pane_loads_again_once_the_log_is_back(staged):
         await until(lambda: seat.text().count("The log has been removed") == 2, seat.text)  # above the pane, and in it
         aside.rename(staged.home.log_file)
         await seat.shows("Log (2)", "crate_list", "refused")
+
+
+async def test_a_key_acts_on_the_call_as_it_is_while_its_row_waits_for_the_next_batch(staged, monkeypatch):
+    monkeypatch.setattr("cockpit.ui.panes.log._BATCH_SECONDS", 3600)
+    async with seat_at(staged) as seat:
+        await seat.press("f4")
+        await seat.shows("No call has been made yet")
+        waiting = await staged.agent.call("crate_paint", name="b")
+        await seat.shows("Log (1)")
+        await staged.operator.approve(waiting)
+
+        async def undo_is_told_that_it_ended():
+            await seat.press("U")
+            return "it has no true inverse" in seat.text()
+
+        await until(undo_is_told_that_it_ended, seat.text)

@@ -164,8 +164,9 @@ class Log(Pane):
         self._outdated.set()
 
     def _record(self) -> Record | None:
+        """As it is now, though its row may wait for the next batch."""
         row = self.selection()
-        return self._records.get(row.key) if row else None
+        return self._arrived.get(row.key) or self._records.get(row.key) if row else None
 
     def action_open(self) -> None:
         if row := self.selection():
