@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import closing
 from functools import cached_property
 
-from cockpit.log.schema import TEXT_INDEX
+from cockpit.log.schema import INDEXED_BEGINNINGS, TEXT_INDEX
 
 _MOST_COMPLETIONS = 128
 _MOST_COMPLETED = 8  # words of one search
@@ -55,6 +55,8 @@ def _completed(database: sqlite3.Connection, term: str) -> str:
     if not term.isascii() or not (tokens := _TOKEN.findall(term.lower())):
         return _beginning(term)
     *first, last = tokens
+    if len(last) in INDEXED_BEGINNINGS:
+        return _beginning(term)
     database.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.terms USING fts5vocab(main, search, instance)")
     found, after = list[str](), last
     while len(found) < _MOST_COMPLETIONS:

@@ -12,7 +12,8 @@ _WAL_BYTES = 8 << 20  # what it is cut back to after a large transaction
 
 NEVER_GO = """CREATE TRIGGER events_never_go BEFORE DELETE ON events
     BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END"""
-TEXT_INDEX = "fts5(words, content='')"
+INDEXED_BEGINNINGS = (1, 2)  # their lengths: too many words begin so to look each one up
+TEXT_INDEX = f"fts5(words, content='', prefix='{' '.join(map(str, INDEXED_BEGINNINGS))}')"
 IS_REMARK = "kind IN ('note', 'freeze', 'thaw', 'archive')"
 OWNER = """json_extract(body, CASE json_extract(body, '$.caller.kind')
     WHEN 'operator' THEN '$.caller.name' ELSE '$.caller.account' END)"""

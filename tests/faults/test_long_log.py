@@ -14,7 +14,20 @@ from cockpit.text import epoch
 from cockpit.wire import SearchLog
 from tests.faults import history
 
-TEXTS = [None, "zeppelin", "LAT", "c", "k8s_lo", "shop/web-", "shop zepp", "web - oncall", "xylophone"]
+TEXTS = [
+    None,
+    "zeppelin",
+    "LAT",
+    "c",
+    "ch",
+    "k8s_lo",
+    "che",
+    "k8s_log",
+    "shop/web-",
+    "shop zepp",
+    "web - oncall",
+    "xylophone",
+]
 SIGHTS = [
     EVERYTHING,
     Sight(Rights(), history.VISITOR),
@@ -42,7 +55,7 @@ def passes(record, query):
 async def test_a_search_finds_what_reading_every_call_finds(tmp_path, monkeypatch, sight):
     monkeypatch.setattr(search, "_FEW", 50)
     monkeypatch.setattr(search, "_HANDFUL", 22)
-    monkeypatch.setattr(phrases, "_MOST_COMPLETIONS", 8)
+    monkeypatch.setattr(phrases, "_MOST_COMPLETIONS", 2)
     history.write(path := tmp_path / "log.sqlite", 250)
     log = Log(path)
     calls = await log.newest(SearchLog(limit=1000))
