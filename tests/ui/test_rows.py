@@ -1,5 +1,7 @@
 """A table's order, which is kept row by row, and how it words a span."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,6 +76,12 @@ def test_twins_and_mixed_cells_sort_alike_one_by_one_and_all_at_once(found, desc
 def test_a_filter_is_a_regular_expression_in_any_case(query, found, lowered):
     texts, accepts = {"a": "Web 10.0.0.1", "b": "DB 1000 (X"}, matcher(query, lowered=lowered)
     assert "".join(key for key, text in texts.items() if accepts(text.lower() if lowered else text)) == found
+
+
+@given(st.lists(st.text("aB ", max_size=2), min_size=2, max_size=4), st.text("ab ", max_size=8))
+def test_words_with_anything_between_match_as_the_pattern_does(words, text):
+    pattern = ".*".join(words)
+    assert bool(matcher(pattern, lowered=True)(text)) == bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def test_ages_are_worded_as_kubectl_words_them():

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 _NOTHING_REPEATS = re.compile(r"(?:[\w /:=,.|^$@-]|\\\.)*")
+_WORDS = re.compile(r"[\w /:=,-]*")
 _LEADING_WORDS = re.compile(r"[\w /:=,-]+(?![*?{])")
 
 
@@ -19,6 +21,8 @@ def matcher(query: str, *, lowered: bool = False) -> Callable[[str], object]:
 def _searcher(pattern: str, lowered: bool) -> Callable[[str], object]:
     if _NOTHING_REPEATS.fullmatch(pattern):  # so Python's own engine is safe, and five times as quick to call
         return (re.compile(pattern.lower()) if lowered else re.compile(pattern, re.IGNORECASE)).search
+    if lowered and all(map(_WORDS.fullmatch, parts := pattern.lower().split(".*"))):
+        return partial(_holds_in_order, parts)  # the commonest pattern, and a call to RE2 costs four times this
     import re2  # in linear time: `.*error` would keep Python's engine on one long line for minutes
 
     options = re2.Options()
@@ -33,3 +37,12 @@ def _searcher(pattern: str, lowered: bool) -> Callable[[str], object]:
         words = leading[0]  # most rows can be passed over without the costly call
         return lambda text: words in text and patterns.Match(text)
     return patterns.Match  # type: ignore[no-any-return]
+
+
+def _holds_in_order(parts: list[str], text: str) -> bool:
+    at = 0
+    for part in parts:
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return True
