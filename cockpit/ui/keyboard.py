@@ -38,17 +38,22 @@ class OrderedKeysApp(App[None]):
             behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
             # A letter and what it changes make one frame, or the second would wait its turn behind the first.
             typed = isinstance(event, events.Key) and event.is_printable and self._typing
-            if typed or (behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS):
-                with self.batch_update():
-                    await self._deliver(event)
-                for screen in self.screen_stack[-1:] if typed else ():
+            if typed:
+                await self._deliver_undrawn(event)
+                for screen in self.screen_stack[-1:]:
                     screen.check_idle()  # nothing else tells it that the batch is over
+            elif behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS:
+                await self._deliver_undrawn(event)
             else:
                 await self._deliver(event)
                 if behind:
                     await asyncio.sleep(UPDATE_PERIOD)
                 drawn_at = time.monotonic()
             self._keys.task_done()
+
+    async def _deliver_undrawn(self, event: events.Event) -> None:
+        with self.batch_update():
+            await self._deliver(event)
 
     async def _deliver(self, event: events.Event) -> None:
         if self.leaving:
