@@ -7,6 +7,7 @@ import pytest
 from cockpit import wire
 from cockpit.text import timestamp
 from tests.lab.services import servers
+from tests.support.outage import call_rides_out, relay_before
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +71,9 @@ async def test_health_names_the_indices_that_are_not_green(rig):
     assert health["status"] == "yellow"
     assert {"index": "logs-1", "status": "yellow", "unassigned": 1} in health["worst_indices"]
     assert any(each.text.startswith("opensearch 3.") for each in await rig.operator.ask(wire.Diagnose()))
+
+
+async def test_it_hangs_resets_and_returns(start, search):
+    async with relay_before(search.port) as relay:
+        rig = await start(search.config(url=f"http://127.0.0.1:{relay.port}"))
+        await call_rides_out(rig, relay, "elasticsearch_search", index="logs-1")
