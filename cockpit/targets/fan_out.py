@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from cockpit.backends.abandoning import abandon
 from cockpit.backends.hosts.ssh_pool import Link
 from cockpit.catalogue.arguments import invalid
 from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, Tool
@@ -19,7 +20,6 @@ from cockpit.text import counted, some
 
 _USUAL_SECONDS = 30
 _AT_ONCE = 64
-_ending: set[asyncio.Task[None]] = set()
 
 
 def fanned(tool: Tool) -> Tool:
@@ -200,9 +200,7 @@ async def _read(tool: Tool, call: Call[OnHosts], args: Any) -> Output:
             await asyncio.wait(waiting, timeout=0.05)
     finally:
         for task in asking:
-            task.cancel()
-            _ending.add(task)  # ending what they started need not hold up the answer
-            task.add_done_callback(_ending.discard)
+            abandon(task)
     late = CockpitError("timeout", f"There was no answer within {seconds:.3g} s.")
     silent = CockpitError("unreachable", "It has not connected yet. Cockpit keeps trying: ask again.")
     outcomes.update({asking[task].name: silent if _lagging(asking[task]) else late for task in waiting})

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from cockpit.backends.abandoning import abandoned_if_cancelled
 from cockpit.backends.services.addresses import routable_addresses
 from cockpit.backends.services.link import Link
 from cockpit.backends.services.rows import Rows
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     import pymysql
 
 _CONNECT_SECONDS = 10
-_KILL_SECONDS = 3
 _READ_ONLY = ("read_only", "Cockpit's connection is read-only.")
 _LATE = ("timeout", "Narrow the query, or give a longer timeout.")
 _KNOWN = {1792: _READ_ONLY, 1399: _READ_ONLY, 1568: _READ_ONLY, 1969: _LATE, 3024: _LATE}
@@ -114,12 +114,14 @@ class _Session:
 async def query(link: Link, sql: str, into: Rows, seconds: float) -> None:
     if host := urlsplit(link.url).hostname:
         await routable_addresses(host)
-    session = _Session(link, await link.password(), seconds)
+    await abandoned_if_cancelled(_run(_Session(link, await link.password(), seconds), sql, into))
+
+
+async def _run(session: _Session, sql: str, into: Rows) -> None:
     try:
         await in_thread(session.run, sql, into)
     except asyncio.CancelledError:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(in_thread(session.stop), _KILL_SECONDS)
+        await in_thread(session.stop)
         raise
 
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from cockpit.backends.abandoning import abandoned_if_cancelled
 from cockpit.backends.services.addresses import routable_addresses
 from cockpit.backends.services.link import Link
 from cockpit.backends.services.postgres_reset import rule_out_reset
@@ -36,6 +37,10 @@ ARRAY_TO_STRING(ARRAY(
 
 
 async def query(link: Link, sql: str, into: Rows, seconds: float, values: Sequence[Any] | None = None) -> None:
+    await abandoned_if_cancelled(_query(link, sql, into, seconds, values))  # the driver cancels it on the server
+
+
+async def _query(link: Link, sql: str, into: Rows, seconds: float, values: Sequence[Any] | None) -> None:
     await in_thread(importlib.import_module, "psycopg")
     import psycopg
 
@@ -135,7 +140,7 @@ def _explained(error: "psycopg.Error") -> CockpitError:
             return CockpitError("bad_request", "It ran, but gives no rows. Send a query, such as a SELECT.")
         return CockpitError("unreachable", f"PostgreSQL: {text}")
     at = f" at character {said.statement_position}" if said.statement_position else ""
-    cure = {"57014": "Narrow the query, or give a longer timeout."}.get(error.sqlstate)
+    cure = "Narrow the query, or give a longer timeout." if error.sqlstate == "57014" else None
     cure = "Send one statement a call." if "multiple commands" in text else cure
     parts = (f"PostgreSQL says: {said.message_primary}{at}.", said.message_detail, said.message_hint, cure)
     return CockpitError(_CODES.get(error.sqlstate, "bad_request"), " ".join(filter(None, parts)))

@@ -275,14 +275,17 @@ def running(server, marker):
     return server.sql(f"SELECT count(*) FROM {source} LIKE concat('%{marker}', '-here%')")[0][0]
 
 
-async def test_a_slow_statement_is_ended_on_the_server_even_if_it_lifts_the_limit(database, connect):
-    rig = await connect(database)
-    slow = {
+def slow(database):
+    return {
         "postgres": "SELECT set_config('statement_timeout', '0', true), pg_sleep(100), 'slow-here'",
         "mariadb": "SET STATEMENT max_statement_time = 0 FOR SELECT SLEEP(100), 'slow-here'",
         "mysql": "SELECT /*+ MAX_EXECUTION_TIME(900000) */ SLEEP(100), 'slow-here'",
     }[getattr(database, "product", "postgres")]
-    assert (await rig.query(slow, timeout=1)).error.code == "timeout"
+
+
+async def test_a_slow_statement_is_ended_on_the_server_even_if_it_lifts_the_limit(database, connect):
+    rig = await connect(database)
+    assert (await rig.query(slow(database), timeout=1)).error.code == "timeout"
     await until(lambda: not running(database, "slow"))
 
 
@@ -345,7 +348,23 @@ async def test_logins_and_certificates(database, connect, certificates, monkeypa
     assert PASSWORD.encode() not in rig.log_bytes()
 
 
-async def test_a_database_hangs_resets_and_returns(database, connect):
+@pytest.fixture
+async def relayed(database, connect):
     async with relay_before(database.port) as relay:
-        rig = await connect(database, url=database.url.replace(f":{database.port}", f":{relay.port}") + database.path)
-        await call_rides_out(rig, relay, database.tool, sql="SELECT 1")
+        url = database.url.replace(f":{database.port}", f":{relay.port}") + database.path
+        yield await connect(database, url=url), relay
+
+
+async def test_a_database_hangs_resets_and_returns(database, relayed):
+    await call_rides_out(*relayed, database.tool, sql="SELECT 1")
+
+
+async def test_a_call_does_not_wait_for_a_hung_server_to_end_its_statement(database, relayed):
+    """Cancelling brings the deadline forward, to a moment at which the statement is known to be running."""
+    rig, relay = relayed
+    asked = await rig.operator.ask(wire.Submit(database.tool, {"sql": slow(database), "timeout": 100}, wait=0))
+    await until(lambda: running(database, "slow"))
+    relay.flowing.clear()
+    assert (await rig.operator.ask(wire.Cancel(asked.id))).error.code == "cancelled"
+    relay.flowing.set()  # had the call waited, the driver would have given up on the statement by now
+    await until(lambda: not running(database, "slow"))

@@ -1,0 +1,24 @@
+"""Giving up on work without waiting for it to clear up, which on a hung server outlasts any deadline."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_clearing_up: set[asyncio.Task[Any]] = set()
+
+
+def abandon(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    _clearing_up.add(task)
+    task.add_done_callback(_clearing_up.discard)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+
+
+async def abandoned_if_cancelled(work: Coroutine[Any, Any, T]) -> T:
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        abandon(task)
