@@ -23,7 +23,8 @@ async def connected(link: Link) -> AsyncIterator[Any]:
 
     if host := urlsplit(link.url).hostname:
         await routable_addresses(host)
-    own = {"username": link.username, "password": await link.password()} | _tls_options(link)
+    login = {"username": link.username, "password": await link.password()}
+    own = {key: value for key, value in login.items() if value} | _tls_options(link)
     try:
         options = {"socket_connect_timeout": _CONNECT_SECONDS, "socket_timeout": None, **parse_url(link.url), **own}
     except ValueError as error:

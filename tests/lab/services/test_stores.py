@@ -84,6 +84,13 @@ async def test_redis_with_a_user_and_a_client_certificate(start, redis, certific
     assert "certificate verify failed" in (await rig.operator.call("redis_get", key="job:1")).error.text
 
 
+async def test_redis_takes_a_password_from_its_urls_query(start, redis, monkeypatch):
+    redis.client.config_set("requirepass", VALUE)
+    monkeypatch.setenv("LAB_URL", f"{redis.url}?password={VALUE}")
+    rig = await start(redis.config(url="", url_env="LAB_URL"))
+    assert await rig.agent.result("redis_keys_scan", pattern="*") == {"keys": []}
+
+
 @pytest.fixture(scope="module")
 def vault():
     with servers.vault() as server:
