@@ -141,6 +141,7 @@ async def test_a_change_that_could_not_connect_has_failed_for_sure(start):
         {"headers": {"A": "b\r\nHost: other"}},
         {"headers": {"A: b\r\nC": "d"}},
         {"url": "?_method=DELETE"},
+        {"url": "?a=b&_%6Dethod=DELETE"},
     ],
 )
 async def test_nothing_makes_a_read_another_request(rig, site, args):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -27,7 +28,7 @@ _NOT_THE_CALLERS = re.compile(
     r"host|connection|upgrade|te|expect|content-length|(transfer|accept)-encoding|proxy-.*|forwarded"
     r"|x-(http-)?method(-override)?|x-(original|rewrite|forwarded)-(url|uri|method|host|prefix)"
 )
-_METHOD_IN_QUERY = re.compile(r"(^|[&;])(_|%5f)method=", re.IGNORECASE)
+_METHOD_IN_QUERY = re.compile(r"(^|[&;])_method=", re.IGNORECASE)
 
 
 class ReadArgs(WebArgs, frozen=True, kw_only=True):
@@ -65,7 +66,7 @@ def _check(web: Web, args: ReadArgs) -> None:
     url = Url.parse(args.url)
     require_routable(url.host)
     require_allowed(web.workspace, url)
-    if _METHOD_IN_QUERY.search(url.query):
+    if _METHOD_IN_QUERY.search(unquote(url.query)):
         raise invalid("url must not set _method: it would change what the request is. Use that method's own tool.")
     _headers(args)
 
@@ -131,16 +132,11 @@ def _preview(method: str) -> Callable[[Web, ChangeArgs], Awaitable[Preview]]:
         url = Url.parse(args.url)
         headers = web.environment.backends.redactor.value(_headers(args))
         options = [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
-        data = (
-            []
-            if args.body is None
-            else ["--data-raw", args.body]
-            if len(args.body) <= 500
-            else ["--data-binary", "@body"]
-        )
+        if args.body is not None:
+            options += ["--data-raw", args.body] if len(args.body) <= 500 else ["--data-binary", "@body"]
         return Preview(
             summary=f"Send {method} to {url}.",
-            command=shlex.join(["curl", "-X", method, *options, *data, str(url)]),
+            command=shlex.join(["curl", "-X", method, *options, str(url)]),
             identity=None,
             name=url.origin.partition("//")[2] + url.path.rstrip("/"),
             facts={"Credentials": f"those of the connection {web.link.name}" if web.link else "none"},
