@@ -169,8 +169,15 @@ async def test_a_machine_that_is_unknown_or_made_again_is_left_alone(azure, reac
 
 
 async def test_the_token_follows_no_link_to_another_host(azure, google, reach):
-    azure.on("resourcegroups", reply=Reply({"value": [], "nextLink": google.url.replace("http:", "https:") + "/next"}))
-    assert (await (await reach(azure)).agent.call("az_resource_group_list")).error.code == "bad_answer"
+    rig, elsewhere = await reach(azure), google.url.replace("http:", "https:")
+    for link in (f"{elsewhere}/next", f"{elsewhere}/next?from={azure.url}/"):
+        azure.on("resourcegroups", reply=Reply({"value": [], "nextLink": link}))
+        assert (await rig.agent.call("az_resource_group_list")).error.code == "bad_answer", link
+
+
+async def test_a_web_page_in_place_of_an_answer_is_no_fault_of_cockpits(azure, reach):
+    azure.on("resourcegroups", reply=Reply(b"<html>Log in</html>", headers={"content-type": "text/html"}))
+    assert "not JSON" in (await (await reach(azure)).agent.call("az_resource_group_list")).error.text
 
 
 async def test_an_expired_cli_login_names_the_command_and_recovers(azure, reach, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -9,8 +10,8 @@ from urllib.parse import quote, urlencode
 from cockpit.backends.clouds.azure.subscriptions import Subscription
 from cockpit.backends.clouds.client import CONNECT_SECONDS, IMPORTING, READ_SECONDS, Client, every_page
 from cockpit.backends.clouds.logins import Json
-from cockpit.backends.transport import authority
-from cockpit.errors import CockpitError
+from cockpit.errors import CockpitError, Refusal
+from cockpit.scope.urls import Url
 
 _CLOUDS = {
     "AzureCloud": ("https://management.azure.com", "https://login.microsoftonline.com"),
@@ -124,8 +125,11 @@ class AzureClient(Client[Subscription]):
         """Answers hold links to follow, and the token goes to no other host than its own."""
         sent = request.http_request
         self.learn([sent.headers["Authorization"].removeprefix("Bearer ")])
-        if not f"{authority(sent.url)}/".startswith(f"{authority(self.url)}/"):
-            raise CockpitError("bad_answer", f"Azure pointed away from {self.url}, and was not followed.")
+        with suppress(Refusal):
+            link, own = Url.parse(sent.url), Url.parse(self.url)
+            if link.origin == own.origin and link.under(own.path):
+                return
+        raise CockpitError("bad_answer", f"Azure pointed away from {self.url}, and was not followed.")
 
     def _explain(self, error: Exception) -> CockpitError | None:
         from azure.core import exceptions
@@ -139,27 +143,28 @@ class AzureClient(Client[Subscription]):
             return self.refused(error.status_code, reason(vars(said)) if said else error.reason)
         return self.unanswered(error.inner_exception or error) if isinstance(error, exceptions.AzureError) else None
 
-    async def request(self, url: str) -> Any:
-        def send(compute: Any) -> Any:
+    async def request(self, url: str) -> tuple[int, Json]:
+        """The status and the body."""
+
+        def send(compute: Any) -> tuple[int, Json]:
             from azure.core.rest import HttpRequest
 
             response = compute.send_request(HttpRequest("GET", url))
             response.raise_for_status()
-            return response
+            return response.status_code, response.json() if response.content else {}
 
         return await self.run(send)
 
     async def get(self, path: str, version: str, **query: str) -> Json:
-        return dict(
-            (await self.request(f"{path}?{urlencode({'api-version': version} | query, quote_via=quote)}")).json()
-        )
+        _, body = await self.request(f"{path}?{urlencode({'api-version': version} | query, quote_via=quote)}")
+        return body
 
     async def all(self, path: str, version: str) -> list[Json]:
         """`path` lies below the subscription."""
 
         async def fetch(link: str | None) -> tuple[list[Json], str | None]:
             first = f"/subscriptions/{self.login.name}/{path}?api-version={version}"
-            page = (await self.request(link or first)).json()
+            _, page = await self.request(link or first)
             return page.get("value", []), page.get("nextLink")
 
         return await every_page(fetch)

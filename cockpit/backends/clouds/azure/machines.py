@@ -91,12 +91,11 @@ async def begin(client: AzureClient, verb: str, group: str, name: str) -> str | 
 async def outcome(client: AzureClient, link: str) -> tuple[bool, str | None]:
     """Whether the operation has ended, and why it failed if it did."""
     try:
-        response = await client.request(link)
+        http_status, body = await client.request(link)
     except CockpitError as error:
         if error.code not in ("rejected", "conflict"):  # as a plain Location link reports a failure
             raise
         return True, error.text
-    body = response.json() if response.content else {}
-    status = body.get("status") or ("InProgress" if response.status_code == 202 else "Succeeded")
+    status = body.get("status") or ("InProgress" if http_status == 202 else "Succeeded")
     failure = reason({"code": status} | body.get("error", {})) if status in ("Failed", "Canceled") else None
     return status == "Succeeded" or failure is not None, failure
