@@ -13,8 +13,10 @@ from cockpit.backends.hosts.machine import CHUNK, Channel, Machine, Pty, Reader
 from cockpit.backends.hosts.ssh_config import Route
 from cockpit.backends.hosts.ssh_pool import Link
 from cockpit.errors import CockpitError
+from cockpit.text import size
 
 _SESSION_WAIT_SECONDS = 15
+_LONGEST_COMMAND = 128 * 1024  # sshd hands it to a shell as one argument, and Linux takes no longer one
 
 
 def command_line(argv: Sequence[str]) -> str:
@@ -102,7 +104,13 @@ class RemoteMachine(Machine):
         return await self.link.connection(self.environment)
 
     async def open(self, argv: Sequence[str], *, urgent: bool = False) -> Channel:
-        return await self._session(os.fsencode(f"exec {command_line(argv)}"), urgent=urgent)
+        command = os.fsencode(f"exec {command_line(argv)}")
+        if b"\0" in command or len(command) >= _LONGEST_COMMAND:  # sshd would drop the connection, which all share
+            raise CockpitError(
+                "invalid_arguments",
+                f"ssh takes no command with a zero byte, or of over {size(_LONGEST_COMMAND)}. Change the arguments.",
+            )
+        return await self._session(command, urgent=urgent)
 
     async def open_terminal(self, kind: str, columns: int, rows: int) -> Pty:
         return await self._session(None, term_type=kind, term_size=(columns, rows))

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import shlex
+import signal
+import socket
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
@@ -11,6 +13,7 @@ from cockpit.backends.hosts import ssh_keys
 from cockpit.backends.hosts.ssh_config import Route
 from cockpit.backends.hosts.ssh_errors import LockedKeys, UnknownHostKey
 from cockpit.backends.hosts.ssh_pool import Keyring
+from cockpit.backends.programs import signal_group
 from cockpit.errors import CockpitError, Refusal
 from cockpit.threads import in_thread
 
@@ -18,10 +21,11 @@ import asyncssh  # isort: skip - after ssh_keys, which quietens it
 
 
 class Witness(asyncssh.SSHClient):
-    """Notes how far a login has got, and the host key that was turned down."""
+    """Notes how far a login has got, and the host key that was turned down. It ends the ProxyCommand too."""
 
     def __init__(self) -> None:
         self.offered: asyncssh.SSHKey | None = None
+        self.proxy: asyncio.subprocess.Process | None = None
         self._connection: asyncssh.SSHClientConnection | None = None
 
     @property
@@ -30,6 +34,10 @@ class Witness(asyncssh.SSHClient):
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self._connection = conn
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.proxy and self.proxy.returncode is None:
+            signal_group(self.proxy.pid, signal.SIGKILL)
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         self.offered = key
@@ -53,7 +61,7 @@ async def log_in(route: Route, tunnel: Any, environment: Environment, witness: W
                 tunnel=tunnel,
                 config=None,
                 username=route.user,
-                proxy_command=_proxy(route, environment),
+                sock=await _proxy(route, environment, witness),
                 client_factory=lambda: witness,
                 known_hosts=tuple(trusted),
                 host_key_alias=route.key_alias,
@@ -90,12 +98,21 @@ async def log_in(route: Route, tunnel: Any, environment: Environment, witness: W
     )
 
 
-def _proxy(route: Route, environment: Environment) -> list[str] | None:
+async def _proxy(route: Route, environment: Environment, witness: Witness) -> socket.socket | None:
+    """asyncssh's own can be given the caller's variables only on a command line, which any account may read."""
     if route.proxy_command is None:
         return None
-    settings = [f"{name}={value}" for name, value in environment.variables.items()]
-    # asyncssh would take what it prints on standard error for ssh traffic, and that pipe's closing for the end.
-    return ["/usr/bin/env", *settings, "/bin/sh", "-c", f"exec 9>&2 2>/dev/null; exec {route.proxy_command}"]
+    ours, theirs = socket.socketpair()
+    with theirs:
+        witness.proxy = await asyncio.create_subprocess_shell(
+            f"exec {route.proxy_command}",
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            stderr=asyncio.subprocess.DEVNULL,
+            env=environment.for_programs(),
+            start_new_session=True,
+        )
+    return ours
 
 
 async def _agent_keys(

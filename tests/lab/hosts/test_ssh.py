@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.lab.hosts.test_shell import living
 from tests.lab.servers import free_port, run
 from tests.support.outage import relay_before, view_rides_out
 from tests.support.views import watching
@@ -56,6 +57,42 @@ async def test_calls_share_one_connection_beyond_the_session_limit(with_ssh):
     rig = await with_ssh("")
     calls = (rig.operator.result("linux_env_print", host="lab", pattern="SSH_CLIENT") for _ in range(30))
     assert len({each["variables"]["SSH_CLIENT"] for each in await asyncio.gather(*calls)}) == 1
+
+
+async def test_no_argument_makes_sshd_drop_the_connection_that_all_share(with_ssh, share):
+    rig = await with_ssh("", allowed_paths=[share])
+    (share / "log").write_text("text\n")
+
+    async def client():
+        return (await rig.operator.result("linux_env_print", host="lab", pattern="SSH_CLIENT"))["variables"]
+
+    before = await client()
+    for args in ({"path": f"{share}/log", "pattern": "a\0b"}, {"path": f"{share}{'/a' * 1000}", "pattern": "a"}):
+        record = await rig.agent.call("grep", host="lab", **args)
+        assert (await client(), record.error.code) == (before, "invalid_arguments")
+
+
+async def test_a_proxy_command_gets_the_callers_credentials_but_on_no_command_line(with_ssh, tmp_path, monkeypatch):
+    secret, started = "secret-7d41c09be2", []
+
+    class Noted(subprocess.Popen):
+        def __init__(self, argv, **options):
+            started.append(argv)
+            super().__init__(argv, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", Noted)
+    proxy = f"sh -c 'printenv AWS_SECRET_ACCESS_KEY >{tmp_path}/got; exec socat - TCP:%h:%p'"
+    variables = {"PATH": "/usr/bin:/bin", "AWS_SECRET_ACCESS_KEY": secret}
+    rig = await with_ssh(f"Host piped\n ProxyCommand {proxy}", variables)
+    assert await reaches(rig, "piped")
+    assert ((tmp_path / "got").read_text(), "socat" in str(started)) == (f"{secret}\n", True)
+    assert secret not in str(started)
+
+
+async def test_a_proxy_command_that_never_answers_is_ended(with_ssh):
+    rig = await with_ssh("Host stuck\n ProxyCommand sleep 987.5\n ConnectTimeout 1")
+    assert "no answer within 1 s" in (await rig.agent.call("linux_hostname", host="stuck")).error.text
+    await until(lambda: not living("987.5"))
 
 
 async def test_only_an_operator_accepts_each_unknown_hop_seeing_its_fingerprint(with_ssh, box, tmp_path):
