@@ -2,13 +2,16 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import Iterable
 from typing import Any
+from weakref import WeakValueDictionary
 
 from cockpit.threads import in_thread
 
 _MOUNT_SECONDS = 3  # a dead network mount never answers
 ALWAYS_FULL = {"squashfs", "iso9660", "erofs", "devfs", "devtmpfs", "autofs"}
+_turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 async def disks() -> list[dict[str, Any]]:
@@ -27,9 +30,20 @@ def fullest_first(found: Iterable[dict[str, Any] | None]) -> list[dict[str, Any]
     return sorted(filter(None, found), key=lambda disk: -disk.get("percent", 101))
 
 
-async def _measure(mount: Any) -> dict[str, Any] | None:
+def _statvfs(mount: str, turn: threading.Lock) -> os.statvfs_result:
+    """One at a time, or a dead mount would keep a thread from every poll."""
+    if not turn.acquire(timeout=_MOUNT_SECONDS):
+        raise TimeoutError
     try:
-        found = await asyncio.wait_for(in_thread(os.statvfs, mount.mountpoint), _MOUNT_SECONDS)
+        return os.statvfs(mount)
+    finally:
+        turn.release()
+
+
+async def _measure(mount: Any) -> dict[str, Any] | None:
+    turn = _turns.setdefault(mount.mountpoint, threading.Lock())
+    try:
+        found = await asyncio.wait_for(in_thread(_statvfs, mount.mountpoint, turn), _MOUNT_SECONDS)
     except TimeoutError:
         return {"mount": mount.mountpoint, "type": mount.fstype, "problem": "does not answer"}
     except OSError:
