@@ -1,6 +1,7 @@
 """Building a kustomization, once every file that it would read has passed the path scope."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -10,8 +11,10 @@ from cockpit.catalogue.tool import Call, Output, Result, tool
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Risk
 from cockpit.redaction import Redactor
+from cockpit.scope.paths import Place
 from cockpit.targets.host import Host, HostArgs, path_in_scope
 from cockpit.targets.needs import needs
+from cockpit.text import size
 from cockpit.threads import in_thread
 
 _NAMES = ("kustomization.yaml", "kustomization.yml", "kustomization", "Kustomization")
@@ -19,7 +22,9 @@ _PLUGINS = ("generators", "transformers", "validators")  # whose entries are con
 _PATHS = {"resources", "bases", "components", "crds", "configurations", "patchesstrategicmerge", *_PLUGINS}
 _PATHS |= {"path", "paths", "files", "envs", "env", "targetfilepath"}
 _NOT_INPUTS = ("fieldspecs", "fields")  # whose `path` is within an object
+_REMOTE = re.compile(r"[\w+.-]+://|git::|github\.com|[\w-]+@.*[:/]", re.IGNORECASE)
 _LARGEST_INPUT = 4 << 20
+_LONGEST_NAME = 255
 
 
 class BuildArgs(HostArgs, frozen=True, kw_only=True):
@@ -70,7 +75,8 @@ class _Inputs:
         if (visit := (folder, named, configs_of)) in self._seen:
             return None
         self._seen.add(visit)
-        if "\n" in named or named.startswith("{"):  # written in place
+        remote = _REMOTE.match(named)
+        if not remote and await self._is_written_in_place(folder, named):
             return await self._check_within(configs_of, named, named) if configs_of else None
         path, files = posixpath.normpath(posixpath.join(folder, named)), self._host.own_files
         try:
@@ -80,17 +86,30 @@ class _Inputs:
             if error.code != "not_found":
                 raise
             found = None
-        if found is None or "://" in named or named.startswith(("git@", "github.com")):
+        if found is None or remote:
             raise Refusal(
                 "out_of_scope", f"{named!r}, named in {folder}, is no file here. Remote bases are not fetched."
             )
         if found.kind == "folder":
             for name in [each for each in _NAMES if await files.status(place.below(each))]:
                 own, _ = await self._host.locate(f"{path}/{name}", key="workspace_dirs", privileged=False)
-                await self._check_within(path, await files.read(own, _LARGEST_INPUT), str(own), configs_of)
+                await self._check_within(path, await self._read(own), str(own), configs_of)
         elif configs_of:
-            await self._check_within(configs_of, await files.read(place, _LARGEST_INPUT), path)
+            await self._check_within(configs_of, await self._read(place), path)
         return None
+
+    async def _is_written_in_place(self, folder: str, named: str) -> bool:
+        """YAML that could not be a path as well: a file's name may hold a brace or a line break too."""
+        first, *rest = named.split("/")
+        if not ("\n" in named or named.startswith("{")) or first in ("", ".") or ".." in (first, *rest):
+            return False
+        place, _ = await self._host.locate(folder, key="workspace_dirs", privileged=False)
+        return len(first.encode()) > _LONGEST_NAME or not await self._host.own_files.status(place.below(first))
+
+    async def _read(self, place: Place) -> bytes:
+        if len(data := await self._host.own_files.read(place, _LARGEST_INPUT + 1)) > _LARGEST_INPUT:
+            raise Refusal("too_large", f"{place} is over {size(_LARGEST_INPUT)}, too large to check. Split it.")
+        return data
 
     async def _check_within(self, folder: str, text: str | bytes, name: str, configs_of: str | None = None) -> None:
         for key, named in await in_thread(_files_named, text, name[:200]):
