@@ -89,6 +89,7 @@ async def test_a_file_may_replace_a_starter_tool_but_no_built_in_one(start):
         ("required = true", 'pattern = "("', "pattern"),
         ('flag = "--loud", ', "", "needs flag"),
         ('risk = "read"', 'risk = "read"\nexamples = [{}]', "needs the argument 'word'"),
+        ("loud", "noun", "needs another name"),
         ("tools.say", 'tools."Say it"', "lower-case"),
     ],
 )
