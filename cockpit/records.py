@@ -190,6 +190,10 @@ class Record(Struct, frozen=True, kw_only=True):
         return self.target["text"] if self.target else ""
 
     @property
+    def changes(self) -> bool:
+        return self.risk is not None and self.risk.changes
+
+    @property
     def cancelled(self) -> bool:
         return self.status is Status.FAILED and self.error is not None and self.error.code == "cancelled"
 

@@ -125,7 +125,7 @@ def undo(call_id: str, reason: str | None, **how: Any) -> None:
 def _why_no_undo(record: Record) -> str:
     if record.status is not Status.OK:
         return f"is {record.status}, and only a change that succeeded can be undone."
-    if not (record.risk and record.risk.changes):
+    if not record.changes:
         return "changed nothing."
     return f"has no true inverse that you could run. See what it did with `cockpit show {record.id}`."
 

@@ -135,7 +135,7 @@ class Approvals:
     async def reject(self, requester: Requester, call_id: str, reason: str | None) -> Record:
         requester.require_operator("reject")
         ((call, _),) = await self._pending(requester, [call_id], to="reject")
-        why = requester.environment.backends.redactor.text(reason)[:2000] if reason else "no reason given"
+        why = requester.redactor.text(reason)[:2000] if reason else "no reason given"
         by = requester.caller
         call.end(Status.REJECTED, "rejected", f"Rejected by {by.name}: {why}", decided_by=by, decided_at=timestamp())
         return await call.reaches(lambda record: record.status.final)
@@ -222,8 +222,9 @@ async def _look_again(call: Call, admission: Admission) -> str | None:
         if isinstance(error, CockpitError) and error.code == "changed_since_preview":
             return "The target has changed since this was asked, so approving it will do nothing."
         return f"The target could not be looked at again. These facts are from {call.record.requested_at}."
-    if now is not None and call.waiting and call.admission is admission:
-        call.note(preview=preview.shown(now, admission))
+    shown = now and await in_thread(preview.shown, now, admission)
+    if shown and call.waiting and call.admission is admission:
+        call.note(preview=shown)
     return None
 
 

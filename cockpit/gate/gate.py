@@ -126,7 +126,7 @@ class Gate:
     def require_open(self, record: Record) -> None:
         if self._closing:
             raise Refusal("service_stopped", "The service is stopping. It did not run. Ask again in a moment.")
-        if self.freeze.on and not record.caller.is_operator and record.risk and record.risk.changes:
+        if self.freeze.on and not record.caller.is_operator and record.changes:
             raise frozen_refusal()
         self.oversight.standings.require_free(record)
 
@@ -186,7 +186,9 @@ class Gate:
     async def _decide(self, call: Call, admission: Admission, request: Submit) -> None:
         """Steps 4 and 5."""
         oversight = self.oversight
-        if not request.preview_only:
+        if request.preview_only:
+            oversight.standings.require_not_paused(call.record)
+        else:
             self.require_open(call.record)
         judged = await judge(admission, call.record, self.journal, shown=request.shown, preview=request.preview_only)
         call.preview = judged.preview

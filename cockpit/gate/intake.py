@@ -37,7 +37,7 @@ class Intake(NamedTuple):
 def take_in(
     catalogue: Catalogue, config: Config | CockpitError, requester: Requester, request: Submit, stand_in: Tool | None
 ) -> Intake:
-    redactor = requester.environment.backends.redactor
+    redactor = requester.redactor
     tool, admission, refusal = stand_in or catalogue.get(request.tool), None, None
     supplied = request.args | (from_texts(tool.arguments, request.texts) if tool else request.texts)
     try:

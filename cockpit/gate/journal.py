@@ -27,7 +27,7 @@ def stopped_problem(record: Record) -> tuple[Status, Problem]:
         return Status.EXPIRED, Problem(
             "service_stopped", "The service stopped while it waited. It did not run. Ask again."
         )
-    if record.risk and record.risk.changes:
+    if record.changes:
         return Status.UNKNOWN, Problem("service_stopped", f"The service stopped while it ran. {UNKNOWN_ADVICE}")
     return Status.UNKNOWN, Problem(
         "service_stopped", "The service stopped while it ran. It changes nothing: ask again."
@@ -88,19 +88,18 @@ class Journal:
     async def record(self, call: Call, *, required: bool = False) -> None:
         """With `required`, a log that cannot be written is a refusal. Otherwise the caller still gets its answer."""
         record = call.record
-        changes = record.risk is not None and record.risk.changes
         if not self._recovered and not record.status.final:
             self._ours.add(record.id)
         try:
-            await self.log.add_call(record, durable=changes)
+            await self.log.add_call(record, durable=record.changes)
         except Refusal:
             if required:
                 raise
             if record.status.final and (record.decided_by or len(self.unwritten) < _MOST_KEPT):
                 self.unwritten[record.id] = record
-        if changes and record.status is Status.UNKNOWN:
+        if record.changes and record.status is Status.UNKNOWN:
             self._unknown.add(_likeness(record))
-        elif changes and record.status is Status.OK:
+        elif record.changes and record.status is Status.OK:
             self._unknown.discard(_likeness(record))
         self.announce(call, record)
 
@@ -124,7 +123,7 @@ class Journal:
             listener(record)
 
     def may_repeat_an_unknown(self, record: Record) -> bool:
-        if not self._recovered and record.risk and record.risk.changes:
+        if not self._recovered and record.changes:
             return True
         return bool(self._unknown) and _likeness(record) in self._unknown
 

@@ -26,7 +26,6 @@ async def judge(
     admission: Admission, record: Record, journal: Journal, *, shown: str | None = None, preview: bool = False
 ) -> Judgement:
     """`shown` is the identity that the caller was looking at. With `preview`, even a read gets one."""
-    redactor = admission.requester.environment.backends.redactor
     risk, made, name, insisted = admission.risk, None, None, ""
     terms: dict[str, Any] = {}
     if risk.changes or preview or admission.tool.must_ask or admission.decide(risk).verdict == "ask":
@@ -36,9 +35,9 @@ async def judge(
             if shown is not None and made.identity not in (None, shown):
                 raise previews.changed("the one on screen has gone, and another now has its name.")
         terms = {
-            "preview": previews.shown(outcome, admission),
+            "preview": await in_thread(previews.shown, outcome, admission),
             "risk": risk,
-            "target": redactor.value(admission.describe_target(name)),
+            "target": await in_thread(admission.requester.redactor.value, admission.describe_target(name)),
         }
         if terms["preview"].incomplete:
             insisted = insisted or "a failed or cut preview always needs approval"
@@ -48,7 +47,7 @@ async def judge(
     terms |= {
         "rule": insisted if insisted and verdict == "allow" else rule,
         "protected_by": admission.protected_by if risk.changes else None,
-        "confirm": previews.text_to_type(admission, risk, name, redactor),
+        "confirm": previews.text_to_type(admission, risk, name),
         "barred": two_person.barred(admission, risk),
     }
     return Judgement(made, terms | (made.terms if made else {}), verdict == "ask" or bool(insisted), not insisted)

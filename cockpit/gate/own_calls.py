@@ -52,7 +52,7 @@ class OwnCalls:
     async def ended(self, requester: Requester, request: wire.OwnCallEnded) -> Record | None:
         call = self._unreported.pop((requester.caller, request.session, request.use), None)
         if call is not None and call.finished and (call.status is Status.OK or request.outcome == "ran"):
-            told = await in_thread(requester.environment.backends.redactor.text, request.outcome)
+            told = await in_thread(requester.redactor.text, request.outcome)
             call.note(settled=f"the agent says: {told}"[:500] + ", though it was stopped" * bool(call.record.error))
             await self._gate.journal.record(call)
         return call.record if call else None
@@ -61,19 +61,18 @@ class OwnCalls:
         record, refusal = await in_thread(self._observed, config, requester, tool, request)
         call = Call(record, None)
         call.note(id=await self._gate.journal.log.new_id())
-        changes = record.risk is not None and record.risk.changes
-        if refusal := refusal or (frozen_refusal() if changes and self._gate.freeze.on else None):
+        if refusal := refusal or (frozen_refusal() if record.changes and self._gate.freeze.on else None):
             call.end(Status.REFUSED, refusal.code, refusal.text)
         else:
             call.move(Status.RUNNING)
             call.move(Status.OK, result=LEFT_TO_THE_AGENT)
-        await self._gate.journal.record(call, required=changes and not refusal)
+        await self._gate.journal.record(call, required=record.changes and not refusal)
         return call
 
     def _observed(
         self, config: Config, requester: Requester, tool: Tool, request: wire.OwnCall
     ) -> tuple[Record, Refusal | None]:
-        args, mask = parse(tool.name, OwnArgs, request.args), requester.environment.backends.redactor.value
+        args, mask = parse(tool.name, OwnArgs, request.args), requester.redactor.value
         workspace = workspaces_for(config, requester, args.workspace)[0]
         seen = Admission(
             config, requester, tool, args, OwnMachine(workspace, requester.environment), self._gate.catalogue

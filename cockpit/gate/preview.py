@@ -2,14 +2,15 @@
 
 import asyncio
 
+from cockpit.catalogue.desk import AtDesk
 from cockpit.catalogue.tool import Preview
 from cockpit.display import arguments_text, facts_text, step_text
 from cockpit.errors import CockpitError, Offer, Refusal, explained
 from cockpit.gate import follow_up
 from cockpit.gate.admission import Admission
 from cockpit.records import Risk, ShownPreview
-from cockpit.redaction import Redactor
 from cockpit.text import visible, visible_block
+from cockpit.threads import in_thread
 
 _PREVIEW_SECONDS = 20
 _LONGEST_PART = 2000
@@ -23,11 +24,9 @@ async def make(admission: Admission) -> Preview | CockpitError:
     """The preview, or why there is none. Raises where the call could only fail."""
     tool = admission.tool
     if tool.preview is None:
-        masked = admission.requester.environment.backends.redactor.value(admission.own_args)
-        command = f"cockpit call {tool.name} {arguments_text({k: v for k, v in masked.items() if v is not None})}"
-        return Preview(
-            summary=tool.description.partition("\n")[0] + " It changes nothing.", command=command, identity=None
-        )
+        return await in_thread(_of_a_read, admission)
+    if isinstance(admission.target, AtDesk):  # a plan is never approved unseen, and each step has its own deadline
+        return await tool.preview(admission.target, admission.args)
     try:
         async with asyncio.timeout(_PREVIEW_SECONDS):
             return await tool.preview(admission.target, admission.args)
@@ -40,13 +39,21 @@ async def make(admission: Admission) -> Preview | CockpitError:
         return failure
 
 
+def _of_a_read(admission: Admission) -> Preview:
+    tool, masked = admission.tool, admission.requester.redactor.value(admission.own_args)
+    given = arguments_text({name: value for name, value in masked.items() if value is not None})
+    summary = tool.description.partition("\n")[0] + " It changes nothing."
+    return Preview(summary=summary, command=f"cockpit call {tool.name} {given}", identity=None)
+
+
 def undo_of(preview: Preview | None, admission: Admission) -> Offer | None:
     inverse = [preview.inverse] if preview and preview.inverse else []
-    return next(iter(follow_up.aimed(inverse, admission, admission.requester.environment.backends.redactor)), None)
+    return next(iter(follow_up.aimed(inverse, admission, admission.requester.redactor)), None)
 
 
 def shown(preview: Preview | CockpitError, admission: Admission) -> ShownPreview:
-    redactor = admission.requester.environment.backends.redactor
+    """Masking a long diff takes seconds, so this runs off the event loop."""
+    redactor = admission.requester.redactor
     failed, cut = isinstance(preview, CockpitError), False
     if isinstance(preview, CockpitError):
         warning = "The target is not pinned: the call acts on whatever has its name when it runs."
@@ -71,13 +78,13 @@ def shown(preview: Preview | CockpitError, admission: Admission) -> ShownPreview
     return ShownPreview("\n".join(filter(None, lines)), summary, facts, warnings, command, failed or cut, diff)
 
 
-def text_to_type(admission: Admission, risk: Risk, name: str | None, redactor: Redactor) -> str | None:
-    protector = admission.protected_by if risk.changes else None
+def text_to_type(admission: Admission, risk: Risk, name: str | None) -> str | None:
+    protector, redactor = admission.protected_by if risk.changes else None, admission.requester.redactor
     if not risk.typed and not protector:
         return None
 
     def typeable(text: str) -> bool:
-        return text.isprintable() and text == text.strip() == redactor.text(text) and 0 < len(text) <= _LONGEST_TYPED
+        return 0 < len(text) <= _LONGEST_TYPED and text.isprintable() and text == text.strip() == redactor.text(text)
 
     candidates = (name or "", admission.subject or "", admission.tool.noun)
     return (f"{protector}/" if protector else "") + next(filter(typeable, candidates))

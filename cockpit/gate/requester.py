@@ -8,6 +8,7 @@ from cockpit.config.access import EVERY, UNLIMITED, Account, Rights
 from cockpit.errors import Refusal
 from cockpit.log.sight import EVERYTHING, Sight
 from cockpit.records import Caller
+from cockpit.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Requester:
     account: Account = field(default_factory=lambda: Account.of(os.getuid()))  # as the kernel gave it
     rights: Rights = UNLIMITED  # its account's; the connection is closed when they change
     shared: bool = False
+
+    @property
+    def redactor(self) -> Redactor:
+        return self.environment.backends.redactor
 
     @property
     def sight(self) -> Sight:
@@ -33,10 +38,7 @@ class Requester:
 
     def require_operator(self, act: str) -> None:
         if not self.caller.is_operator:
-            raise Refusal(
-                "not_an_operator",
-                f"Only a person at a terminal can {act}. Ask an operator to do it on the Cockpit screen.",
-            )
+            raise Refusal("not_an_operator", f"Only a person at a terminal can {act}. Ask an operator to do it.")
 
     def require_hands(self, act: str) -> None:
         """For what lets a change run."""

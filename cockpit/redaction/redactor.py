@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 from cockpit.redaction.manifests import without_secret_values
 from cockpit.redaction.names import is_secret_name, is_surely_secret_name
 from cockpit.redaction.shapes import KEY_BEGINS, KEY_ENDS, MASK, mask_shapes
@@ -47,14 +49,16 @@ class Redactor:
         return mask_shapes(text)
 
     def value(self, value: Any) -> Any:
-        """A masked copy of JSON-like data."""
+        """A masked copy, as plain JSON data."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
             return self._mapping(value)
         if isinstance(value, list | tuple):
             return self.arguments(value)
-        return value
+        if value is None or isinstance(value, int | float):
+            return value
+        return self.value(msgspec.to_builtins(value, enc_hook=str))
 
     def arguments(self, items: Iterable[Any]) -> list[Any]:
         """Mask a list that may be an environment (`NAME=value`) or a command line (`--flag`, `value`)."""

@@ -50,8 +50,8 @@ class Notifier:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def call_changed(self, record: Record) -> None:
-        """Until an operator has confirmed their own call, it waits only for the dialog in front of them."""
-        if record.workspace is None or (record.caller.is_operator and not record.confirmed_at):
+        """An operator's own call waits only for the dialog in front of them, until confirmed or unless scheduled."""
+        if record.workspace is None or (record.caller.is_operator and not (record.confirmed_at or record.part_of)):
             return
         waiting = self._waiting.get(record.workspace)
         if record.status is Status.PENDING:

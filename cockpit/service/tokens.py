@@ -51,7 +51,7 @@ class Tokens:
         await self._kept.change(
             lambda every: [*(each for each in every if (each.agent, each.uid) != (agent, uid)), new]
         )
-        requester.environment.backends.redactor.learn([token])
+        requester.redactor.learn([token])
         return token
 
     async def revoke(self, requester: Requester, agent: str) -> None:
@@ -84,7 +84,7 @@ class Tokens:
         found = next((each for each in self._kept.items if each.digest == digest), None)
         if found is None or (found.uid != requester.account.uid and found.agent != requester.rights.agent):
             return None
-        requester.environment.backends.redactor.learn([token])
+        requester.redactor.learn([token])
         return found.agent
 
     async def changed(self) -> None:

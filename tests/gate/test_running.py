@@ -3,6 +3,8 @@
 import asyncio
 import json
 import sqlite3
+import threading
+from pathlib import PurePosixPath
 
 import msgspec
 import pytest
@@ -10,7 +12,10 @@ import pytest
 from cockpit import wire
 from cockpit.errors import AnswerLost, CockpitError, Refusal
 from cockpit.log import chain, store
+from cockpit.records import Problem
+from cockpit.redaction import Redactor
 from tests.support.waiting import until
+from tests.support.workshop import TOKEN
 
 AUTO = '[agents.helper]\nauto_approve = ["crate_paint"]'
 
@@ -269,3 +274,24 @@ async def test_the_approver_gets_fresh_facts_or_is_told_that_the_target_changed(
     stage.make("b")
     assert "has changed" in (await staged.operator.ask(wire.GetReview(record.id))).outdated
     assert (await staged.operator.approve(record)).error.code == "changed_since_preview"
+
+
+async def test_a_result_that_is_not_plain_json_is_masked_and_fails_no_call(staged, stage):
+    stage.listing = {"path": PurePosixPath("/srv"), "seen": {TOKEN}, "first": Problem("odd", TOKEN)}
+    told = {"path": "/srv", "seen": ["[masked]"], "first": {"code": "odd", "text": "[masked]"}}
+    assert await staged.agent.result("crate_list") == told
+
+
+async def test_long_text_is_not_masked_on_the_event_loop(staged, stage, monkeypatch):
+    on_the_loop, mask = [], Redactor.text
+
+    def watched(redactor, text):
+        if threading.current_thread() is threading.main_thread():
+            on_the_loop.append(len(text))
+        return mask(redactor, text)
+
+    monkeypatch.setattr(Redactor, "text", watched)
+    stage.facts = {"Contents": "x" * 100_000}
+    record = await staged.agent.call("crate_drop", name="b")
+    assert "cut short" in (await staged.operator.ask(wire.GetReview(record.id))).record.preview.text
+    assert max(on_the_loop, default=0) < 100_000

@@ -60,11 +60,12 @@ async def test_only_agents_calls_that_still_wait_are_told_and_together(start, se
     assert b"k9Zx81mQ" not in rig.log_bytes()
 
 
-async def test_an_operators_call_is_told_once_it_waits_for_a_second_person(start, serve):
+@pytest.mark.parametrize("waits", [{"confirmed_at": "2026-01-31T03:00:00Z"}, {"part_of": "a-schedule"}])
+async def test_an_operators_call_is_told_if_it_waits_for_a_second_person_or_was_scheduled(start, serve, waits):
     opsgenie = serve(Opsgenie)
     rig = await start(notifying("opsgenie") + opsgenie.config())
     own = await ask(rig, caller=rig.operator)
-    rig.service.notifier.call_changed(replace(own, confirmed_at=own.requested_at))
+    rig.service.notifier.call_changed(replace(own, **waits))
     assert (await told(rig))[0]["calls"] == [own.id]
 
 

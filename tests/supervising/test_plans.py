@@ -169,3 +169,15 @@ async def test_real_steps_may_edit_one_file_twice_and_then_change_its_mode(start
     given = [{"tool": tool, "args": args | {"path": str(path)}} for tool, args in calls.items()]
     done = await rig.operator.approve(await rig.agent.call("request_subplan", steps=given))
     assert (done.error, path.read_text(), path.stat().st_mode & 0o777) == (None, "pool = 20\nport = 80\n", 0o640)
+
+
+async def test_a_step_whose_preview_hangs_is_still_shown_and_typed(rig, stage, monkeypatch):
+    monkeypatch.setattr("cockpit.gate.preview._PREVIEW_SECONDS", 0.01)
+    stage.may_preview.clear()
+    plan = await rig.agent.call("request_subplan", steps=steps("drop b"))
+    assert (plan.risk, plan.confirm, [step.preview.incomplete for step in plan.steps]) == (
+        "destructive",
+        "1 step",
+        [True],
+    )
+    assert ((await rig.operator.approve(plan)).status, stage.ran) == ("ok", ["drop b"])

@@ -169,3 +169,9 @@ async def test_a_call_that_was_logged_before_records_had_steps_still_opens(rig):
         database.execute("UPDATE calls SET last_seq = (SELECT max(seq) FROM events)")
     assert await rig.service.log.call(record.id) == record
     assert (await rig.operator.ask(wire.VerifyLog())).ok
+
+
+@pytest.mark.parametrize(("hold", "status"), [("paused", "refused"), ("plan_mode", "previewed")])
+async def test_a_preview_counts_as_a_read(rig, hold, status):
+    await rig.operator.ask(wire.Steer(HELPER, **{hold: True}))
+    assert (await rig.agent.ask(wire.Submit("crate_drop", {"name": "b"}, preview_only=True))).status == status

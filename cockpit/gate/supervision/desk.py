@@ -163,7 +163,7 @@ class CallDesk:
         return self.gate.oversight.runs.tip(self.call.record)
 
     def _mask(self, text: str) -> str:
-        return self._requester.environment.backends.redactor.text(text)
+        return self._requester.redactor.text(text)
 
 
 async def enter_plan_mode(gate: Gate, agent: Requester) -> None:

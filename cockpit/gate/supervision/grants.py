@@ -108,7 +108,7 @@ def draft_grant(giver: Requester, admission: Admission, record: Record, terms: A
         raise Refusal("no_grant", f"There is no grant for this call: {why}. Approve it by itself.")
     if not (1 <= terms.uses <= _MOST_USES and 1 <= terms.seconds <= _LONGEST_HOURS * 3600):
         raise CockpitError("usage", f"A grant has from 1 to {_MOST_USES:,} uses, within at most {_LONGEST_HOURS}h.")
-    pattern, mask = terms.pattern or None, admission.requester.environment.backends.redactor.value
+    pattern, mask = terms.pattern or None, admission.requester.redactor.value
     if pattern and not _names(admission):
         raise CockpitError("usage", f"A grant for {record.tool} covers only the very same call. Leave out the pattern.")
     if pattern and not _within(pattern, _names(admission)):

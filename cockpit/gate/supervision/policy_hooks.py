@@ -32,7 +32,7 @@ def _wanting(config: Config, when: str, tool: Tool | None, record: Record) -> di
         name: hook
         for name, hook in config.policy_hooks.items()
         if hook.when == when
-        and (not hook.changes_only or (record.risk and record.risk.changes))
+        and (not hook.changes_only or record.changes)
         and (hook.tools is None or (tool and any(selects(entry, tool) for entry in hook.tools)))
     }
 

@@ -22,6 +22,7 @@ from cockpit.gate.supervision.kept import Kept
 from cockpit.gate.supervision.timetable import next_firing, repeats
 from cockpit.log.store import short_id
 from cockpit.text import epoch, seconds_in, timestamp
+from cockpit.threads import in_thread
 from cockpit.wire import Submit
 
 _LONGEST_DAYS = 30
@@ -59,7 +60,7 @@ class Schedules:
         where = {"workspace": record.workspace} | admission.target.explicit if record.workspace else {}
         named = self._gate.catalogue.get(call.tool) or admission.tool  # a generic tool may have been taken as another
         args = given | {key: value for key, value in where.items() if key in parameters(named.arguments)}
-        if requester.environment.backends.redactor.value(args) != args:
+        if await in_thread(requester.redactor.value, args) != args:
             raise invalid("The call holds a secret, and a schedule is kept on disk. Leave it out, or call it now.")
         verdict, rule = admission.decide(admission.risk)
         schedule = Schedule(

@@ -46,20 +46,22 @@ class Standings:
         except CockpitError as error:
             raise CockpitError(error.code, f"That holds, but only until the service stops. {error.text}") from None
 
-    def require_free(self, record: Record) -> None:
-        if record.caller.is_operator or record.tool in ALWAYS_OFFERED:
-            return
-        standing, changes = self.of(record.caller), record.risk and record.risk.changes
-        if standing.paused_by:
+    def require_not_paused(self, record: Record) -> None:
+        if (by := self.of(record.caller).paused_by) and record.tool not in ALWAYS_OFFERED:
             raise Refusal(
                 "paused",
-                f"{standing.paused_by.name} has paused the agent {record.caller.name}, so none of its calls runs. "
+                f"{by.name} has paused the agent {record.caller.name}, so none of its calls runs. "
                 "It should stop, or ask with request_operator_decision. An operator resumes it on screen (F5).",
             )
-        if changes and self.kept.problem:
+
+    def require_free(self, record: Record) -> None:
+        self.require_not_paused(record)
+        if record.caller.is_operator or not record.changes:
+            return
+        if self.kept.problem:
             raise Refusal("paused", "Which agents are paused is not known. An operator's screen says how to mend that.")
         before_a_person = record.expires_at or (record.decided_by and not record.grant)
-        if standing.plan_mode_by and changes and record.tool != PLAN_TOOL and not before_a_person:
+        if self.of(record.caller).plan_mode_by and record.tool != PLAN_TOOL and not before_a_person:
             raise Refusal(
                 "plan_mode",
                 f"In plan mode an agent only reads and proposes. Propose this as a step of {PLAN_TOOL}. "

@@ -8,7 +8,6 @@ import msgspec
 from cockpit.catalogue.arguments import Args, described, invalid
 from cockpit.catalogue.desk import AtDesk
 from cockpit.catalogue.tool import Call, Preview, Result, tool
-from cockpit.errors import CockpitError
 from cockpit.records import Question, QuestionKind, Risk
 from cockpit.text import counted
 
@@ -88,12 +87,10 @@ async def request_operator_decision(call: Call[AtDesk], args: QuestionArgs) -> R
 
     Each is to confirm, to choose one or several of some options, or to answer in free text. An answer approves no call.
     """
-    if not (answers := call.target.desk.answers):
-        raise CockpitError("unanswered", "It was closed without an answer. Ask again.")
     rows = [
         {"question": asked.question, "chosen": [asked.options[number - 1] for number in sorted(set(answer.chosen))]}
         | {"text": answer.text.strip() or None}
-        for asked, answer in zip(args.questions, answers, strict=True)
+        for asked, answer in zip(args.questions, call.target.desk.answers, strict=True)
     ]
     return {"answers": rows}
 

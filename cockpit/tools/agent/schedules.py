@@ -51,8 +51,6 @@ async def schedule_create(call: Call[AtDesk], args: CreateArgs) -> Result:
 
     Each firing passes the gate afresh as yours, so a change still waits for approval then. It takes no secret.
     """
-    if call.pinned is None:
-        raise CockpitError("unconfirmed", "The call could not be checked, so nothing was scheduled. Ask again.")
     return _row(await call.target.desk.add_schedule(call.pinned))
 
 
