@@ -11,7 +11,6 @@ from cockpit.text import counted, timestamp
 
 Kind = Literal["agent", "run", "branch", "call", "artifact", "grant", "schedule", "note"]
 _TICKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
-_UNRUN = (Status.REFUSED, Status.REJECTED)
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Node:
 
     @property
     def refusals(self) -> list[CallLine]:
-        return [line for line in self.calls if line.status in _UNRUN]
+        return [line for line in self.calls if line.status.turned_down]
 
 
 def flattened(agents: list[AgentInfo], *, running_since: str | None = None) -> list[tuple[str, Node]]:

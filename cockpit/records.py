@@ -1,4 +1,4 @@
-"""What the service tells its clients about calls and tools. These shapes are public JSON: only add to them."""
+"""What the service tells its clients about calls, tools and views. These shapes are public JSON: only add to them."""
 
 from enum import StrEnum
 from typing import Any, Literal
@@ -48,6 +48,10 @@ class Status(StrEnum):
     @property
     def final(self) -> bool:
         return self not in (Status.PENDING, Status.RUNNING)
+
+    @property
+    def turned_down(self) -> bool:
+        return self in (Status.REFUSED, Status.REJECTED)
 
 
 Verdict = Literal["allow", "ask", "deny"]

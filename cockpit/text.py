@@ -12,6 +12,8 @@ _HIDDEN = re.compile(
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdwy])")
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # of the years that have four digits
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000}
+_KUBECTL_UNITS = {120: "s", 600: "ms", 3 * 3600: "m", 8 * 3600: "hm", 48 * 3600: "h", 8 * 86400: "dh"}
+_KUBECTL_UNITS |= {730 * 86400: "d", 8 * 31536000: "yd"}
 
 
 def visible(text: str) -> str:
@@ -73,11 +75,9 @@ def age(seconds: float) -> str:
 def kubectl_age(seconds: float) -> str:
     """A span as kubectl words it: with a second unit while the first is small."""
     seconds = max(0, int(seconds))
-    below = ((120, "s"), (600, "ms"), (3 * 3600, "m"), (8 * 3600, "hm"), (48 * 3600, "h"), (8 * 86400, "dh"))
-    below_long = ((730 * 86400, "d"), (8 * 31536000, "yd"), (seconds + 1, "y"))
-    first, *second = next(list(units) for limit, units in (*below, *below_long) if seconds < limit)
-    count, rest = divmod(seconds, _SECONDS[first])
-    return f"{count}{first}" + "".join(f"{rest // _SECONDS[unit]}{unit}" for unit in second if rest >= _SECONDS[unit])
+    large, *small = next((list(units) for below, units in _KUBECTL_UNITS.items() if seconds < below), ["y"])
+    count, rest = divmod(seconds, _SECONDS[large])
+    return f"{count}{large}" + "".join(f"{rest // _SECONDS[unit]}{unit}" for unit in small if rest >= _SECONDS[unit])
 
 
 def duration(milliseconds: float) -> str:

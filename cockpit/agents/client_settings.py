@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import tempfile
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -136,5 +135,5 @@ def _replace(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         (fresh := Path(folder, path.name)).write_bytes(data)
-        shutil.copymode(path, fresh) if path.exists() else fresh.chmod(0o600)
+        fresh.chmod(path.stat().st_mode if path.exists() else 0o600)
         fresh.replace(path)

@@ -6,37 +6,12 @@ from collections.abc import Iterable
 from cockpit.errors import Refusal, suggestion
 from cockpit.records import ToolInfo
 
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "do",
-        "does",
-        "for",
-        "how",
-        "i",
-        "in",
-        "is",
-        "it",
-        "my",
-        "of",
-        "on",
-        "that",
-        "the",
-        "this",
-        "to",
-        "what",
-        "which",
-        "why",
-        "with",
-    ]
-)
-
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
+
+
+_FILLER = _words("a an and are do does for how i in is it my of on that the this to what which why with")
 
 
 def _stem(word: str) -> str:

@@ -97,10 +97,9 @@ def hook(client: str, **options: Any) -> None:
 def connect(client: str, agent: str | None, write: bool, no_hooks: bool) -> None:
     """Print a client's MCP and hook settings."""
     from cockpit.agents.client_settings import as_text, settings_for, write_all
-    from cockpit.config.connections import NAME
+    from cockpit.config.names import require_agent_name
 
-    if not NAME.fullmatch(agent := agent or client):
-        raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+    require_agent_name(agent := agent or client)
     given = click.get_current_context().meta
     places = {name: os.environ.get(name) for name in ("COCKPIT_SOCKET", "XDG_CONFIG_HOME", "XDG_STATE_HOME")}
     places["COCKPIT_HOME"] = given.get("home") or os.environ.get("COCKPIT_HOME")

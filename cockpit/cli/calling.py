@@ -9,15 +9,7 @@ import msgspec
 
 from cockpit import display, wire
 from cockpit.cli import suggesting
-from cockpit.cli.common import (
-    F,
-    json_option,
-    say,
-    service_options,
-    tell,
-    with_service,
-    workspace_option,
-)
+from cockpit.cli.common import json_option, options, say, service_options, tell, with_service, workspace_option
 from cockpit.cli.confirming import finish, wait_option
 from cockpit.cli.deciding import decide
 from cockpit.client.calls import see_through
@@ -30,14 +22,14 @@ _LOOK_SECONDS = 0.05
 
 
 def _arguments(
-    pairs: tuple[str, ...], as_json: str | None, **options: str | None
+    pairs: tuple[str, ...], as_json: str | None, **flags: str | None
 ) -> tuple[dict[str, Any], dict[str, str]]:
     try:
         args = msgspec.json.decode(as_json or "{}", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise CockpitError("usage", f"--args must be a JSON object: {error}.") from None
     texts: dict[str, str] = {}
-    for pair in (*pairs, *(f"{key}={value}" for key, value in options.items() if value is not None)):
+    for pair in (*pairs, *(f"{key}={value}" for key, value in flags.items() if value is not None)):
         key, equals, value = pair.partition("=")
         if not equals:
             raise CockpitError("usage", f"Write arguments as KEY=VALUE, not {pair!r}. See `cockpit tool NAME`.")
@@ -69,7 +61,7 @@ class _Progress:
             self._said = text
 
 
-_call_options = (
+_call_options = options(
     click.option("--agent", metavar="NAME", help="Call as this agent."),
     click.option("--reason", metavar="TEXT", help="Why, for the approver and the log."),
     click.option("--preview", is_flag=True, help="Show what would happen, and run nothing."),
@@ -79,18 +71,12 @@ _call_options = (
 )
 
 
-def call_options(command: F) -> F:
-    for option in reversed(_call_options):
-        command = option(command)
-    return command
-
-
 @click.command()
 @click.argument("tool", shell_complete=suggesting.tool_names)
 @click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...", shell_complete=suggesting.tool_arguments)
 @click.option("--args", "json_args", metavar="JSON", help="Arguments as one JSON object.")
 @workspace_option
-@call_options
+@_call_options
 def call(
     tool: str, pairs: tuple[str, ...], json_args: str | None, workspace: str | None, reason: str | None, **how: Any
 ) -> None:
@@ -108,7 +94,7 @@ def call(
 
 @click.command()
 @click.argument("call_id", metavar="ID", shell_complete=suggesting.recent_calls)
-@call_options
+@_call_options
 def undo(call_id: str, reason: str | None, **how: Any) -> None:
     """Propose the call that undoes an earlier one. It passes the gate like any other."""
 

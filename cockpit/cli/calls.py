@@ -9,15 +9,7 @@ import click
 
 from cockpit import display, wire
 from cockpit.cli import suggesting
-from cockpit.cli.common import (
-    exit_status,
-    json_option,
-    say,
-    say_json,
-    service_options,
-    tell,
-    with_service,
-)
+from cockpit.cli.common import exit_status, json_option, say, say_json, service_options, tell, with_service
 from cockpit.cli.confirming import finish, wait_option
 from cockpit.cli.deciding import decide, deciding_options
 from cockpit.client.calls import look_until

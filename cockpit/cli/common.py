@@ -40,9 +40,18 @@ workspace_option = click.option(
 )
 
 
-def service_options(command: F) -> F:
-    """For a command that only asks a service, wherever that is."""
-    return home_option(_ssh_option(command))
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator."""
+
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+service_options = options(home_option, _ssh_option)  # for a command that only asks a service, wherever that is
 
 
 def home() -> Home:

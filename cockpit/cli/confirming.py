@@ -1,50 +1,16 @@
-"""Confirming a call at the terminal, and saying how it ended."""
+"""Reading an answer from the terminal, and saying how a call ended."""
 
 import asyncio
 import sys
 
 import click
 
-from cockpit import display, wire
-from cockpit.cli.common import (
-    exit_status,
-    say,
-    say_json,
-    tell,
-)
-from cockpit.client.client import Client
-from cockpit.errors import Refusal
+from cockpit import display
+from cockpit.cli.common import exit_status, say, say_json, tell
 from cockpit.records import Record, Status
-from cockpit.redaction import MASK
 from cockpit.threads import in_thread
 
 wait_option = click.option("--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait no longer than this.")
-
-
-async def confirm(client: Client, call_id: str) -> Record:
-    """Show the preview and read one answer. Any but the right one raises, and the call goes on waiting."""
-    review = await client.ask(wire.GetReview(call_id))
-    record = review.record
-    if review.refusal:
-        raise Refusal(review.refusal.code, review.refusal.text)
-    own = bool(record.barred) and record.caller == client.caller
-    act = "ask a second person" if own else "run it"
-    tell(display.record_text(record) + "\n")
-    if MASK in f"{record.args}{record.reason}":
-        tell(f"Some of this is masked. See it with `cockpit approve --reveal {call_id}`.")
-    if review.outdated:
-        tell(f"! {review.outdated}")
-    away = review.away_seconds is not None and display.away_warning(review.away_seconds)
-    while True:
-        if away:
-            tell(f"! {away}")
-        answer = await prompt(f"Type {record.confirm} to {act}: " if record.confirm else "Run it? [y/N] ")
-        try:
-            return (await client.ask(wire.Approve([call_id], answer, told_away=bool(away))))[0]
-        except Refusal as refusal:
-            if refusal.code != "agent_away":
-                raise
-            away = refusal.text
 
 
 async def prompt(question: str) -> str:

@@ -1,4 +1,4 @@
-"""The other ways to approve at the terminal: a plan with steps struck out, an edit, a grant; and answering."""
+"""Deciding at the terminal: a call, a plan with steps struck out, an edit, a grant, or a question."""
 
 from typing import Any
 
@@ -6,15 +6,15 @@ import click
 from msgspec.structs import replace
 
 from cockpit import display, wire
-from cockpit.cli.common import F, tell
-from cockpit.cli.confirming import confirm, prompt
+from cockpit.cli.common import options, tell
+from cockpit.cli.confirming import prompt
 from cockpit.client.client import Client
 from cockpit.errors import CockpitError, Refusal
 from cockpit.records import Record, Risk, grant_confirmation, plan_confirmation
 from cockpit.redaction import MASK
 from cockpit.text import age, seconds_in, visible
 
-_OPTIONS = (
+deciding_options = options(
     click.option("--strike", metavar="N,N", help="Leave these steps out of a plan."),
     click.option("--edit", metavar="KEY=VALUE", multiple=True, help="Change an argument first; the agent is told."),
     click.option("--grant", is_flag=True, help="Also allow the agent more calls like this one, unasked."),
@@ -24,12 +24,6 @@ _OPTIONS = (
 )
 
 
-def deciding_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 async def decide(
     client: Client, call_id: str, *, strike: str | None = None, edit: tuple[str, ...] = (), **granting: Any
 ) -> Record:
@@ -37,7 +31,7 @@ async def decide(
     grant = _grant_terms(call_id, **granting)
     # Showing one's own call can collect its outcome, so it is looked for in the queue.
     if (record := next((each for each in await client.ask(wire.GetQueue()) if each.id == call_id), None)) is None:
-        return await confirm(client, call_id)  # which says why it does not wait
+        return await _confirm(client, call_id)  # which says why it does not wait
     if strike and not record.steps:
         raise CockpitError("usage", f"Call {call_id} is no plan, so it has no step to strike.")
     if edit:
@@ -48,7 +42,7 @@ async def decide(
         return await _grant(client, grant)
     if record.questions:
         return await answer_questions(client, call_id)
-    return await (_approve_plan(client, call_id, _numbers(strike)) if record.steps else confirm(client, call_id))
+    return await (_approve_plan(client, call_id, _numbers(strike)) if record.steps else _confirm(client, call_id))
 
 
 async def answer_questions(client: Client, call_id: str) -> Record:
@@ -90,16 +84,35 @@ async def _reviewed(client: Client, call_id: str) -> wire.Review:
     return review
 
 
+def _question(wanted: str | None, act: str) -> str:
+    return f"Type {visible(wanted)} to {act}: " if wanted else f"{act.capitalize()}? [y/N] "
+
+
 def _show(review: wire.Review) -> bool:
     """Returns whether the approver has now been told that the agent is away."""
     tell(display.record_text(review.record) + "\n")
-    if MASK in str(review.record.args):
+    if MASK in f"{review.record.args}{review.record.reason}":
         tell(f"Some of this is masked. See it with `cockpit approve --reveal {review.record.id}`.")
     if review.outdated:
         tell(f"! {review.outdated}")
     if review.away_seconds is not None:
         tell(f"! {display.away_warning(review.away_seconds)}")
     return review.away_seconds is not None
+
+
+async def _confirm(client: Client, call_id: str) -> Record:
+    review = await _reviewed(client, call_id)
+    record, told_away = review.record, _show(review)
+    act = "ask a second person" if record.barred and record.caller == client.caller else "run it"
+    while True:
+        answer = await prompt(_question(record.confirm, act))
+        try:
+            return (await client.ask(wire.Approve([call_id], answer, told_away)))[0]
+        except Refusal as refusal:
+            if refusal.code != "agent_away":
+                raise
+            tell(f"! {refusal.text}")
+            told_away = True
 
 
 async def _approve_plan(client: Client, call_id: str, struck: list[int]) -> Record:
@@ -111,8 +124,7 @@ async def _approve_plan(client: Client, call_id: str, struck: list[int]) -> Reco
             tell(f"Step {step.number} is struck out.")
         elif step.risk is Risk.IRREVERSIBLE:
             typed[step.number] = await prompt(f"Step {step.number} is irreversible. Type {step.confirm} to allow it: ")
-    wanted = plan_confirmation(steps)
-    answer = await prompt(f"Type {wanted} to run it: " if wanted else "Run it? [y/N] ")
+    answer = await prompt(_question(plan_confirmation(steps), "run it"))
     return (await client.ask(wire.Approve([call_id], answer, told_away, struck, typed)))[0]
 
 
@@ -124,7 +136,7 @@ async def _grant(client: Client, terms: wire.ApproveMore) -> Record:
     told_away, wanted = _show(review), grant_confirmation(record, terms.pattern)
     reach = f"on {visible(terms.pattern)}" if terms.pattern else "on the same target"
     tell(f"{record.caller.name} may then do this {reach} {terms.uses} more times within {age(terms.seconds)}, unasked.")
-    answer = await prompt(f"Type {visible(wanted)} to run it and grant that: " if wanted else "Run and grant? [y/N] ")
+    answer = await prompt(_question(wanted, "run it and grant that"))
     grant = await client.ask(replace(terms, answer=answer, told_away=told_away))
     tell(f"Granted: {display.grant_text(grant)}\nTo end it: cockpit grants revoke {grant.id}")
     return await client.ask(wire.Show(terms.id))

@@ -3,16 +3,7 @@
 import click
 
 from cockpit import display, wire
-from cockpit.cli.common import (
-    json_option,
-    moment,
-    say,
-    say_if_confined,
-    say_json,
-    service_options,
-    tell,
-    with_service,
-)
+from cockpit.cli.common import json_option, moment, say, say_if_confined, say_json, service_options, tell, with_service
 from cockpit.cli.export import export
 from cockpit.cli.log_keeping import archive, archived_part, verify
 from cockpit.client.client import Client, Disconnected

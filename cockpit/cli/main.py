@@ -19,6 +19,7 @@ def main() -> None:
 
 
 def __getattr__(name: str) -> object:
+    """The click group can be imported from here too, and is loaded only then."""
     if name != "cockpit":
         raise AttributeError(name)
     from cockpit.cli.root import cockpit

@@ -27,12 +27,12 @@ class Disconnected(CockpitError):
         super().__init__("disconnected", "The connection to the service was lost.")
 
 
-def who_calls(agent: str | None = None, *, default_agent: str = "script") -> Caller:
+def who_calls(agent: str | None = None) -> Caller:
     """An operator is a person at a terminal. Everything else is an agent."""
     name = os.environ.get("COCKPIT_AGENT") or agent
     if name is None and sys.stdin is not None and sys.stdin.isatty():
         return Caller("operator", account_name())
-    return Caller("agent", name or default_agent)
+    return Caller("agent", name or "script")
 
 
 @cache

@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from cockpit.config.names import check_name
 from cockpit.config.toml_file import Mistake
 from cockpit.errors import suggestion
 
@@ -37,7 +38,6 @@ _WEB_ONLY = (
     "headers",
     "headers_env",
 )
-NAME = re.compile(r"\w[\w.@-]{0,63}")
 _LOOSE_PASSWORD = re.compile(r"://[^/:@\[]*:(?!\d+([/?,]|$)).*@")
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CREDENTIAL_HEADER = re.compile(r"auth|cookie|key|token|secret|passw|signature", re.IGNORECASE)
@@ -78,8 +78,7 @@ class Connection(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def settled_connection(where: str, name: str, connection: Connection, folder: Path) -> Connection:
     """With its kind, and with its files named from the config's folder. Raises a Mistake, which quotes no value."""
-    if not NAME.fullmatch(name):
-        raise Mistake(f"the name {name!r} may hold only letters, digits and . _ @ -")
+    check_name(name)
     kind = _OTHER_NAMES.get(connection.kind or name, connection.kind or name)
     if kind not in SCHEMES:
         raise Mistake(f"{where}.kind must be one of {', '.join(SCHEMES)}.{suggestion(kind, SCHEMES)}")

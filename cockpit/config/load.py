@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from cockpit.config.access import is_account_name
 from cockpit.config.attached_check import with_attached_settled
-from cockpit.config.connections import NAME, settled_connection
+from cockpit.config.connections import settled_connection
 from cockpit.config.home import Home
 from cockpit.config.model import Config, Patterns, Workspace
+from cockpit.config.names import check_name
 from cockpit.config.notify import check_notify
 from cockpit.config.themes import find_theme
 from cockpit.config.toml_file import Mistake, convert, in_file, read_toml
@@ -37,8 +38,7 @@ def load_config(home: Home) -> Config:
 
 def _check_names(config: Config) -> None:
     for name in (*config.workspaces, *(config.agents or ())):
-        if not NAME.fullmatch(name):
-            raise Mistake(f"the name {name!r} may hold only letters, digits and . _ @ -")
+        check_name(name)
     for name, agent in (config.agents or {}).items():
         for wanted in agent.workspaces or ():
             if wanted not in config.workspaces:
@@ -59,8 +59,7 @@ def _check_sharing(config: Config) -> None:
         return
     config.access.check(config.workspaces)
     for entry, name in config.access.agents.items():
-        if not NAME.fullmatch(name):
-            raise Mistake(f"access.agents.{entry}: the name {name!r} may hold only letters, digits and . _ @ -")
+        check_name(name)
         if config.agent(name) is None:
             cure = suggestion(name, config.agents or ()) or f" Add [agents.{name}]."
             raise Mistake(f"access.agents.{entry} names {name!r}, which is no agent.{cure}")

@@ -222,7 +222,7 @@ async def _look_again(call: Call, admission: Admission) -> str | None:
         if isinstance(error, CockpitError) and error.code == "changed_since_preview":
             return "The target has changed since this was asked, so approving it will do nothing."
         return f"The target could not be looked at again. These facts are from {call.record.requested_at}."
-    shown = now and await in_thread(preview.shown, now, admission)
+    shown = await in_thread(preview.shown, now, admission) if now else None
     if shown and call.waiting and call.admission is admission:
         call.note(preview=shown)
     return None

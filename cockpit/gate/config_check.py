@@ -28,8 +28,8 @@ def shipped_catalogue() -> Catalogue:
 
 def load_checked(home: Home, catalogue: Catalogue) -> Config:
     """With the user's own tools, which must be sound too."""
-    for problem in packaged_tools()[1]:
-        raise CockpitError("bad_config", problem)
+    if problems := packaged_tools()[1]:
+        raise CockpitError("bad_config", " ".join(problems))
     return load_against(home, catalogue.joined(own_tools(home, catalogue)))
 
 

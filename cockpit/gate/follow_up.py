@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from cockpit.catalogue.tool import Setback
 from cockpit.errors import Offer, explained
 from cockpit.gate.admission import Admission
+from cockpit.gate.background import Background
 from cockpit.gate.call import Call
 from cockpit.gate.journal import Journal
 from cockpit.redaction import Redactor
@@ -26,7 +27,7 @@ class Settling:
     def __init__(self, journal: Journal, redactor: Redactor) -> None:
         self._journal = journal
         self._redactor = redactor
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._following = Background()
 
     def follow(self, call: Call, settle: Callable[[], Awaitable[str]]) -> None:
         async def follow() -> None:
@@ -40,10 +41,7 @@ class Settling:
             call.note(settled=self._redactor.text(str(ending))[:500], setback=isinstance(ending, Setback))
             await self._journal.record(call)
 
-        self._tasks.add(task := asyncio.create_task(follow()))
-        task.add_done_callback(self._tasks.discard)
+        self._following.start(follow())
 
     async def close(self) -> None:
-        for task in (tasks := list(self._tasks)):
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._following.close(grace=0)

@@ -137,10 +137,9 @@ class Gate:
             if call.waiting:
                 status, problem = stopped_problem(call.record)
                 call.move(status, error=problem)
-        if changing := [
-            task for call, task in self._drivers.items() if call.status is Status.RUNNING or call.published
-        ]:
-            await asyncio.wait(changing, timeout=_LAST_CHANCE_SECONDS)
+        begun = [task for call, task in self._drivers.items() if call.status is Status.RUNNING or call.published]
+        if begun:
+            await asyncio.wait(begun, timeout=_LAST_CHANCE_SECONDS)
         for task in (remaining := list(self._drivers.values())):
             task.cancel()
         await asyncio.gather(*remaining, return_exceptions=True)

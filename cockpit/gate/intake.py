@@ -19,7 +19,7 @@ from cockpit.redaction import Redactor
 from cockpit.text import timestamp
 from cockpit.wire import Submit
 
-_LOGGED_ARGS = 20_000
+LOGGED_ARGS = 20_000
 
 
 class Intake(NamedTuple):
@@ -62,7 +62,7 @@ def take_in(
             )
     except Exception as error:
         refusal = reported(error, redactor)
-    masked = output.shrunk(redactor.value(supplied), _LOGGED_ARGS)
+    masked = output.shrunk(redactor.value(supplied), LOGGED_ARGS)
     reason, workspace = masked.pop("reason", None), masked.pop("workspace", None)
     workspace = admission.target.workspace.name if admission else workspace
     record = Record(

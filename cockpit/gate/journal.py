@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.background import Background
 from cockpit.gate.call import Call
 from cockpit.log.store import Log
 from cockpit.records import Caller, Problem, Record, Status
@@ -44,7 +45,7 @@ class Journal:
         self._unknown: set[str] = set()
         self._missed_remarks: deque[tuple[str, dict[str, object]]] = deque(maxlen=_MOST_KEPT)
         self._catching_up = asyncio.Lock()
-        self._recording: set[asyncio.Task[None]] = set()
+        self._recording = Background()
 
     async def catch_up(self) -> None:
         """Write what the log has missed. It reports its own trouble, and this is tried again."""
@@ -112,8 +113,7 @@ class Journal:
 
         def look() -> None:
             if call.status is Status.RUNNING:  # or this could outlive the service, and start a task as its loop ends
-                self._recording.add(task := asyncio.create_task(record()))
-                task.add_done_callback(self._recording.discard)
+                self._recording.start(record())
 
         asyncio.get_running_loop().call_later(_QUICK_SECONDS, look)
 

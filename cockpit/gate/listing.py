@@ -109,9 +109,8 @@ def _decision(config: Config, requester: Requester, tool: Tool, guarding: list[W
     locked = [f"workspace {each.name}" for each in guarding if each.read_only] + ["this screen"] * requester.read_only
     if tool.risk.changes and locked:
         return Decision("deny", f"{locked[0]} is read-only")
-    if policy.takes_two(tool, tool.risk) and (
-        paired := next((each.name for each in guarding if each.two_person), None)
-    ):
+    paired = next((each.name for each in guarding if each.two_person), None)
+    if paired and policy.takes_two(tool, tool.risk):
         return policy.second_person(tool.risk, paired)
     if tool.target is AtDesk and tool.must_ask:
         return Decision("ask", tool.must_ask)

@@ -16,6 +16,7 @@ from cockpit.gate.admission import Admission, aim, workspaces_for
 from cockpit.gate.call import Call
 from cockpit.gate.freeze import frozen_refusal
 from cockpit.gate.gate import Gate
+from cockpit.gate.intake import LOGGED_ARGS
 from cockpit.gate.requester import Requester
 from cockpit.gate.stand_ins import LEFT_TO_THE_AGENT, SUBJECTS, OwnArgs, OwnMachine, plain_name, stand_in
 from cockpit.records import Record, Status
@@ -23,7 +24,6 @@ from cockpit.text import timestamp
 from cockpit.threads import in_thread
 
 _MOST_AWAITED = 256
-_LOGGED_ARGS = 20_000
 
 
 class OwnCalls:
@@ -86,12 +86,12 @@ class OwnCalls:
         record = Record(
             id="",
             tool=tool.name,
-            args=output.shrunk(mask(seen.own_args), _LOGGED_ARGS),
+            args=output.shrunk(mask(seen.own_args), LOGGED_ARGS),
             caller=requester.caller,
             run=requester.run,
             reason=mask(args.reason),
             workspace=workspace.name,
-            target=output.shrunk(mask(seen.describe_target()), _LOGGED_ARGS),
+            target=output.shrunk(mask(seen.describe_target()), LOGGED_ARGS),
             risk=seen.risk,
             status=Status.PENDING,
             rule="the agent's own tools are only observed",

@@ -33,9 +33,8 @@ def packaged_tools() -> tuple[list[tuple[str, Tool]], list[str]]:
         origin = f"the entry point {point.name} ({point.value})"
         try:
             loaded = point.load()
-            members = (
-                [loaded] if isinstance(loaded, Tool) else loaded if isinstance(loaded, list) else vars(loaded).values()
-            )
+            listed = [loaded] if isinstance(loaded, Tool) else loaded
+            members = listed if isinstance(listed, list) else vars(listed).values()
             tools = [each for each in members if isinstance(each, Tool)]
         except Exception as error:
             problems.append(f"No tools were loaded from {origin}: {type(error).__name__}: {error}.")

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from cockpit.catalogue.tool import Tool
 from cockpit.config.access import EVERY
 from cockpit.config.attached import McpServer
 from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.background import Background
 from cockpit.gate.requester import Requester
 from cockpit.gate.supervision.kept import Kept
 from cockpit.log.store import Log
@@ -49,7 +50,7 @@ class Upstreams:
         self._rated = dict(self._kept.items)  # each tool as it was when it got its risk
         self._file_problem = self._kept.problem
         self._listings: dict[Upstream, tuple[asyncio.Task[None], float]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background()
         self._announced: list[str] = []
 
     def problems(self, *, brief: bool = False) -> list[str]:
@@ -80,7 +81,7 @@ class Upstreams:
         for name, (upstream, *_) in before.items():
             if name not in self._servers or self._servers[name][0] is not upstream:
                 del self._listings[upstream]
-                self._start(upstream.close())
+                self._background.start(upstream.close())
         self._rejoin()
 
     async def listed(self) -> None:
@@ -138,7 +139,7 @@ class Upstreams:
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each, *_ in self._servers.values()))
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._background.close(grace=None)
 
     def _about(self, standing: Standing, tool: Tool) -> dict[str, Any]:
         state = "changed" if standing.changed else "no risk given" if tool.must_ask else "rated"
@@ -161,18 +162,13 @@ class Upstreams:
         environment.backends.redactor.learn(os.environ.get(name, "") for name in settings.env_from.values())
         environment.backends.redactor.learn_environment(f"{name}={value}" for name, value in settings.env.items())
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
-        return task
-
     def _list(self, upstream: Upstream) -> asyncio.Task[None]:
         async def list_tools() -> None:
             with suppress(CockpitError):  # which is now its problem
                 await upstream.list_tools(min(_LISTING_SECONDS, upstream.settings.timeout))
 
         if upstream not in self._listings or self._listings[upstream][0].done():
-            self._listings[upstream] = self._start(list_tools()), time.monotonic()
+            self._listings[upstream] = self._background.start(list_tools()), time.monotonic()
         return self._listings[upstream][0]
 
     def _standing(self, name: str) -> Standing | None:
@@ -186,7 +182,7 @@ class Upstreams:
                     continue
                 if own in settings.risks and not self._kept.problem and name not in self._rated:
                     self._rated[name] = definition
-                    self._start(self._save())
+                    self._background.start(self._save())
                 changed = own in settings.risks and self._rated.get(name) != definition
                 standing = Standing(upstream, settings, own, digest_of(definition), changed)
                 if name in before and before[name][0] == standing:

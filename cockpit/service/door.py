@@ -6,9 +6,9 @@ import struct
 import sys
 
 from cockpit.config.access import Account, Rights
-from cockpit.config.connections import NAME
 from cockpit.config.model import Config
-from cockpit.errors import CockpitError, Refusal
+from cockpit.config.names import require_agent_name
+from cockpit.errors import Refusal
 from cockpit.records import Caller
 
 _UNNAMED = ("script", "agent")  # what clients call an agent that gave no name
@@ -35,8 +35,8 @@ def require_known(config: Config, account: Account) -> Rights:
 
 
 def identify(config: Config, account: Account, claimed: Caller) -> Caller:
-    if not claimed.is_operator and not NAME.fullmatch(claimed.name):
-        raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+    if not claimed.is_operator:
+        require_agent_name(claimed.name)
     if config.access is None:
         return Caller(claimed.kind, claimed.name)
     if own := config.rights(account).agent:

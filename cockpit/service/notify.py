@@ -17,6 +17,7 @@ from cockpit.backends.services.link import Link
 from cockpit.config.model import Config
 from cockpit.config.notify import Notify
 from cockpit.errors import CockpitError, explained
+from cockpit.gate.background import Background
 from cockpit.log.store import Log
 from cockpit.records import Record, Status
 from cockpit.text import counted, visible
@@ -47,7 +48,7 @@ class Notifier:
         self._log = log
         self._environment = environment
         self._waiting: dict[str, _Waiting] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._watching = Background()
 
     def call_changed(self, record: Record) -> None:
         """An operator's own call waits only for the dialog in front of them, until confirmed or unless scheduled."""
@@ -57,8 +58,7 @@ class Notifier:
         if record.status is Status.PENDING:
             if waiting is None:
                 waiting = self._waiting[record.workspace] = _Waiting()
-                self._tasks.add(task := asyncio.create_task(self._watch(record.workspace, waiting)))
-                task.add_done_callback(self._tasks.discard)
+                self._watching.start(self._watch(record.workspace, waiting))
             if record.id not in waiting.calls:
                 waiting.untold[record.id] = time.monotonic()
             waiting.calls[record.id] = record
@@ -72,11 +72,7 @@ class Notifier:
         for waiting in self._waiting.values():
             waiting.calls.clear()
             waiting.changed.set()
-        if tasks := list(self._tasks):
-            await asyncio.wait(tasks, timeout=_CLOSING_SECONDS)
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._watching.close(_CLOSING_SECONDS)
 
     async def _watch(self, workspace: str, waiting: _Waiting) -> None:
         """One message covers all that waits, and the next is no sooner than the wait: an agent cannot flood anyone."""

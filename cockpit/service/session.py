@@ -1,16 +1,15 @@
 """One client's connection: frames in, frames out, and a task for each request."""
 
 import asyncio
-import logging
 import os
-import traceback
 from contextlib import suppress
 from functools import partial
 
 import msgspec
 
 from cockpit import __version__
-from cockpit.errors import CockpitError, Refusal, explained
+from cockpit.errors import CockpitError, Refusal
+from cockpit.gate.intake import reported
 from cockpit.gate.requester import Requester
 from cockpit.records import Problem
 from cockpit.service.clients import is_outdated
@@ -86,14 +85,11 @@ class Session:
             result = await (self._greet(frame) if self._requester is None else self._handle(frame, self._requester))
             reply = ReplyFrame(frame.id, result=msgspec.Raw(msgspec.json.encode(result)))
         except Exception as error:
-            mask, failure = self._service.backends.redactor.text, explained(error)
             if isinstance(error, msgspec.ValidationError | RecursionError):
-                failure = CockpitError("usage", f"The service cannot read this {frame.method[:40]} request: {error}.")
-            elif failure.code == "internal":
-                logging.error(mask("".join(traceback.format_exception(error))))
-            reply = ReplyFrame(
-                frame.id, error=Problem(failure.code, mask(failure.text)), refused=isinstance(error, Refusal)
-            )
+                error = CockpitError("usage", f"The service cannot read this {frame.method[:40]} request: {error}.")
+            failure = reported(error, redactor := self._service.backends.redactor)
+            problem = Problem(failure.code, redactor.text(failure.text))
+            reply = ReplyFrame(frame.id, error=problem, refused=isinstance(failure, Refusal))
         await self._send(reply)
 
     async def _greet(self, frame: RequestFrame) -> Welcome:

@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from cockpit.config.access import EVERY
-from cockpit.config.connections import NAME
 from cockpit.config.model import Config
+from cockpit.config.names import require_agent_name
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate import policy
 from cockpit.gate.requester import Requester
@@ -40,8 +40,7 @@ class Tokens:
 
     async def issue(self, config: Config, requester: Requester, agent: str) -> str:
         requester.require_hands("issue a token")
-        if not NAME.fullmatch(agent):
-            raise CockpitError("usage", "An agent's name is up to 64 letters, digits and . _ @ -")
+        require_agent_name(agent)
         policy.known_agent(config, Caller("agent", agent))
         if config.access and agent in config.access.agents.values():
             requester.require_operator_of(EVERY, "issue a token for an agent that has an account of its own")

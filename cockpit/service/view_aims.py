@@ -62,9 +62,8 @@ async def admit(exchange: Exchange, shown: Named, aim: dict[str, Any]) -> Admitt
             except CockpitError as error:
                 refused.append(error)
     unseen = [error.text for error in refused]
-    unseen += [f"Not yet looked at: {some(list(unused), 4)}. Open a view of one, such as :pods, to add it."] * bool(
-        unused
-    )
+    if unused:
+        unseen.append(f"Not yet looked at: {some(list(unused), 4)}. Open a view of one, such as :pods, to add it.")
     if not admitted:
         texts = dict.fromkeys(unseen or [error.text for error in absent])
         raise Refusal("unavailable", " ".join(list(texts)[:4]) or "Nothing in scope matches that.")

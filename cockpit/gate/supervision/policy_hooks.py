@@ -15,6 +15,7 @@ from cockpit.catalogue.tool import Tool
 from cockpit.config.model import Config, PolicyHook
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate.admission import Admission
+from cockpit.gate.background import Background
 from cockpit.gate.policy import ALWAYS_OFFERED
 from cockpit.log.store import Log
 from cockpit.records import Record, Status
@@ -43,7 +44,7 @@ class PolicyHooks:
         self._log = log
         self._on_change = on_change
         self._turns = {"before": asyncio.Semaphore(_AT_ONCE), "after": asyncio.Semaphore(_AT_ONCE)}
-        self._telling: set[asyncio.Task[None]] = set()
+        self._telling = Background()
         self._failing: dict[str, str] = {}
 
     def problems(self, config: Config | None) -> list[str]:
@@ -71,17 +72,13 @@ class PolicyHooks:
         if config is None or not record.status.final or record.status is Status.PREVIEWED or record.settled:
             return
         for name, hook in _wanting(config, "after", catalogue.get(record.tool), record).items():
-            if len(self._telling) >= _MOST_BEHIND:
+            if len(self._telling.tasks) >= _MOST_BEHIND:
                 self._report(name, f"The policy hook {name} is too slow, and has missed calls.")
             else:
-                self._telling.add(task := asyncio.create_task(self._tell(name, hook, record)))
-                task.add_done_callback(self._telling.discard)
+                self._telling.start(self._tell(name, hook, record))
 
     async def close(self) -> None:
-        if telling := list(self._telling):
-            for late in (await asyncio.wait(telling, timeout=2))[1]:
-                late.cancel()
-            await asyncio.gather(*telling, return_exceptions=True)
+        await self._telling.close(grace=2)
 
     async def _tell(self, name: str, hook: PolicyHook, record: Record) -> None:
         try:

@@ -15,7 +15,7 @@ from cockpit.gate.intake import Intake
 from cockpit.gate.policy import ALWAYS_OFFERED
 from cockpit.log.sight import Sight
 from cockpit.log.store import short_id
-from cockpit.records import Caller, Record, Status
+from cockpit.records import Caller, Record
 
 _DEEPEST = 2
 _MOST_BRANCHES = 20
@@ -23,7 +23,6 @@ _MOST_ARTIFACTS = 50
 _MOST_RECENT = 20
 _MOST_ENDED_RUNS = 5  # for each agent
 _MOST_AGENTS = 100
-_UNRUN = (Status.REFUSED, Status.REJECTED)
 
 
 @dataclass(eq=False)
@@ -84,10 +83,10 @@ class Run:
         line = CallLine(record.id, record.requested_at, record.tool, record.target_text[:200], record.status, why)
         self.recent[record.id] = record.workspace, line
         if record.status.final and not record.settled and not (earlier and earlier[1].status.final):
-            self.counts[record.workspace, record.status in _UNRUN] += 1
+            self.counts[record.workspace, record.status.turned_down] += 1
         ended = [each for _, each in self.recent.values() if each.status.final]
         for refused in (True, False):  # apart, so that a stream of reads does not wash the refusals away
-            for old in [each for each in ended if (each.status in _UNRUN) is refused][:-_MOST_RECENT]:
+            for old in [each for each in ended if each.status.turned_down is refused][:-_MOST_RECENT]:
                 del self.recent[old.id]
 
     def info(self, sees: Callable[[str | None], bool], *, attached: bool) -> RunInfo:

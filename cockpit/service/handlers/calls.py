@@ -30,10 +30,8 @@ async def _attend(
 def _with_notes(exchange: Exchange, record: Record) -> Record:
     """Not for a hook, nor for an inquiry that the agent has started: the agent itself would never read them."""
     service, requester = exchange.service, exchange.requester
-    attached, assistant = (
-        service.clients.attached.get(requester.run),
-        service.config.good and service.config.good.assistant,
-    )
+    attached = service.clients.attached.get(requester.run)
+    assistant = service.config.good and service.config.good.assistant
     inquiry = attached and attached.program == "ask" and not (assistant and assistant.agent == requester.caller.name)
     return record if record.run_by_agent or inquiry else service.gate.oversight.standings.with_notes(record)
 
