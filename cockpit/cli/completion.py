@@ -22,7 +22,7 @@ complete -o default -F _cockpit cockpit
 _cockpit() {
     local -a found
     found=(${(f)"$(cockpit completion zsh --line "${words[1,CURRENT-1]} $PREFIX" </dev/tty 2>/dev/null)"})
-    found=("${(@)${(@)found/$'\t'/:}%:}")
+    found=("${(@)${(@)${(@)found//:/\\:}/$'\t'/:}%:}")
     if [[ ${found[1]%%:*} == *= ]]; then
         _describe -V argument found -S ''
     else

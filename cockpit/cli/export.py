@@ -6,7 +6,7 @@ import time
 import click
 
 from cockpit import wire
-from cockpit.cli import timeline
+from cockpit.cli import suggesting, timeline
 from cockpit.cli.common import moment, say_if_confined, service_options, tell, with_service
 from cockpit.cli.log_keeping import archived_part
 from cockpit.cli.surroundings import SOURCES, Reading, Span
@@ -26,8 +26,13 @@ def _sources(context: click.Context, option: click.Parameter, values: tuple[str,
 @click.option("--until", metavar="T", help="Likewise; now if absent.")
 @click.option("--changes", is_flag=True, help="Leave out the reads.")
 @click.option("--with", "sources", metavar="LIST", multiple=True, callback=_sources, help="Add rollouts,alerts.")
-@click.option("-w", "--workspace", metavar="NAME", help="Where to read those.")
-@click.option("--context", metavar="NAME", help="The Kubernetes context to read rollouts from.")
+@click.option("-w", "--workspace", metavar="NAME", shell_complete=suggesting.workspaces, help="Where to read those.")
+@click.option(
+    "--context",
+    metavar="NAME",
+    shell_complete=suggesting.contexts,
+    help="The Kubernetes context to read rollouts from.",
+)
 @click.option("--connection", metavar="NAME", help="The Prometheus or Alertmanager to read alerts from.")
 @service_options
 def export(

@@ -48,6 +48,8 @@ def log(
 ) -> None:
     """Print the logged calls, notes and freezes, oldest first. With --json, only the calls."""
     if click.get_current_context().invoked_subcommand is not None:
+        if since or agent or search:  # dropped in silence, it would export the whole log
+            raise click.UsageError("Those options are for listing the log. Put a command's own after its name.")
         return
     began = moment("--since", since)
     told: dict[str, Status] = {}

@@ -47,7 +47,12 @@ class _LazyGroup(click.Group):
 )
 @click.option("--view", metavar="KIND", shell_complete=suggesting.views, help="Open on this view, such as pods.")
 @workspace_option
-@click.option("--context", metavar="NAME", help="The Kubernetes context. Several, with commas or a *, make one table.")
+@click.option(
+    "--context",
+    metavar="NAME",
+    shell_complete=suggesting.contexts,
+    help="The Kubernetes context. Several, with commas or a *, make one table.",
+)
 @click.option("-n", "--namespace", metavar="NAME", help="The namespace. Several, with commas or a *, make one table.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace in scope.")
 @click.option("--read-only", is_flag=True, help="A screen that can neither change nor approve.")

@@ -24,7 +24,7 @@ Completer = Callable[[click.Context, click.Parameter, str], list["CompletionItem
 
 _PATIENCE_SECONDS = 3
 _RECENT_CALLS = 20
-_PLAIN_WORD = re.compile(r"[\w.@=/+-]+")  # a shell inserts it unquoted, and other servers name their own tools
+_PLAIN_WORD = re.compile(r"[\w.@=/:+-]+")  # a shell inserts it unquoted, and other servers name their own tools
 
 
 def _completer(meanings: Callable[[click.Context, str], Mapping[str, str]]) -> Completer:
@@ -47,6 +47,11 @@ def _completer(meanings: Callable[[click.Context, str], Mapping[str, str]]) -> C
 
 def _home(context: click.Context) -> Home:
     return Home.find(context.meta.get("home"))
+
+
+def _is_own_service(context: click.Context) -> bool:
+    """Then its config and kubeconfigs can be read without it."""
+    return Launcher(_home(context)).own and "ssh" not in context.meta
 
 
 def _from_service(context: click.Context, ask: "Callable[[Client], Awaitable[T]]") -> T | None:
@@ -95,7 +100,9 @@ def tool_arguments(context: click.Context, begun: str) -> dict[str, str]:
     if equals:
         schema = schemas.get(key, {})
         values = ("true", "false") if schema.get("type") == "boolean" else schema.get("enum", ())
-        return {f"{key}={value}": "" for value in (_workspaces(context) if key == "workspace" else values)}
+        if key in schemas and (listing := {"workspace": _workspaces, "context": _contexts}.get(key)):
+            values = listing(context)
+        return {f"{key}={value}": "" for value in values}
     given = {pair.partition("=")[0] for pair in context.params.get("pairs") or ()}
     return {f"{name}=": schema.get("description", "") for name, schema in schemas.items() if name not in given}
 
@@ -118,7 +125,7 @@ async def _served_workspaces(client: "Client") -> list[str]:
 def _workspaces(context: click.Context) -> list[str]:
     from cockpit.config.load import load_config
 
-    if Launcher(_home(context)).own and "ssh" not in context.meta:
+    if _is_own_service(context):
         return list(load_config(_home(context)).workspaces)
     return _from_service(context, _served_workspaces) or []
 
@@ -126,6 +133,35 @@ def _workspaces(context: click.Context) -> list[str]:
 @_completer
 def workspaces(context: click.Context, begun: str) -> dict[str, str]:
     return dict.fromkeys(_workspaces(context), "")
+
+
+def _contexts(context: click.Context) -> list[str]:
+    from cockpit import wire
+
+    chosen = context.params.get("workspace")
+    if not _is_own_service(context):
+        return (
+            _from_service(context, lambda client: client.ask(wire.GetChoices("context", {"workspace": chosen}))) or []
+        )
+    from cockpit.backends.environment import Backends, Environment
+    from cockpit.backends.kube.kubeconfig import kubeconfig_paths, read_kubeconfig
+    from cockpit.config.load import load_config
+    from cockpit.config.variables import followed_variables
+    from cockpit.scope.names import matches
+
+    environment = Environment(Backends(_home(context)), followed_variables())
+    return [
+        name
+        for workspace in load_config(_home(context)).workspaces.values()
+        if workspace.kube_contexts and chosen in (None, workspace.name)
+        for name in read_kubeconfig(kubeconfig_paths(workspace.kubeconfig, environment), environment.backends).contexts
+        if matches(workspace.kube_contexts, name)
+    ]
+
+
+@_completer
+def contexts(context: click.Context, begun: str) -> dict[str, str]:
+    return dict.fromkeys(_contexts(context), "")
 
 
 @_completer

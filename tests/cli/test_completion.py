@@ -1,3 +1,6 @@
+import json
+
+
 def offered(cockpit, line):
     printed = cockpit("completion", "bash", "--line", f"cockpit {line}", typed="").stdout
     return dict(each.split("\t") for each in printed.splitlines())
@@ -22,3 +25,17 @@ def test_ids_come_from_a_service_that_runs(cockpit, victim):
         (waiting, True)
     ]
     assert offered(cockpit, "approve --ssh elsewhere ") == {}
+
+
+def test_contexts_are_those_in_scope_with_or_without_a_service(cockpit, tmp_path):
+    names = ["arn:aws:eks:eu-west-1:1:cluster/shop", "lab", "private", "lab; reboot"]
+    (tmp_path / "kube").write_text(json.dumps({"contexts": [{"name": name, "context": {}} for name in names]}))
+    cockpit.variables = {"KUBECONFIG": str(tmp_path / "kube")}
+    cockpit.configure('[workspaces.prod]\nkube_contexts = ["arn:*"]\n[workspaces.dev]\nkube_contexts = ["lab*"]')
+    assert list(offered(cockpit, "--context ")) == names[:2]
+    assert list(offered(cockpit, "call k8s_logs context=l")) == ["context=lab"]
+    assert list(offered(cockpit, "log export -w dev --context ")) == ["lab"]
+    assert not (cockpit.home / "log.sqlite").exists()
+    cockpit("queue")
+    cockpit.variables["COCKPIT_SOCKET"] = cockpit.json("status")["socket"]
+    assert list(offered(cockpit, "-w prod --context ")) == names[:1]

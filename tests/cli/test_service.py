@@ -1,5 +1,6 @@
 """The service's life, set-up, and the catalogue's commands."""
 
+import asyncio
 import json
 import select
 import shutil
@@ -14,7 +15,7 @@ from cockpit.config.home import Home
 from cockpit.errors import CockpitError, Refusal
 from cockpit.service import session
 from tests.support.command import finished, is_gone
-from tests.support.waiting import block_until
+from tests.support.waiting import PATIENCE, block_until
 
 
 def test_clients_that_start_together_get_one_service(cockpit):
@@ -135,7 +136,7 @@ def test_a_removed_socket_comes_back_and_a_removed_home_ends_the_service(cockpit
     pid = cockpit.json("status")["pid"]
     Home.find(cockpit.home).socket.unlink()
     block_until(lambda: cockpit.json("status")["pid"] == pid)
-    shutil.rmtree(cockpit.home)
+    shutil.rmtree(cockpit.home.rename(cockpit.home.with_name("gone")))  # in one step, or the socket could come back
     block_until(lambda: is_gone(pid))
 
 
@@ -161,3 +162,13 @@ def test_check_says_who_shares_a_config_and_when_another_services_holds(cockpit,
     assert "cockpit doctor" in elsewhere and "defaults" not in elsewhere
     cockpit.configure('[access.operators]\n"#61001" = ["*"]\n[access.agents]\n"#61002" = "helper"')
     assert "shared: 1 operator, 0 viewers, 1 agent." in cockpit("check").stdout
+
+
+async def test_a_view_whose_rows_cannot_be_sent_ends_with_the_fault(staged, monkeypatch):
+    async def updates(*_):
+        raise KeyError("surprise")
+        yield
+
+    monkeypatch.setattr(staged.service.feeds, "updates", updates)
+    with pytest.raises(CockpitError, match="surprise"):
+        await asyncio.wait_for(staged.operator.ask(wire.WatchView("crates")), PATIENCE)

@@ -88,6 +88,7 @@ async def test_the_range_is_kept_to(incident):
     assert "Nothing was logged." in (await incident.run("log", "export", "--since", "2h", "--until", "1h")).stdout
     for words in (["--since", "1h", "--until", "2h"], ["--until", "noon"], ["--with", "alerts"], ["--with", "gossip"]):
         assert (await incident.run("log", "export", *words)).returncode == 2
+    assert (await incident.run("log", "--since", "1h", "export")).returncode == 2
 
 
 async def test_a_source_that_cannot_be_read_is_named_and_the_rest_is_written(incident):

@@ -18,7 +18,8 @@ SHELLS = {
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_call_is_written_with_tab_and_no_service_starts(cockpit, tmux, shell):
     require(shell)
-    cockpit.configure("[workspaces.staging]")
+    cockpit.configure('[workspaces.staging]\nkubeconfig = "kube"\nkube_contexts = ["*"]')
+    (cockpit.home / "kube").write_text('contexts: [{name: "arn:aws:eks/shop", context: {}}]')
     argv, setup = SHELLS[shell]
     tmux.open(argv, cockpit.environment(PATH=f"{Path(PROGRAM).parent}:{os.environ['PATH']}"), (200, 24))
     tmux.keys(f"{setup}; echo set''up", "Enter")
@@ -35,6 +36,9 @@ def test_a_call_is_written_with_tab_and_no_service_starts(cockpit, tmux, shell):
         tmux.shows((line := line + typed + added).strip())
     tmux.keys("done")
     tmux.shows("cockpit call container_logs follow=true -w staging done")
+    tmux.keys("C-u")
+    tmux.keys("-l", "cockpit --context arn:a\t")
+    tmux.shows("cockpit --context arn:aws:eks/shop")
     (cockpit.home / "kept.jsonl.gz").touch()
     tmux.keys("C-u")
     tmux.keys("-l", f"cockpit log verify {cockpit.home}/kep\t")

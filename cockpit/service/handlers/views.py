@@ -71,11 +71,14 @@ async def watch_view(exchange: Exchange, request: wire.WatchView) -> None:
         return None
 
     telling = asyncio.create_task(tell_rows())
+    telling.add_done_callback(lambda _: changed.set())
     service.state_watchers.add(changed)
     try:
         while service.config.good == admitted.views[0][1].config:  # under another it must be admitted afresh
             await changed.wait()
             changed.clear()
+            if telling.done():
+                telling.result()  # or a fault would leave the last rows on screen as if they were live
     finally:
         telling.cancel()
         service.state_watchers.discard(changed)
