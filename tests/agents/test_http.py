@@ -111,7 +111,10 @@ async def test_a_call_is_approved_and_is_withdrawn_when_its_client_leaves_or_its
 async def test_an_agent_reaches_neither_the_session_nor_the_call_of_another(serve, files):
     rig, url, token = await serve("--hold", "0")
     other = await rig.operator.ask(wire.IssueToken("other"))
-    async with httpx.AsyncClient(headers=signed(token)) as first, httpx.AsyncClient(headers=signed(other)) as second:
+    async with (
+        httpx.AsyncClient(headers=signed(token), timeout=60) as first,
+        httpx.AsyncClient(headers=signed(other), timeout=60) as second,
+    ):
         await session(first, url)
         assert "NOT RUN YET" in (await first.post(url, json=message("tools/call", change(files, "a"), 2))).text
         record = await waiting(rig)

@@ -229,7 +229,7 @@ async def test_an_outcome_that_the_log_missed_is_told_truly_and_written_later(st
         patch.setattr(chain, "append", full_disk)
         stage.may_finish.set()
         assert (await staged.agent.wait(record)).status == (await staged.agent.wait(record)).status == "ok"
-    await until(lambda: not staged.service.state().problems)
+    await until(lambda: not staged.service.state().problems and not staged.service.gate.journal.unwritten)
     assert (await staged.service.log.call(record.id)).status == "ok"
 
 

@@ -70,7 +70,8 @@ async def test_an_operators_call_is_told_if_it_waits_for_a_second_person_or_was_
 
 
 @pytest.mark.parametrize("ending", ["rejected", "stopped"])
-async def test_opsgenies_alert_closes_when_nothing_waits(start, serve, ending):
+async def test_opsgenies_alert_closes_when_nothing_waits(start, serve, monkeypatch, ending):
+    monkeypatch.setattr("cockpit.service.notify._CLOSING_SECONDS", 30)
     opsgenie = serve(Opsgenie)
     rig = await start(notifying("opsgenie") + opsgenie.config())
     waiting = await ask(rig)

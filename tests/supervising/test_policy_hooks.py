@@ -9,7 +9,7 @@ from tests.support.workshop import TOKEN
 
 
 def hook(script, **keys):
-    table = {"command": ["/bin/sh", "-c", script]} | keys
+    table = {"command": ["/bin/sh", "-c", script], "timeout": 60} | keys
     return "[policy_hooks.rule]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
 
 

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from cockpit import wire
@@ -76,7 +78,7 @@ async def test_it_survives_a_restart_and_missed_firings_are_not_made_up(rig):
 
 
 async def test_only_its_creator_deletes_it_which_withdraws_a_waiting_firing(rig):
-    made = await scheduled(rig, PAINT, "0 * * * *")
+    made = await scheduled(rig, PAINT, f"{(time.gmtime().tm_min + 30) % 60} * * * *")  # which the clock will not reach
     (firing,), other = await come_due(rig), rig.client("agent", "other")
     assert await other.result("schedule_list") == {"schedules": []}
     assert (await other.call("schedule_delete", id=made["id"])).error.code == "not_found"

@@ -13,7 +13,7 @@ from cockpit.records import Caller
 from cockpit.service.handlers import HANDLERS
 from tests.lab.bastion.conftest import CONFIG, NAMES, UIDS, refusal
 from tests.lab.servers import require
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 def ids(records):
@@ -194,7 +194,7 @@ async def test_taking_access_away_holds_at_once(team, workshop):
     team.configure(CONFIG.replace(str(UIDS["ben"]), "61998").replace(str(UIDS["rival"]), "61999"))
     assert (
         await refusal(team.ben.ask(wire.Approve([record.id], "y")))
-        == await refusal(asyncio.wait_for(watching, 10))
+        == await refusal(asyncio.wait_for(watching, PATIENCE))
         == "disconnected"
     )
     assert await refusal(team.ben.ask(wire.GetQueue())) == "wrong_account"
@@ -203,7 +203,7 @@ async def test_taking_access_away_holds_at_once(team, workshop):
     async def edits():
         return [each for each in await team.ana.ask(wire.GetEvents()) if each.kind == "config"][1:]
 
-    assert "#61998" in (await until(edits, seconds=10))[0].body["config"]["access"]["operators"]
+    assert "#61998" in (await until(edits))[0].body["config"]["access"]["operators"]
 
 
 async def test_removing_access_altogether_shuts_everyone_else_out(team):

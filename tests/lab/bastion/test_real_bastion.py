@@ -162,7 +162,7 @@ def test_the_screen_over_ssh_outlives_a_restart_and_nobody_falls_back_meanwhile(
     assert "systemctl start ops-cockpit" in login("ben")("queue").stderr
     assert login("root").shell("systemctl show -P Result ops-cockpit; systemctl start ops-cockpit") == "success"
     block_until(lambda: login("ben")("freeze").returncode == 0)
-    block_until(lambda: "frozen" in tmux.text().lower(), tmux.text)
+    block_until(lambda: "frozen" in tmux.text().lower(), tmux.text, seconds=90)  # it tries at most a minute apart
     assert login("laptop")("thaw", "--ssh", "bastion", typed="").returncode == 0
 
 

@@ -26,7 +26,7 @@ async def test_rsyslog_takes_even_the_longest_line_whole(start, stage):
                 rig = await start(f'[log]\nforward = "syslog"\nsocket = "{folder}/log"', stage=stage)
                 wide = "\U0001f4a5\n" * 3000
                 record = await rig.agent.call(wide, reason=wide, workspace=wide, blob=wide)
-                await until(lambda: heard.exists() and record.id in heard.read_text())
+                await until(lambda: heard.exists() and b"\n" in heard.read_bytes().partition(record.id.encode())[2])
             finally:
                 rsyslog.kill()
         (line,) = [line for line in heard.read_text().splitlines() if record.id in line]
