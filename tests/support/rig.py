@@ -38,6 +38,12 @@ class Person(Client):
         return record.result
 
 
+class NeverStarting(Launcher):
+    """A screen that has once connected would start a real service while the rig's is stopped."""
+
+    connect_or_start = Launcher.connect
+
+
 class Rig:
     def __init__(self, folder, config=None, *, catalogue=None, stage=None, variables=None):
         self.home = Home.find(folder)
@@ -75,7 +81,7 @@ class Rig:
         self.home.config_file.write_text(text)
 
     def client(self, kind, name, program="call", variables=None, **options):
-        client = Person(Launcher(self.home), Caller(kind, name), program, **options)
+        client = Person(NeverStarting(self.home), Caller(kind, name), program, **options)
         client.may_start = False
         if self._variables is not None and kind == "operator":
             client._hello.variables = variables or self._variables

@@ -42,7 +42,7 @@ async def test_the_context_that_kubectl_points_at_counts_as_used(start, knocks, 
     document = json.loads((tmp_path / "kubeconfig").read_text())
     (tmp_path / "kubeconfig").write_text(json.dumps(document | {"current-context": "prod"}))
     async with seat_at(await start(variables=knocks[1]), (160, 24)) as seat:
-        await seat.shows("Needs attention", "Cannot see", "prod")
+        await seat.shows("Needs attention", "No answer from context prod")
         assert knocks[0]
 
 
