@@ -1,4 +1,4 @@
-"""What an operator can do about waiting calls."""
+"""What an operator can do about calls that wait or run."""
 
 import asyncio
 import time
@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from cockpit.agent_records import GrantInfo
-from cockpit.config.access import EVERY
 from cockpit.display import away_warning
 from cockpit.errors import CockpitError, Refusal
 from cockpit.gate import preview, two_person
@@ -154,27 +153,6 @@ class Approvals:
         with suppress(Refusal):
             await self._gate.journal.log.add_event("cancel", {"call": call_id, "by": requester.caller})
         return await call.reaches(lambda record: record.status.final)
-
-    async def set_freeze(self, requester: Requester, frozen: bool) -> list[str]:
-        """Returns what went less than well: a freeze holds whatever happens to the disk."""
-        freeze = self._gate.freeze
-        if not frozen:
-            requester.require_hands("lift the freeze")
-            if freeze.set_by - {requester.caller}:  # the freeze holds in every workspace
-                requester.require_operator_of(EVERY, "lift a freeze that someone else has set")
-        freeze.set_by = freeze.set_by | {requester.caller} if frozen else set()
-        was, freeze.on = freeze.on, frozen
-        troubles = []
-        try:
-            await in_thread(freeze.save)
-        except OSError as error:
-            troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
-        try:
-            if was != frozen:
-                await self._gate.journal.remark("freeze" if frozen else "thaw", requester.caller)
-        except Refusal as refusal:
-            troubles.append(refusal.text)
-        return troubles
 
     async def _pending(self, requester: Requester, ids: list[str], *, to: str = "") -> list[tuple[Call, Admission]]:
         """Awaits only on its way to raising, so what it returns is still pending for its caller.

@@ -3,20 +3,43 @@
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit.config.access import EVERY
 from cockpit.errors import Refusal
+from cockpit.gate.journal import Journal
+from cockpit.gate.requester import Requester
 from cockpit.records import Caller
+from cockpit.threads import in_thread
 
 
 class Freeze:
     def __init__(self, folder: Path) -> None:
         self._markers = {True: folder / "frozen", False: folder / "thawed"}
         self.on = self._markers[True].exists()
-        self.set_by: set[Caller | None] = {None} if self.on else set()  # None: by whom is no longer known
+        self._set_by: set[Caller | None] = {None} if self.on else set()  # None: by whom is no longer known
         with suppress(OSError):
             self._markers[self.on].touch()
 
-    def save(self) -> None:
-        """Blocks on the disk. `on` holds from the moment it is set, whether or not this succeeds."""
+    async def switch(self, requester: Requester, frozen: bool, journal: Journal) -> list[str]:
+        """Returns what went less than well: a freeze holds whatever happens to the disk."""
+        if not frozen:
+            requester.require_hands("lift the freeze")
+            if self._set_by - {requester.caller}:  # the freeze holds in every workspace
+                requester.require_operator_of(EVERY, "lift a freeze that someone else has set")
+        self._set_by = self._set_by | {requester.caller} if frozen else set()
+        was, self.on = self.on, frozen
+        troubles = []
+        try:
+            await in_thread(self._save)
+        except OSError as error:
+            troubles.append(f"It could not be saved ({error.strerror}), so it lasts only until the service stops.")
+        try:
+            if was != frozen:
+                await journal.remark("freeze" if frozen else "thaw", requester.caller)
+        except Refusal as refusal:
+            troubles.append(refusal.text)
+        return troubles
+
+    def _save(self) -> None:
         try:
             self._markers[not self.on].replace(self._markers[self.on])
         except FileNotFoundError:

@@ -133,8 +133,9 @@ async def reject(exchange: Exchange, request: wire.Reject) -> Record:
 
 @handles
 async def set_freeze(exchange: Exchange, request: wire.SetFreeze) -> list[str]:
+    gate = exchange.service.gate
     try:
-        return await exchange.service.approvals.set_freeze(exchange.requester, request.frozen)
+        return await gate.freeze.switch(exchange.requester, request.frozen, gate.journal)
     finally:
         exchange.service.state_changed()
 
