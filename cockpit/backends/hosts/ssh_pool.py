@@ -37,6 +37,7 @@ class Link:
         self._connection: Any = None
         self._attempt: asyncio.Task[Any] | None = None
         self._witness: Any = None
+        self._waiting_on: Link | None = None
         self._began = 0.0
 
     @classmethod
@@ -45,7 +46,9 @@ class Link:
 
     @property
     def silent_for(self) -> float:
-        """How long a login that is under way has gone without a word from the host."""
+        """How long a login that is under way has gone without a word from the host, or from its jump host."""
+        if self._waiting_on:
+            return self._waiting_on.silent_for
         waiting = self._attempt and not self._attempt.done() and not (self._witness and self._witness.greeted)
         return time.monotonic() - self._began if waiting else 0
 
@@ -72,13 +75,16 @@ class Link:
         return self._connection
 
     async def _jump(self, via: Route, environment: Environment) -> Any:
+        self._waiting_on = Link.of(via, environment)
         try:
-            return await Link.of(via, environment).connection(environment)
+            return await self._waiting_on.connection(environment)
         except CockpitError as error:
             # A copy, since every host behind the jump is given the same error.
             named = type(error).__new__(type(error))
             vars(named).update(vars(error), text=f"{error.text} It is on the way to {self.route.alias}.")
             raise named from None
+        finally:
+            self._waiting_on = None
 
     def close(self) -> None:
         if self._attempt is not None:
