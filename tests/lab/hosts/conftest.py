@@ -1,5 +1,6 @@
 """A real host with systemd and sshd, behind a real jump host."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -7,12 +8,18 @@ import shlex
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
+from cockpit.gate.execution import Execution
 from tests.lab.servers import LAB_HOME, free_port, require, run, serving
-from tests.support.waiting import block_until
+from tests.support.waiting import block_until, until
 
 _serials = itertools.count()
+
+
+def living(marker):
+    return [each for each in psutil.process_iter(["cmdline"]) if marker in (each.info["cmdline"] or ())]
 
 
 class Box:
@@ -37,6 +44,7 @@ class Box:
         name = self.unit('[ -e /run/%N.ok ] && exec sleep 1000; echo "<3>disk quota exceeded"; sleep 0.2; exit 7')
         self.ssh(f"systemctl start {name}")
         block_until(lambda: self.state(name) == "failed")
+        block_until(lambda: "disk quota" in self.ssh(f"journalctl -q -u {name}"))
         return name
 
     def state(self, unit, name="ActiveState"):
@@ -127,3 +135,23 @@ def open_on(start, box, share, monkeypatch):
 @pytest.fixture
 async def on(open_on, host):
     return await open_on(host)
+
+
+@pytest.fixture
+def late(monkeypatch):
+    """A call whose deadline passes once it has got far enough, however slow or fast the machine.
+
+    Begin its command with `cat`, whose input ends once the service has heard that it started.
+    """
+    runs, run = [], Execution.run
+    monkeypatch.setattr(Execution, "run", lambda self: runs.append(self) or run(self))
+
+    async def make_late(calling, far_enough):
+        runs.clear()
+        task = asyncio.create_task(calling)
+        await until(lambda: runs)
+        await until(far_enough)
+        runs[0]._deadline.reschedule(asyncio.get_running_loop().time())
+        return await task
+
+    return make_late

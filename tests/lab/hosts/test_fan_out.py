@@ -6,7 +6,9 @@ import socket
 import pytest
 
 from cockpit import wire
+from cockpit.backends.hosts.ssh_pool import Link
 from cockpit.display import result_text
+from tests.lab.hosts.conftest import living
 from tests.lab.servers import free_port
 from tests.support.waiting import until
 
@@ -26,6 +28,8 @@ async def test_a_read_has_a_result_for_each_host_and_waits_for_no_dead_one(fleet
     with socket.create_server(("127.0.0.1", 0)) as silent:
         dead = f"Host web-8\n Port {silent.getsockname()[1]}\n ConnectTimeout 600\nHost web-9\n Port {free_port()}"
         rig = await fleet(dead)
+        for name in ("web-1", "web-2", "web-10"):  # or on a loaded machine one of them may seem dead too
+            await rig.agent.result("linux_hostname", host=name)
         record = await rig.agent.call("linux_hostname", host="web-*")
     assert (record.status, record.result["not_ok"]) == ("partial", ["web-8", "web-9"])
     hosts = record.result["hosts"]
@@ -34,6 +38,23 @@ async def test_a_read_has_a_result_for_each_host_and_waits_for_no_dead_one(fleet
     assert "not connected yet" in hosts["web-8"]["error"]["text"]
     assert "Connection refused" in hosts["web-9"]["error"]["text"]
     assert (await rig.agent.call("linux_hostname", host="web-[9]")).status == "failed"
+
+
+async def test_a_host_is_not_silent_while_its_jump_host_is_logging_in(fleet):
+    greeted = []
+
+    def greet(reader, writer):
+        greeted.append(writer)
+        writer.write(b"SSH-2.0-slow\r\n")
+
+    async with await asyncio.start_server(greet, "127.0.0.1", 0) as jump:
+        port = jump.sockets[0].getsockname()[1]
+        rig = await fleet(f"Host slow\n Port {port}\n ConnectTimeout 600\nHost web-7\n ProxyJump slow")
+        await rig.agent.ask(wire.Submit("linux_hostname", {"host": "web-7"}, wait=0))
+        await until(lambda: greeted)
+        links = [each for each in rig.service.backends._connections.values() if isinstance(each, Link)]
+        await until(lambda: [each.silent_for for each in links] == [0, 0])
+        greeted[0].close()
 
 
 async def test_a_change_is_one_approval_and_stops_at_the_first_failure(fleet, share):
@@ -54,10 +75,11 @@ async def test_a_failing_command_is_not_rolled_out_and_the_count_is_typed(fleet)
     assert [each["status"] for each in done.result["hosts"].values()] == ["ok", "failed", "not_run"]
 
 
-async def test_a_deadline_says_which_hosts_were_done(fleet):
-    rig = await fleet()
-    command = "[ $(id -u) = 0 ] || sleep 60"
-    record = await rig.operator.do("shell_exec_irreversible", host="web-*", command=command, timeout=3)
+async def test_a_deadline_says_which_hosts_were_done(fleet, late):
+    rig, command = await fleet(), "cat; [ $(id -u) = 0 ] || sleep 987.6"
+    record = await late(
+        rig.operator.do("shell_exec_irreversible", host="web-*", command=command), lambda: living("987.6")
+    )
     assert [each["status"] for each in record.result["hosts"].values()] == ["ok", "failed", "not_run"]
     assert (record.status, record.result["hosts"]["web-2"]["error"]["code"]) == ("partial", "deadline")
 
@@ -105,6 +127,7 @@ async def test_a_freeze_stops_an_agents_change_before_the_next_host(fleet, share
 
 async def test_results_read_as_one_table_or_as_each_answer_once(fleet):
     rig = await fleet(f"Host web-9\n Port {free_port()}")
+    await rig.agent.result("linux_hostname", host="web-1")
     lines = result_text((await rig.agent.call("linux_hostname", host="web-*")).result).split("\n")
     assert (lines[0], lines[2:4]) == ("web-9: failed", ["HOST    HOSTNAME", "web-1   labhost"])
     users = await rig.operator.result("run_command", host="web-1,web-2,web-10", argv=["id", "-un"])

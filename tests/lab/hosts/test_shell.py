@@ -1,13 +1,8 @@
 """Commands, jobs and an operator's shell."""
 
-import psutil
-
+from tests.lab.hosts.conftest import living
 from tests.support.command import PROGRAM
-from tests.support.waiting import until
-
-
-def living(marker):
-    return [each for each in psutil.process_iter(["cmdline"]) if marker in (each.info["cmdline"] or ())]
+from tests.support.waiting import block_until, until
 
 
 async def test_a_command_gets_its_words_its_folder_and_its_status(on, share):
@@ -21,20 +16,23 @@ async def test_a_command_gets_its_words_its_folder_and_its_status(on, share):
     assert (flood.truncated, flood.result["stdout"].endswith("\n2000000\n")) == (True, True)
 
 
-async def test_a_deadline_ends_the_whole_process_group(on):
-    command = "echo begun; (trap '' TERM; sleep 987.1) & sleep 987.1"
-    await on.result("linux_hostname")
-    record = await on.do("shell_exec_irreversible", command=command, timeout=2)
+async def test_a_deadline_ends_the_whole_process_group(on, late):
+    async def both_sleep():
+        return len(living("987.1")) == 2 and await on.result("linux_hostname")  # which comes after what it printed
+
+    command = "cat; echo begun; (trap '' TERM; sleep 987.1) & sleep 987.1"
+    record = await late(on.do("shell_exec_irreversible", command=command), both_sleep)
     assert (record.status, record.error.code, living("987.1")) == ("failed", "deadline", [])
     assert record.error.text.endswith("begun")
 
 
-async def test_runas_needs_its_key_and_a_deadline_reaches_it(open_on):
+async def test_runas_needs_its_key_and_a_deadline_reaches_it(open_on, late):
     on = await open_on("ops", shell_runas_user=["guest"], sudo=True)
     assert (await on.result("run_command", argv=["id", "-un"]))["stdout"] == "ops\n"
     assert (await on.result("run_command", argv=["id", "-un"], runas="guest"))["stdout"] == "guest\n"
     assert 'shell_runas_user = ["guest", "root"]' in (await on.ask("run_command", argv=["id"], runas="root")).error.text
-    record = await on.do("run_command", argv=["sleep", "987.2"], runas="guest", timeout=1.5)
+    sleeping = on.do("run_command", argv=["sh", "-c", "cat; sleep 987.2"], runas="guest")
+    record = await late(sleeping, lambda: living("987.2"))
     assert (record.error.code, living("987.2")) == ("deadline", [])
 
 
@@ -73,10 +71,13 @@ def test_an_operators_shell_is_a_real_terminal_and_is_logged(cockpit, tmux, box,
     tmux.open([PROGRAM, "call", "host_shell", f"host={host}"], cockpit.environment())
     tmux.shows(f"Open a shell on {host} as root")
     tmux.keys(host, "Enter")
-    tmux.shows("root@")
-    tmux.keys("stty size; sleep 100", "Enter")
+    tmux.shows("root@", ":~#")
+    tmux.keys("stty size; sleep 987.7", "Enter")
     tmux.shows("24 80")
-    tmux.keys("C-c", "echo $((6 * 7)); exit 5", "Enter")
+    block_until(lambda: living("987.7"))
+    tmux.keys("C-c")
+    block_until(lambda: not living("987.7"))
+    tmux.keys("echo $((6 * 7)); exit 5", "Enter")
     tmux.shows("exit status 0")
     result = cockpit.log()[-1]["result"]
     assert (result["exit_code"], "\n42\n" in result["transcript"]) == (5, True)

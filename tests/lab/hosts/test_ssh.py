@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.lab.hosts.test_shell import living
+from tests.lab.hosts.conftest import living
 from tests.lab.servers import free_port, run
 from tests.support.outage import relay_before, view_rides_out
 from tests.support.views import watching
@@ -37,8 +37,10 @@ async def test_the_users_own_config_with_include_match_and_every_way_through(sta
     box.with_ssh_config(tmp_path / ".ssh/config", f"Include {tmp_path}/.ssh/conf.d/*")
     monkeypatch.setenv("HOME", str(tmp_path))
     rig = await start()
+    names = ["guest", "jump", "lab", "local", "matched", "ops", "piped", "tiny", "twice"]
+    await asyncio.gather(*(rig.agent.result("linux_hostname", host=each) for each in names))  # `*` waits for no laggard
     record = await rig.agent.call("linux_hostname", host="*")
-    assert list(record.result["hosts"]) == ["guest", "jump", "lab", "local", "matched", "ops", "piped", "tiny", "twice"]
+    assert list(record.result["hosts"]) == names
     assert record.status == "ok", record.result
     twice = (await rig.agent.call("linux_hostname", host="twice")).target["endpoint"]
     assert twice == f"root@127.0.0.1:{box.port} via ops@127.0.0.1:{box.port} via root@127.0.0.1:{box.jump_port}"
@@ -157,8 +159,9 @@ async def test_an_operator_gives_the_passphrase_and_it_is_never_stored(start, bo
 def agent(tmp_path_factory):
     path = tmp_path_factory.mktemp("a") / "s"
     with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as process:
-        block_until(path.exists)
-        yield {"SSH_AUTH_SOCK": str(path), "PATH": "/usr/bin:/bin"}
+        variables = {"SSH_AUTH_SOCK": str(path), "PATH": "/usr/bin:/bin"}
+        block_until(lambda: subprocess.run(["ssh-add", "-D"], env=variables, capture_output=True).returncode == 0)
+        yield variables
         process.terminate()
 
 
@@ -193,6 +196,7 @@ async def test_a_host_certificate_a_noisy_login_and_no_forwarding(start, box, sh
     noisy = 'ForceCommand=printf Welcome; echo oh >&2; eval "$SSH_ORIGINAL_COMMAND"'
     options = f"-o HostCertificate={share}/host_key-cert.pub -o '{noisy}' -o DisableForwarding=yes -o MaxSessions=2"
     box.ssh(f"/usr/sbin/sshd -h {box.folder}/host_key -o ListenAddress=127.0.0.1:{port} {options}")
+    block_until(lambda: run("ss", "-Hltn", f"sport = :{port}"))  # it leaves its starter before it listens
     path = box.with_ssh_config(tmp_path / "ssh_config", f"Host one\n Port {port}\n UserKnownHostsFile {tmp_path}/known")
     rig, web = await start(box.config(hosts=["one"], ssh_config=path, docker_host=dockerd.url)), dockerd.run()
     assert await reaches(rig, "one")
@@ -238,13 +242,13 @@ async def test_a_connection_cut_under_a_followed_journal_says_so(relayed, box):
     await until(lambda: asyncio.to_thread(box.ssh, "pgrep journalctl >/dev/null || echo gone"))
 
 
-@pytest.mark.parametrize(("timeout", "text"), [(1.5, "could not be confirmed"), (60, "was cut")])
-async def test_a_link_that_goes_silent_leaves_a_change_unknown(relayed, box, timeout, text):
+@pytest.mark.parametrize(("is_late", "text"), [(True, "could not be confirmed"), (False, "was cut")])
+async def test_a_link_that_goes_silent_leaves_a_change_unknown(relayed, share, late, is_late, text):
     """Its own sshd is stopped, so the deadline's signal gets no answer, and nor do the keep-alives."""
     _, rig = relayed
-    await reaches(rig, "far")
-    command = "cat; kill -STOP $PPID; sleep 30"  # its input ends once we have heard that it started
-    record = await rig.operator.do("run_command", host="far", argv=["sh", "-c", command], timeout=timeout)
+    command = f"cat; kill -STOP $PPID; touch {share}/stopped; sleep 30"
+    calling = rig.operator.do("run_command", host="far", argv=["sh", "-c", command])
+    record = await (late(calling, (share / "stopped").exists) if is_late else calling)
     assert record.status == "unknown"
     assert text in record.error.text
 

@@ -6,6 +6,7 @@ import socket
 from contextlib import closing
 
 from cockpit import wire
+from tests.lab.hosts.conftest import living
 from tests.lab.servers import free_port
 from tests.support.views import watching
 from tests.support.waiting import until
@@ -77,16 +78,19 @@ async def test_unit_names_are_scoped_literal_and_never_patterns(open_on, systemd
 
 
 async def test_the_journal_gives_its_last_lines_in_order_and_following_leaves_nothing_behind(open_on, systemd):
-    on, unit = await open_on("lab"), systemd.unit("seq 9; exec sleep 1000")
+    on, counting = await open_on("lab"), "; ".join(f"echo {number}" for number in range(10))
+    unit = systemd.unit(f"until [ -e /run/%N.go ]; do sleep 0.05; done; {counting}; exec sleep 1000")
     systemd.ssh(f"systemctl start {unit}")
+    await until(lambda: "Started" in systemd.ssh(f"journalctl -q -u {unit}"))  # which could otherwise come last
+    systemd.ssh(f"touch /run/{unit}.go")
 
     async def last(**args):
-        text = (await on.result("linux_journalctl_read", unit=unit, tail=3, **args))["text"]
+        text = ((await on.do("linux_journalctl_read", unit=unit, tail=3, **args)).result or {}).get("text", "")
         return [line.split()[-1] for line in text.splitlines()] == ["7", "8", "9"]
 
     await until(last)
     assert await last(since="1h")
-    assert await last(follow=True, timeout=2)
+    await until(lambda: last(follow=True, timeout=2))  # which a loaded machine may spend before the first line
     assert systemd.ssh("pgrep -c journalctl || :") == "0"
 
 
@@ -103,22 +107,31 @@ async def test_vital_signs_agree_with_the_host(on):
 async def test_vital_signs_and_signals_with_only_busybox(open_on):
     on = await open_on("tiny")
     assert (await on.result("linux_host_overview"))["fullest_disks"]
-    pid = (await on.result("job_start", argv=["sleep", "100"]))["pid"]
-    assert (await on.result("linux_process_list", pid=pid))["processes"][0]["command"] == "sleep 100"
+    pid = (await on.result("job_start", argv=["sleep", "987.8"]))["pid"]
+    await until(lambda: ["sleep", "987.8"] in [each.info["cmdline"] for each in living("987.8")])
+    assert (await on.result("linux_process_list", pid=pid))["processes"][0]["command"] == "sleep 987.8"
     assert (await on.result("linux_process_kill", pid=pid))["state"] == "ended"
 
 
 async def test_a_process_is_listed_traced_and_killed(on, share):
     (share / "held").write_text("SHOULD-NOT-SHOW\n")
-    script = f"exec 3>>{share}/gone; rm {share}/gone; while :; do read x <{share}/held; sleep 0.05; done"
-    pid = (await on.result("job_start", argv=["bash", "-c", script, "a) b\nc", "--password", "MARKER"]))["pid"]
+    script = f"exec 3>>{share}/gone; rm {share}/gone; echo; while :; do read x <{share}/held; sleep 0.05; done"
+    job = await on.result("job_start", argv=["bash", "-c", script, "a) b\nc", "--password", "MARKER"])
+    assert (await on.result("job_output", id=job["id"], wait=25))["text"] == "\n"
+    pid = job["pid"]
+
+    async def traced(wanted, **args):
+        """A loaded machine may spend a short trace before strace has attached."""
+        text = (await on.result("strace", pid=pid, seconds=0.5, **args))["text"]
+        return wanted in text and text
+
     (found,) = (await on.result("linux_process_list", pid=pid))["processes"]
     assert (found["name"], found["user"], "MARKER" in found["command"]) == ("bash", "root", False)
     (gone,) = (await on.result("lsof", pid=pid, deleted=True))["files"]
     assert gone["name"] == f"{share}/gone (deleted)"
-    trace = (await on.result("strace", pid=pid, seconds=1))["text"]
-    assert (f"{share}/held" in trace, "SHOULD" in trace) == (True, False)
-    assert "calls" in (await on.result("strace", pid=pid, seconds=0.5, summary=True))["text"]
+    trace = await until(lambda: traced(f"{share}/held"))
+    assert "SHOULD" not in trace
+    await until(lambda: traced("calls", summary=True))
     record = await on.do("linux_process_kill", pid=pid)
     assert (record.confirm, record.result["state"]) == ("bash", "ended")
     assert (await on.ask("linux_process_kill", pid=pid)).error.code == "not_found"

@@ -84,29 +84,29 @@ async def test_a_rule_that_fires_shows_in_the_view_and_is_silenced_from_its_row(
         "labels": labels,
         "annotations": {"summary": "No replica is ready"},
     }
-    with servers.prometheus([rule], alertmanager) as prometheus:
+    with servers.prometheus([rule], alertmanager) as prometheus:  # its alert lapses 4 s after it stops
         rig = await start(alertmanager.config() + prometheus.config())
         await until(alertmanager.alerts)
         states = {each.subject: each.state for each in await rig.operator.ask(wire.Diagnose())}
         assert (states["prometheus prometheus"], states["alertmanager alertmanager"]) == ("ok", "ok")
-    async with watching(rig, "alerts") as view:
-        row = await until(lambda: view.named("WebDown"))
-        cells = dict(zip((column.name for column in view.last.columns), row.cells, strict=True))
-        assert (row.health, labels_of(row)) == ("bad", labels | {"alertname": "WebDown"})
-        assert [cells[name] for name in ("SEVERITY", "OBJECT", "SUMMARY")] == [
-            "critical",
-            "shop/web",
-            "No replica is ready",
-        ]
-        (details,) = (await rig.operator.result("alertmanager_alert_list", details=True, **row.args))["alerts"]
-        assert details["annotations"] == rule["annotations"]
-        await rig.operator.result("alertmanager_silence_create", **SILENCE | row.args)
-        await until(lambda: view.named("WebDown").health == "done")
-    async with watching(rig, "silences", **row.args) as view:
-        (silence,) = (await until(lambda: view.rows)).values()
-        request = wire.Submit("alertmanager_silence_expire", silence.args, shown=silence.identity, wait=0)
-        await rig.operator.approve(await rig.operator.ask(request))
-        await until(lambda: not view.rows)
+        async with watching(rig, "alerts") as view:
+            row = await until(lambda: view.named("WebDown"))
+            cells = dict(zip((column.name for column in view.last.columns), row.cells, strict=True))
+            assert (row.health, labels_of(row)) == ("bad", labels | {"alertname": "WebDown"})
+            assert [cells[name] for name in ("SEVERITY", "OBJECT", "SUMMARY")] == [
+                "critical",
+                "shop/web",
+                "No replica is ready",
+            ]
+            (details,) = (await rig.operator.result("alertmanager_alert_list", details=True, **row.args))["alerts"]
+            assert details["annotations"] == rule["annotations"]
+            await rig.operator.result("alertmanager_silence_create", **SILENCE | row.args)
+            await until(lambda: view.named("WebDown").health == "done")
+        async with watching(rig, "silences", **row.args) as view:
+            (silence,) = (await until(lambda: view.rows)).values()
+            request = wire.Submit("alertmanager_silence_expire", silence.args, shown=silence.identity, wait=0)
+            await rig.operator.approve(await rig.operator.ask(request))
+            await until(lambda: not view.rows)
 
 
 async def test_an_alert_leads_to_the_chart_of_its_own_rule(start):
@@ -139,7 +139,7 @@ async def test_the_view_spans_connections_and_names_one_that_is_down(start, aler
         alertmanager.config(name="eu") + alertmanager.config(name="us", url=f"http://127.0.0.1:{servers.free_port()}")
     )
     async with watching(rig, "alerts") as view:
-        await view.becomes("partial")
+        await until(lambda: view.named("DiskFull") and view.last.state == "partial", lambda: repr(view.last))
         assert view.last.message.startswith("us: Cannot reach")
         assert (view.named("DiskFull").args["connection"], view.named("Watchdog").health) == ("eu", "ok")
 
