@@ -46,7 +46,7 @@ class OnHosts(Target):
 
     def pin(self) -> None:
         """Find where it is now, off the event loop."""
-        assert self.key
+        _ = self.key
 
     @cached_property
     def route(self) -> Route | None:

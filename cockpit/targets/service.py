@@ -114,10 +114,8 @@ class Service(Target):
         )
 
     async def probe(self) -> str:
-        found = await self.greet()
-        warning, _, text = found.rpartition("\n")
-        return f"{warning} {text} at {self.link.endpoint}".lstrip()
+        return f"{await self.greet()} at {self.link.endpoint}"
 
     @abstractmethod
     async def greet(self) -> str:
-        """What answered, by a request that needs the login. A warning goes on a line before it."""
+        """What answered, by a request that needs the login."""

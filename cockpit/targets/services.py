@@ -65,7 +65,7 @@ class Mysql(Service):
 def _with_warning(version: str, excess: list[str]) -> str:
     warning = (
         f"Warning: this role can do more than read ({'; '.join(excess)}), and read-only mode does not stop all of "
-        "that. Use the least-privilege role in docs/services.md.\n"
+        "that. Use the least-privilege role in docs/services.md. "
     )
     return warning * bool(excess) + version
 

@@ -119,9 +119,8 @@ async def _operate(call: Call[Kube], args: OneApp, request: Request) -> Output:
         app = await kube.cluster.get(request.path)
         operation.update(app.get("status", {}).get("operationState", {}))
         taken_up = "operation" not in app or operation.get("phase") in _UNFINISHED
-        return "operation" not in app, operation.get(
-            "message", "syncing"
-        ) if taken_up else "waiting for Argo CD to begin"
+        standing = operation.get("message", "syncing") if taken_up else "waiting for Argo CD to begin"
+        return "operation" not in app, standing
 
     async def healthy() -> tuple[bool, str]:
         status = (await kube.cluster.get(request.path))["status"]

@@ -211,7 +211,7 @@ def _tool(name: str, declared: _Declaration, path: Path) -> Tool:
             raise call.target.machine.failure(program, Done(status, bytes(out.kept), str(errors).strip()[-3000:]))
         if declared.output == "text":
             data = {"text": str(out)} | ({"note": str(errors).strip()} if errors.kept else {})
-            return Output(data, keep_end=True, cut=out.dropped)
+            return Output(data, keep_end=True, cut=bool(out.dropped))
         try:
             found = json.loads(str(out))
         except ValueError:

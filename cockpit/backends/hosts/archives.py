@@ -13,6 +13,7 @@ from cockpit.errors import CockpitError, Refusal
 
 _MOST_MEMBERS = 100_000
 _BLOCK = 1 << 18
+_TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
 
 
 class Member(NamedTuple):
@@ -24,6 +25,13 @@ class Member(NamedTuple):
     link: str
     content: IO[bytes] | None  # readable until the next member is asked for
     owner: tuple[int, int] = (0, 0)  # kept in packing, and never given in unpacking
+
+    def header(self, *within: str) -> tarfile.TarInfo:
+        info = tarfile.TarInfo("/".join([*within, *self.parts]))
+        info.type, info.size, info.mode, info.mtime = _TYPES[self.kind], self.size, self.mode, int(self.modified)
+        info.linkname = self.link if self.kind == "symlink" else ""
+        info.uid, info.gid = self.owner
+        return info
 
 
 @contextmanager
@@ -74,12 +82,8 @@ def _unsafe(info: tarfile.TarInfo, parts: Parts, kind: str, kinds: dict[Parts, s
 
 def repacked(archive: BinaryIO) -> Iterator[bytes]:
     """What was judged, as a plain archive: the host's tar could read the original's headers another way."""
-    types = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
     for member in members(archive):
-        info = tarfile.TarInfo("/".join(member.parts))
-        info.type, info.size, info.mode, info.mtime = types[member.kind], member.size, member.mode, int(member.modified)
-        info.linkname = member.link if member.kind == "symlink" else ""
-        yield info.tobuf(tarfile.GNU_FORMAT)
+        yield member.header().tobuf(tarfile.GNU_FORMAT)
         while member.content and (block := member.content.read(_BLOCK)):
             yield block
         yield bytes(-member.size % tarfile.BLOCKSIZE)

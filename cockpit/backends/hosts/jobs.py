@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.hosts.ending import Ending
 from cockpit.backends.hosts.machine import CHUNK, Machine, Reader, Running
 from cockpit.errors import CockpitError
 from cockpit.records import Caller
@@ -27,8 +28,7 @@ class Job:
         self.started = time.time()
         self.state = "running"  # then exited, stopped or unknown
         self.exit_code: int | None = None
-        self.output = bytearray()
-        self.dropped = 0
+        self.output = Ending(_KEPT_BYTES)
         self.news = asyncio.Event()
         self._running = running
         self._stopping = False
@@ -48,9 +48,7 @@ class Job:
 
     async def _collect(self, stream: Reader) -> None:
         while chunk := await stream.read(CHUNK):
-            self.output += chunk
-            self.dropped += max(0, len(self.output) - _KEPT_BYTES)
-            del self.output[:-_KEPT_BYTES]
+            self.output.add(chunk)
             self.news.set()
 
     async def write(self, data: bytes, *, last: bool) -> None:

@@ -58,6 +58,11 @@ def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
         yield b""  # which gives a deadline its chance
 
 
+async def _work_through(steps: Iterable[object]) -> None:
+    async for _ in _off_loop(steps):
+        pass
+
+
 def _blocks(place: Place) -> Iterator[bytes]:
     with files.regular_file(place) as file:
         yield from iter(partial(file.read, _BLOCK), b"")
@@ -103,13 +108,11 @@ class LocalFiles(Files):
         return await in_thread(files.read, place, most, skip_lines=skip_lines, from_end=from_end)
 
     async def fetch(self, place: Place, into: BinaryIO) -> None:
-        async for _ in _off_loop(map(into.write, _blocks(place))):
-            pass
+        await _work_through(map(into.write, _blocks(place)))
 
     async def digest(self, place: Place, algorithm: str) -> str:
         digest = hashlib.new(algorithm, usedforsecurity=False)
-        async for _ in _off_loop(map(digest.update, _blocks(place))):
-            pass
+        await _work_through(map(digest.update, _blocks(place)))
         return digest.hexdigest()
 
     async def search(
@@ -161,8 +164,7 @@ class LocalFiles(Files):
                     _put(destination, member._replace(modified=time.time()), like)
                 yield
 
-        async for _ in _off_loop(each()):
-            pass
+        await _work_through(each())
 
     async def chmod(self, place: Place, mode: int) -> None:
         def chmod() -> None:
@@ -187,22 +189,16 @@ class LocalFiles(Files):
         await in_thread(chown)
 
     async def pack(self, source: Place, below: Sequence[Parts], destination: Place, compression: str) -> None:
-        types = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
         mode: Any = f"w|{compression}"
 
         def each() -> Iterator[None]:
             with files.replacing(destination, 0o600) as file, tarfile.open(fileobj=file, mode=mode) as archive:
                 for parts in [(), *below]:
                     for member in _as_member(source, parts):
-                        info = tarfile.TarInfo("/".join([source.name, *parts]))
-                        info.type, info.size, info.linkname = types[member.kind], member.size, member.link
-                        info.mode, info.mtime = member.mode, int(member.modified)
-                        info.uid, info.gid = member.owner
-                        archive.addfile(info, member.content)
+                        archive.addfile(member.header(source.name), member.content)
                     yield
 
-        async for _ in _off_loop(each()):
-            pass
+        await _work_through(each())
 
     async def unpack(self, archive: BinaryIO, destination: Place) -> None:
         def each() -> Iterator[None]:
@@ -212,16 +208,15 @@ class LocalFiles(Files):
                 _put(destination, member)
                 yield
 
-        async for _ in _off_loop(each()):
-            pass
+        await _work_through(each())
 
 
 def _as_member(top: Place, parts: Parts) -> Iterator[archives.Member]:
     """One, with its file open; or none, if it has gone."""
     place = top.below(*parts)
     if found := files.status(place):
-        member = archives.Member(parts, _entry(found).kind, 0, found.st_mode & 0o777, found.st_mtime, "", None)
-        member = member._replace(owner=(found.st_uid, found.st_gid))
+        kind, owner = files.kind_of(found), (found.st_uid, found.st_gid)
+        member = archives.Member(parts, kind, 0, found.st_mode & 0o777, found.st_mtime, "", None, owner)
         if member.kind == "folder":
             yield member
         elif member.kind == "symlink":

@@ -14,17 +14,8 @@ from cockpit.text import severity_rank
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _MATCHER = re.compile(rf"\s*({_QUOTED}|[\w.:-]+)\s*(=~|!~|!=|=)\s*+({_QUOTED}|[^,\"']*+)\s*+(?:,|\Z)", re.DOTALL)
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_OBJECTS = (
-    "pod",
-    "deployment",
-    "statefulset",
-    "daemonset",
-    "persistentvolumeclaim",
-    "node",
-    "instance",
-    "service",
-    "job",
-)
+_WORKLOADS = ("deployment", "statefulset", "daemonset", "persistentvolumeclaim")
+_OBJECTS = (*_WORKLOADS, "pod", "node", "instance", "service", "job")
 
 
 class Matcher(Struct, frozen=True, order=True, rename="camel"):
@@ -74,8 +65,7 @@ class Alert(Struct, rename="camel"):
     @property
     def object(self) -> str:
         """What it is about. kube-state-metrics labels a workload's alerts with its own pod, so workloads go first."""
-        keys = sorted(_OBJECTS, key=lambda key: key not in _OBJECTS[1:5])
-        name = next((self.labels[key] for key in keys if key in self.labels), None)
+        name = next((self.labels[key] for key in _OBJECTS if key in self.labels), None)
         return "/".join(filter(None, [self.labels.get("namespace"), name]))
 
     @property

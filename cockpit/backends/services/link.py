@@ -91,11 +91,9 @@ class Link:
         self._learn([value])
         return value
 
-    def forget(self) -> bool:
-        """After a login was turned down. Says whether a command may now give another."""
-        had = bool(self.memory.printed)
+    def forget(self) -> None:
+        """After a login was turned down, so that its command is asked for another."""
         self.memory.printed.clear()
-        return had
 
     def variable(self, key: str, name: str) -> str:
         if not (value := os.environ.get(name, "").strip()):

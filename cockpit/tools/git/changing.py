@@ -31,6 +31,10 @@ async def _headline(repository: Repository, commit: str) -> str:
     return (await repository.text("log", "-1", "--format=%h %s", commit)).strip()
 
 
+async def _is_merging(repository: Repository) -> bool:
+    return not (await repository.run("rev-parse", "--quiet", "--verify", "MERGE_HEAD")).status
+
+
 async def _preview_branch(host: Host, args: BranchArgs) -> Preview:
     repository = await Repository.at(host, args.directory)
     if (await repository.run("check-ref-format", "--branch", args.name)).status:
@@ -71,7 +75,7 @@ async def git_branch_create(call: Call[Host], args: BranchArgs) -> Result:
 async def _mergeable(repository: Repository, args: MergeArgs) -> tuple[str, str, list[str]]:
     """Both commits, and the files that would change. Only from a clean tree can a conflict be undone for sure."""
     ours, theirs = await repository.commit("HEAD"), await repository.commit(args.branch)
-    if not (await repository.run("rev-parse", "--quiet", "--verify", "MERGE_HEAD")).status:
+    if await _is_merging(repository):
         raise CockpitError("would_fail", "Another merge is under way there. Finish or abort it first.")
     if await repository.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"):
         raise CockpitError(
@@ -92,17 +96,14 @@ async def _preview_merge(host: Host, args: MergeArgs) -> Preview:
     forward = not (await repository.run("merge-base", "--is-ancestor", ours, theirs)).status
     if args.ff_only and count and not forward:
         raise CockpitError("would_fail", f"{onto} has commits that {args.branch} lacks, so it cannot fast-forward.")
+    how = ", by fast-forward" if forward else ", with a merge commit"
     return Preview(
         summary=f"Merge {args.branch} into {onto} in {repository.top}.",
         command=repository.command("merge", *["--ff-only"] * args.ff_only, args.branch),
         identity=ours,
         basis=f"{onto} {theirs}",
         name=args.branch,
-        facts={
-            "Brings": f"{counted(count, 'commit')}"
-            + (", by fast-forward" if forward else ", with a merge commit") * bool(count),
-            "Files": some(names) or "none",
-        },
+        facts={"Brings": counted(count, "commit") + (how if count else ""), "Files": some(names) or "none"},
         diff=await repository.text("log", "--format=%h %s", "--max-count=50", f"{ours}..{theirs}"),
         pinned=(ours, theirs),
     )
@@ -127,7 +128,7 @@ async def git_merge(call: Call[Host], args: MergeArgs) -> Result:
     done = await repository.run("merge", *how, "-m", f"Merge {args.branch}", theirs)
     if done.status:
         conflicts = await repository.changed_names("--diff-filter=U")
-        if not (await repository.run("rev-parse", "--quiet", "--verify", "MERGE_HEAD")).status:
+        if await _is_merging(repository):
             await repository.text("merge", "--abort")
         if conflicts:
             raise CockpitError(

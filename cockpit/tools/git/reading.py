@@ -133,10 +133,9 @@ async def git_log(call: Call[Host], args: LogArgs) -> Result:
     words = ["log", "-z", "--format=%h %ct %an%n%D%n%s", f"--max-count={args.limit + 1}", f"--skip={args.offset}"]
     words += [f"--since={timestamp(since)}"] if since is not None else []
     narrowed = await in_thread(_narrowed, repository, args.directory, args.path)
+    printed = await repository.text(*words, await repository.commit(args.revision), "--", *narrowed)
     rows = []
-    for record in (await repository.text(*words, await repository.commit(args.revision), "--", *narrowed)).split("\0")[
-        :-1
-    ]:
+    for record in printed.split("\0")[:-1]:
         first, names, subject = record.split("\n", 2)
         commit, when, author = first.split(" ", 2)
         rows.append(

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from cockpit.backends.hosts import systemd
 from cockpit.backends.hosts.machine import Machine
@@ -16,12 +16,11 @@ from cockpit.targets.needs import needs
 from cockpit.tools.linux.units import UnitName
 from cockpit.tools.logs import Follow, Since, Tail
 
-_LEVELS = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
 _JOURNAL_GROUPS = {"root", "adm", "systemd-journal", "wheel"}
 
-Priority = Annotated[
-    Literal["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"], described("Only this and worse.")
-]
+_Level = Literal["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"]
+_LEVELS = get_args(_Level)
+Priority = Annotated[_Level, described("Only this and worse.")]
 
 
 class JournalArgs(HostArgs, frozen=True, kw_only=True):

@@ -23,6 +23,7 @@ _WAY_IN = {"ssh", "sshd", "networking", "systemd-networkd", "NetworkManager"}
 _ENDS_THE_HOST = re.compile(
     r".*\.target|(emergency|rescue|systemd-.*(reboot|poweroff|halt|kexec|suspend|hibernate|sleep|exit))\.service"
 )
+_DEPENDENTS = ("RequiredBy", "BoundBy", "ConsistsOf")  # which a stop takes along
 _RUNNING = ("active", "activating", "reloading")
 
 UnitName = Annotated[
@@ -135,7 +136,7 @@ async def linux_systemctl_status(call: Call[Host], args: OneUnit) -> Result:
 
 def _inverse(verb: str, unit: dict[str, str]) -> Offer | None:
     running, lasting = unit["ActiveState"] in _RUNNING, unit["Type"] != "oneshot"
-    others = any(unit[name] for name in ("RequiredBy", "BoundBy", "ConsistsOf"))  # which a stop takes along
+    others = any(unit[name] for name in _DEPENDENTS)
     true_if = {
         "start": ("stop", not running and lasting),
         "stop": ("start", running and lasting and not others),
@@ -168,7 +169,7 @@ def _previewing(verb: str) -> Callable[[Host, ChangeArgs], Awaitable[Preview]]:
             raise CockpitError(
                 "would_fail", f"{name} cannot be reloaded: it has no reload, or is not active.", [restart]
             )
-        others = " ".join(unit[each] for each in ("RequiredBy", "BoundBy", "ConsistsOf")).split()
+        others = " ".join(unit[each] for each in _DEPENDENTS).split()
         stops, as_root = verb in ("stop", "restart"), host.workspace.sudo or not host.route or host.route.user == "root"
         warnings = {
             f"These depend on it, and {verb} too: {some(others, 5)}.": stops and others,

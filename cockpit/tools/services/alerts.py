@@ -16,10 +16,9 @@ from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Alertmanager
-from cockpit.text import age, counted, epoch, parse_since, some, timestamp
+from cockpit.text import age, counted, epoch, seconds_in, some, timestamp
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_SPAN = re.compile(r"([\d.]+[smhdw])+")
 _MOST_LISTED = 200
 _LONG_SECONDS = 86_400
 _LONGEST_SECONDS = 366 * 86_400
@@ -93,7 +92,7 @@ async def alertmanager_silence_list(call: Call[Alertmanager], args: SilenceListA
 
 def _seconds(duration: str) -> float:
     try:
-        seconds = time.time() - parse_since(duration) if _SPAN.fullmatch(duration) else epoch(duration) - time.time()
+        seconds = epoch(duration) - time.time() if (span := seconds_in(duration)) is None else span
     except (ValueError, OverflowError):
         raise invalid("duration must be a span such as 30m or 2h, or an end such as 2026-01-31T09:00Z.") from None
     if not 0.5 <= seconds <= _LONGEST_SECONDS:
@@ -137,7 +136,7 @@ async def _preview_silence(server: Alertmanager, args: SilenceArgs) -> Preview:
     # Its id is not known yet, so the inverse finds it by what it says. That needs it to be the only one.
     expire = {"silence": matchers_text(matchers), "comment": args.comment}
     inverse = Offer(label="expire the silence", tool="alertmanager_silence_expire", args=expire)
-    span = f"--duration={args.duration}" if _SPAN.fullmatch(args.duration) else f"--end={args.duration}"
+    span = f"--duration={args.duration}" if seconds_in(args.duration) else f"--end={args.duration}"
     return Preview(
         summary=f"Silence {counted(len(muted), 'alert')} for {age(round(seconds))}.",
         command=_amtool(server, "add", span, f"--comment={args.comment}", *map(str, matchers)),

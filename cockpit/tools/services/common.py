@@ -1,10 +1,9 @@
 """Arguments and scope checks that several services' tools share."""
 
-import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from cockpit.catalogue.arguments import described, invalid, moment
+from cockpit.catalogue.arguments import described
 from cockpit.catalogue.tool import Output, ScopeCheck
 from cockpit.config.model import Workspace
 from cockpit.scope.names import matches, require_within
@@ -13,13 +12,6 @@ from cockpit.targets.service import Service
 Limit = Annotated[int, described("The most to return.", ge=1, le=10_000, expects="1 to 10000")]
 From = Annotated[str, described("The start: a span back from now, such as 1h, or an ISO time.")]
 Until = Annotated[str, described("The end, written like since; now if left out.")]
-
-
-def period(since: str, until: str | None) -> tuple[float, float]:
-    start, end = moment("since", since) or 0, moment("until", until) or time.time()
-    if start >= end:
-        raise invalid("since must be earlier than until, which is now if left out.")
-    return start, end
 
 
 def capped(data: dict[str, Any], cut: bool, advice: str) -> Output:

@@ -146,9 +146,8 @@ async def _preview_create(github: GitHub, args: CreateArgs) -> Preview:
     files = [f"{each.filename} +{each.additions} -{each.deletions}" for each in compared.files]
     body = ["Description:", *(f"  {line}" for line in args.body.splitlines())] * bool(args.body)
     options = ["--repo", args.repo, "--head", args.head, "--base", args.base, "--title", args.title]
-    options += (["--body", args.body] if len(args.body) <= 500 else ["--body-file", "body.md"]) + [
-        "--draft"
-    ] * args.draft
+    options += ["--body", args.body] if len(args.body) <= 500 else ["--body-file", "body.md"]
+    options += ["--draft"] * args.draft
     return Preview(
         summary=f"Open a {'draft ' * args.draft}pull request of {counted(compared.ahead_by, 'commit')} "
         f"from {args.head} into {args.base}.",

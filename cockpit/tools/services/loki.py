@@ -15,9 +15,9 @@ from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Loki
 from cockpit.text import timestamp
 from cockpit.threads import in_thread
-from cockpit.tools.logs import Follow
+from cockpit.tools.logs import Follow, period
 from cockpit.tools.services import series
-from cockpit.tools.services.common import From, Until, period
+from cockpit.tools.services.common import From, Until
 
 _NANO = 10**9
 _PAGE = 1000

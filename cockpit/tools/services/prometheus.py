@@ -12,8 +12,9 @@ from cockpit.records import Risk
 from cockpit.targets.service import ServiceArgs
 from cockpit.targets.services import Prometheus
 from cockpit.threads import in_thread
+from cockpit.tools.logs import period
 from cockpit.tools.services import series
-from cockpit.tools.services.common import From, period
+from cockpit.tools.services.common import From
 
 Selector = Annotated[str, described('Only those of series that match this, such as up{job="web"}.', free_text=True)]
 

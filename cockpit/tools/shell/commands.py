@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from cockpit.backends.hosts.machine import CHUNK, Done, How, Reader
+from cockpit.backends.hosts.ending import Ending
+from cockpit.backends.hosts.machine import Done, How
 from cockpit.catalogue.arguments import Timeout, described, invalid
 from cockpit.catalogue.tool import Call, Output, Preview, Result, ScopeCheck, tool
 from cockpit.errors import AnswerLost, CockpitError, Refusal
@@ -42,10 +43,6 @@ class Where(HostArgs, frozen=True, kw_only=True):
         ]
         | None
     ) = None
-
-    @property
-    def words(self) -> list[str]:
-        raise NotImplementedError
 
     @property
     def how(self) -> How:
@@ -86,7 +83,7 @@ class CommandArgs(ArgvArgs, frozen=True, kw_only=True):
         return (found[0], found[1] | {"directory": self.cwd}) if found and self.cwd and not self.runas else None
 
 
-def _check(host: Host, args: Where) -> None:
+def _check(host: Host, args: ShellArgs | ArgvArgs) -> None:
     if args.runas and not matches(host.workspace.shell_runas_user or (), args.runas):
         raise out_of_scope(host.workspace, "shell_runas_user", args.runas)
     program = args.words[0]
@@ -108,7 +105,7 @@ RUNNABLE = [SWITCH, ScopeCheck(("shell_runas_user",), _check)]
 
 
 def previewing(verb: str) -> Callable[[Host, Any], Awaitable[Preview]]:
-    async def preview(host: Host, args: Where) -> Preview:
+    async def preview(host: Host, args: ShellArgs | ArgvArgs) -> Preview:
         own = (await host.run(["id", "-un"])).strip()
         sudo = ["sudo", "-n", "-u", args.runas] if args.runas else []
         text = args.command if isinstance(args, ShellArgs) else shlex.join(args.words)
@@ -126,24 +123,8 @@ def previewing(verb: str) -> Callable[[Host, Any], Awaitable[Preview]]:
     return preview
 
 
-class _Ending:
-    """The last of what a stream printed."""
-
-    def __init__(self, room: int) -> None:
-        self.kept, self.dropped, self._room = bytearray(), False, room
-
-    async def fill(self, stream: Reader) -> None:
-        while chunk := await stream.read(CHUNK):
-            self.kept += chunk
-            self.dropped |= len(self.kept) > self._room
-            del self.kept[: -self._room]
-
-    def __str__(self) -> str:
-        return self.kept.decode(errors="replace")
-
-
-async def run_to_end(call: Call[Host], argv: list[str], how: How) -> tuple[int, _Ending, _Ending]:
-    machine, out, errors = call.target.machine, _Ending(4 * call.output_limit), _Ending(4 * call.output_limit)
+async def run_to_end(call: Call[Host], argv: list[str], how: How) -> tuple[int, Ending, Ending]:
+    machine, out, errors = call.target.machine, Ending(4 * call.output_limit), Ending(4 * call.output_limit)
     async with machine.running(argv, **how) as running:
         running.channel.close_input()
         try:
@@ -155,18 +136,17 @@ async def run_to_end(call: Call[Host], argv: list[str], how: How) -> tuple[int, 
             if await running.end():
                 raise CockpitError("deadline", f"It ran out of time, and its process group was ended.{last}") from None
             raise AnswerLost(f"It ran out of time, and its end could not be confirmed.{last}") from None
-    if (how.get("runas") or how.get("privileged")) and (
-        refused := machine.sudo_refusal(Done(status, b"", str(errors)))
-    ):
+    through_sudo = how.get("runas") or how.get("privileged")
+    if through_sudo and (refused := machine.sudo_refusal(Done(status, b"", str(errors)))):
         raise refused
     return status, out, errors
 
 
-async def _run(call: Call[Host], args: Where) -> Result:
+async def _run(call: Call[Host], args: ShellArgs | ArgvArgs) -> Result:
     status, out, errors = await run_to_end(call, args.words, args.how)
     data = {"exit_code": status, "stdout": str(out), "stderr": str(errors)}
     advice = "Send its output to a file, and read that."
-    return Output(data, lambda _: advice, keep_end=True, cut=out.dropped or errors.dropped)
+    return Output(data, lambda _: advice, keep_end=True, cut=bool(out.dropped or errors.dropped))
 
 
 @needs("bash", key="shell")

@@ -2,6 +2,7 @@
 
 import re
 
+from cockpit.backends.hosts.ending import Ending
 from cockpit.catalogue.tool import Call, Output, Preview, Result, tool
 from cockpit.records import Risk
 from cockpit.targets.host import Host
@@ -37,16 +38,8 @@ async def _preview(host: Host, args: OneHost) -> Preview:
 )
 async def host_shell(call: Call[Host], args: OneHost) -> Result:
     """Open a login shell on a host. What it prints is logged; what it does not echo, such as a password, is not."""
-    terminal, room = await call.terminal(), 4 * call.output_limit
+    terminal, printed = await call.terminal(), Ending(4 * call.output_limit)
     shell = await call.target.machine.open_terminal(terminal.kind, *terminal.size)
-    printed, total = bytearray(), 0
-
-    def keep(chunk: bytes) -> None:
-        nonlocal total
-        total += len(chunk)
-        printed.extend(chunk)
-        del printed[:-room]
-
-    status = await converse(terminal, shell, keep)
-    data = {"exit_code": status, "transcript": _STEERING.sub("", printed.decode(errors="replace"))}
-    return Output(data, lambda _: "Only the end of a shell's output is kept.", keep_end=True, cut=total > room)
+    status = await converse(terminal, shell, printed.add)
+    data = {"exit_code": status, "transcript": _STEERING.sub("", str(printed))}
+    return Output(data, lambda _: "Only the end of a shell's output is kept.", keep_end=True, cut=bool(printed.dropped))

@@ -110,19 +110,20 @@ async def job_output(call: Call[Host], args: OutputArgs) -> Result:
     job = _job(call.target, args.id, call.caller)
     with suppress(TimeoutError):
         async with asyncio.timeout(args.wait):
-            while job.state == "running" and job.dropped + len(job.output) <= args.offset:
+            while job.state == "running" and job.output.dropped + len(job.output.kept) <= args.offset:
                 job.news.clear()
                 await job.news.wait()
-    asked = min(len(job.output), max(0, args.offset - job.dropped))
-    start = job.output.rfind(b"\n", 0, asked) + 1  # from a line's start, or a secret could lose what marks it
-    piece = bytes(job.output[start : asked + call.output_limit // 2])
-    more = start + len(piece) < len(job.output)
+    kept, dropped = job.output.kept, job.output.dropped
+    asked = min(len(kept), max(0, args.offset - dropped))
+    start = kept.rfind(b"\n", 0, asked) + 1  # from a line's start, or a secret could lose what marks it
+    piece = bytes(kept[start : asked + call.output_limit // 2])
+    more = start + len(piece) < len(kept)
     if more and b"\n" in piece[asked - start :]:
         piece = piece[: piece.rindex(b"\n") + 1]
     mask = call.target.environment.backends.redactor.text
     text = mask(piece.decode(errors="replace")).removeprefix(mask(piece[: asked - start].decode(errors="replace")))
-    lost = f"; {job.dropped - args.offset:,} earlier bytes are gone" * (args.offset < job.dropped)
-    following = job.dropped + start + len(piece)
+    lost = f"; {dropped - args.offset:,} earlier bytes are gone" * (args.offset < dropped)
+    following = dropped + start + len(piece)
     note = job.state + (f" with status {job.exit_code}" if job.exit_code is not None else "") + lost
     data = _standing(job) | {"text": text, "next_offset": following, "note": note}
     return Output(data, lambda _: f"Read on with offset={following}.", cut=more)

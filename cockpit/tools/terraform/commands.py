@@ -1,9 +1,8 @@
 """Plan, then apply just what was planned."""
 
 import hashlib
-import json
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 from cockpit.backends.hosts.machine import Done
 from cockpit.backends.programs import ProgramFailed
@@ -53,11 +52,6 @@ def _planning(args: PlanArgs) -> list[str]:
     return ["plan", "-input=false", "-no-color", *["-destroy"] * args.destroy]
 
 
-def _json(printed: bytes) -> Any:
-    """Warnings about the user's own settings may come first."""
-    return json.loads(printed[printed.find(b"\n{") + 1 :] if not printed.startswith(b"{") else printed)
-
-
 def _tally(changes: dict[str, list[str]]) -> str:
     return ", ".join(f"{len(addresses)} to {verb}" for verb, addresses in changes.items())
 
@@ -93,8 +87,8 @@ async def terraform_plan(call: Call[Host], args: PlanArgs) -> Result:
     sources = await project.sources()
     async with project.scratch() as scratch:
         await _run(call, project, *_planning(args), f"-out={scratch}")
-        shown = (await project.output("show", "-no-color", str(scratch))).decode(errors="replace").strip("\n")
-        planned = await in_thread(_json, await project.output("show", "-json", str(scratch)))
+        shown = (await project.text("show", "-no-color", str(scratch))).strip("\n")
+        planned = await project.document("show", "-json", str(scratch))
         data = await files.read(scratch, _LARGEST_PLAN)
     if len(data) == _LARGEST_PLAN:
         raise CockpitError("too_large", "The plan is too large to keep. Split the configuration.")
@@ -193,7 +187,7 @@ async def terraform_apply(call: Call[Host], args: ApplyArgs) -> Result:
 async def terraform_output(call: Call[Host], args: OutputArgs) -> Result:
     """Show a configuration's outputs. Sensitive ones are masked."""
     project = await Project.at(call.target, args.directory)
-    found = await in_thread(_json, await project.output("output", "-no-color", "-json"))
+    found = await project.document("output", "-no-color", "-json")
     if args.name is not None and args.name not in found:
         raise CockpitError("not_found", f"There is no output {args.name}. There are: {some(list(found)) or 'none'}.")
     values = {name: MASK if each.get("sensitive") else each.get("value") for name, each in found.items()}
@@ -214,7 +208,7 @@ async def terraform_state_list(call: Call[Host], args: StateArgs) -> Result:
     """List the addresses of the resources in a configuration's state."""
     project = await Project.at(call.target, args.directory)
     try:
-        printed = (await project.output("state", "list", "-no-color")).decode(errors="replace")
+        printed = await project.text("state", "list", "-no-color")
     except ProgramFailed as error:
         if "No state file was found" not in error.complaint:
             raise

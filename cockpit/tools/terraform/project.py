@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from cockpit.backends.answers import reading
 from cockpit.backends.hosts.file_access import Parts
 from cockpit.backends.hosts.machine import How
 from cockpit.errors import CockpitError
@@ -51,8 +53,14 @@ class Project:
     def how(self) -> How:
         return How(cwd=str(self.place), grace=_GRACE_SECONDS)
 
-    async def output(self, *words: str) -> bytes:
-        return await self.host.machine.output([self.program, *words], **self.how)
+    async def text(self, *words: str) -> str:
+        return await self.host.machine.text([self.program, *words], **self.how)
+
+    async def document(self, *words: str, may_be_empty: bool = False) -> Any:
+        """The JSON that it prints, which may follow warnings about the user's own settings."""
+        _, brace, rest = f"\n{await self.text(*words)}".partition("\n{")
+        with reading(self.program):
+            return {} if may_be_empty and not brace else await in_thread(json.loads, "{" + rest)
 
     def command(self, *words: str) -> str:
         return self.host.command(self.program, f"-chdir={self.place}", *words)
@@ -70,12 +78,11 @@ class Project:
         return hashlib.sha256(repr((found, await self.selected())).encode()).hexdigest()
 
     async def selected(self) -> str:
-        return (await self.output("workspace", "show")).decode(errors="replace").strip().rpartition("\n")[2]
+        return (await self.text("workspace", "show")).strip().rpartition("\n")[2]
 
     async def state(self) -> str:
         """Which state it is, and which version of that. No provider runs."""
-        printed = await self.output("state", "pull")
-        state = await in_thread(json.loads, printed[max(0, printed.find(b"{")) :]) if b"{" in printed else {}
+        state = await self.document("state", "pull", may_be_empty=True)
         return f"{state['lineage']} {state['serial']}" if state.get("serial") else "none"
 
     @asynccontextmanager

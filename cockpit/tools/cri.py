@@ -1,4 +1,4 @@
-"""A node's containers as its CRI runtime has them, and libvirt's machines."""
+"""A node's containers, as its CRI runtime has them."""
 
 import re
 from typing import Annotated, Any
@@ -20,20 +20,6 @@ class ListArgs(HostArgs, frozen=True, kw_only=True):
 
 class InspectArgs(HostArgs, frozen=True, kw_only=True):
     container: Annotated[str, name_of("Its id, the start of that, or its name.")]
-
-
-class MachinesArgs(ListArgs, frozen=True, kw_only=True):
-    uri: (
-        Annotated[
-            str,
-            described(
-                "A hypervisor on that host, such as `qemu:///system`. Left out, virsh chooses.",
-                pattern=r"^([a-z]+:///(system|session)?|test:///default)$",  # a transport could name a program
-                expects="a local address such as qemu:///system",
-            ),
-        ]
-        | None
-    ) = None
 
 
 async def _containers(host: Host) -> list[dict[str, Any]]:
@@ -99,28 +85,3 @@ async def crictl_inspect(call: Call[Host], args: InspectArgs) -> Result:
         config["envs"] = [f"{each.get('key')}={each.get('value', '')}" for each in config["envs"] or []]
         host.environment.backends.redactor.learn_environment(config["envs"])
     return details
-
-
-@needs("virsh")
-@tool(
-    "libvirt",
-    Risk.READ,
-    noun="machine",
-    examples=[{}, {"uri": "qemu:///system"}],
-    keywords="kvm qemu vm virtual machines guests domains hypervisor",
-)
-async def virsh_list(call: Call[Host], args: MachinesArgs) -> Result:
-    """List a host's libvirt machines and their states."""
-    argv = [
-        "virsh",
-        "--readonly",
-        "--quiet",
-        *(["--connect", args.uri] if args.uri else []),
-        "list",
-        *["--all"] * args.all,
-    ]
-    lines = re.findall(r"^ *(\d+|-) +(.+?) {2,}(\S.*?) *$", await call.target.run(argv, root=True), re.MULTILINE)
-    rows = [
-        {"id": None if number == "-" else int(number), "name": name, "state": state} for number, name, state in lines
-    ]
-    return rows_from(args.offset, "machines", rows)
