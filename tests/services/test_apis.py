@@ -176,6 +176,17 @@ async def test_a_stricter_workspaces_flags_follow_what_it_names(start, serve):
     ).error.code == "read_only"
 
 
+@pytest.mark.parametrize(("named", "spelled"), [("#incidents", "C0INCIDENT"), ("C0INCIDENT", "#incidents")])
+async def test_a_channels_other_spelling_does_not_get_round_its_flags(start, serve, named, spelled):
+    slack = serve(Slack)
+    prod = f'[workspaces.prod]\nprotected = true\nallowed_channels = ["{named}"]\n'
+    rig = await start(prod + slack.config("prod") + slack.config("lab"))
+    elsewhere = "#general" if named.startswith("#") else "C0GENERAL1"
+    for channel, confirm in {spelled: "prod/#incidents", elsewhere: None}.items():
+        asked = await rig.agent.call("slack_post_message", channel=channel, text="hi", workspace="lab")
+        assert (asked.status, asked.confirm or None) == ("pending", confirm)
+
+
 async def test_pull_requests_are_paged_but_only_on_their_own_origin(start, serve):
     github, other = serve(GitHub), serve()
     for number in range(150):

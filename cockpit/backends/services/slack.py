@@ -47,13 +47,17 @@ async def post(api: Api, body: Json) -> Json:
     return _checked(api, answer)
 
 
+def is_id(name: str) -> bool:
+    return bool(_CHANNEL_ID.fullmatch(name))
+
+
 async def channel_id(api: Api, name: str) -> str:
-    return name if _CHANNEL_ID.fullmatch(name) else str((await channel(api, name))["id"])
+    return name if is_id(name) else str((await channel(api, name))["id"])
 
 
 async def channel(api: Api, name: str) -> Json:
     """By its id, or by its name, which Slack's own methods for reading do not take."""
-    if _CHANNEL_ID.fullmatch(name):
+    if is_id(name):
         return dict((await read(api, "conversations.info", {"channel": name, "include_num_members": True}))["channel"])
     try:
         return await _named(api, name.removeprefix("#"), "public_channel,private_channel")

@@ -18,7 +18,12 @@ def capped(data: dict[str, Any], cut: bool, advice: str) -> Output:
     return Output(data, lambda _: advice, cut=cut)
 
 
-def changes_within(key: str, name_of: Callable[[Any], str], spellings: Callable[[str], list[str]]) -> ScopeCheck:
+def changes_within(
+    key: str,
+    name_of: Callable[[Any], str],
+    spellings: Callable[[str], list[str]],
+    is_id: Callable[[str], bool] = lambda _: False,
+) -> ScopeCheck:
     """A key that narrows which things of one service may be changed."""
 
     def listed(workspace: Workspace, args: Any) -> bool:
@@ -29,8 +34,10 @@ def changes_within(key: str, name_of: Callable[[Any], str], spellings: Callable[
             require_within(service.workspace, key, name_of(args))
 
     def names(other: Workspace, service: Service, args: Any) -> bool:
-        """GitHub takes a name in any case, and a laxer workspace must not get round a stricter one's flags that way."""
-        patterns = [pattern.lower() for pattern in getattr(other, key) or ()]
-        return any(matches(patterns, each.lower()) for each in spellings(name_of(args))) and service.reached_by(other)
+        """No spelling gets round a stricter workspace's flags: not another case, nor an id in place of a name."""
+        patterns, name = getattr(other, key) or (), name_of(args)
+        is_named = any(matches(map(str.lower, patterns), each.lower()) for each in spellings(name))
+        may_be = any(is_id(pattern) != is_id(name) for pattern in patterns)
+        return (is_named or may_be) and service.reached_by(other)
 
     return ScopeCheck((key,), check, names)

@@ -103,6 +103,10 @@ async def slack_channel_history(call: Call[Slack], args: HistoryArgs) -> Result:
     return Output({"messages": rows}, lambda _: "There are more. Raise limit, or set since or until.", cut=bool(cursor))
 
 
+def _spellings(channel: str) -> list[str]:
+    return [bare := channel.removeprefix("#"), f"#{bare}"]
+
+
 async def _preview_post(team: Slack, args: PostArgs) -> Preview:
     warnings = []
     try:
@@ -134,11 +138,7 @@ async def _preview_post(team: Slack, args: PostArgs) -> Preview:
     Risk.WRITE,
     noun="channel",
     subject="channel",
-    scope=[
-        changes_within(
-            "allowed_channels", lambda args: args.channel, lambda name: [name.lstrip("#"), f"#{name.lstrip('#')}"]
-        )
-    ],
+    scope=[changes_within("allowed_channels", lambda args: args.channel, _spellings, slack.is_id)],
     preview=_preview_post,
     examples=[{"channel": "#incidents", "text": "Rolled back web; errors are falling."}],
     keywords="chat tell announce status update notify team",
