@@ -284,7 +284,7 @@ class Column(Struct, frozen=True):
     wide: bool = False  # shown only on request
 
 
-KEY_SEPARATOR = "\x1f"  # in a table of several targets, between the number of a row's target and its identity
+KEY_SEPARATOR = "\x1f"  # in a table of several targets, between the mark of a row's target and its identity
 
 
 class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

@@ -140,9 +140,8 @@ def _contexts(context: click.Context) -> list[str]:
 
     chosen = context.params.get("workspace")
     if not _is_own_service(context):
-        return (
-            _from_service(context, lambda client: client.ask(wire.GetChoices("context", {"workspace": chosen}))) or []
-        )
+        request = wire.GetChoices("context", {"workspace": chosen})
+        return _from_service(context, lambda client: client.ask(request)) or []
     from cockpit.backends.environment import Backends, Environment
     from cockpit.backends.kube.kubeconfig import kubeconfig_paths, read_kubeconfig
     from cockpit.config.load import load_config
