@@ -27,7 +27,7 @@ UNION ALL SELECT * FROM (SELECT * FROM told EXCEPT SELECT * FROM indexed) LIMIT 
 
 
 def add(database: sqlite3.Connection, seq: int, record: Record) -> None:
-    changes, owner = record.risk is not None and record.risk.changes, owner_of(record.caller)
+    changes, owner = record.changes, owner_of(record.caller)
     database.execute(
         "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
         "(last_seq, status, changes, workspace) = "

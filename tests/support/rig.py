@@ -78,7 +78,9 @@ class Rig:
         await self.__aenter__()
 
     def configure(self, text):
-        self.home.config_file.write_text(text)
+        """In one step, or the service could find it empty."""
+        (draft := self.home.config_file.with_suffix(".draft")).write_text(text)
+        draft.replace(self.home.config_file)
 
     def client(self, kind, name, program="call", variables=None, **options):
         client = Person(NeverStarting(self.home), Caller(kind, name), program, **options)
