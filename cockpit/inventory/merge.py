@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import zlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -37,16 +38,18 @@ class Merge:
         self._varying = [name for name in aims[0] if len({aim.get(name) for aim in aims}) > 1]
 
     async def run(self, tell: Callable[[Rows], Awaitable[None]]) -> None:
-        async def follow(number: int, origin: Origin) -> None:
+        async def follow(origin: Origin) -> None:
+            # From its name, not its place in the list, so that a row keeps its key when the config adds a target.
+            prefix = f"{zlib.crc32(ascii((origin.view.name, _where(origin.target))).encode()):x}{KEY_SEPARATOR}"
             async with aclosing(origin.updates):
                 async for update in origin.updates:
                     origin.last = update
-                    merged = self._merged(f"{number}{KEY_SEPARATOR}", origin)
+                    merged = self._merged(prefix, origin)
                     if merged.changed or merged.removed or merged != self._told:
                         self._told = replace(merged, changed=[], removed=[])
                         await tell(merged)
 
-        await asyncio.gather(*(follow(*each) for each in enumerate(self._origins)))
+        await asyncio.gather(*map(follow, self._origins))
 
     def _merged(self, prefix: str, origin: Origin) -> Rows:
         update, target = origin.last, origin.target

@@ -20,7 +20,7 @@ class Following:
         self.as_of: float | None = None
         self.offers: list[Offer] = []
         self._model, self._table, self._on_change = model, table, on_change
-        self._starting = True  # the next rows replace all that is there
+        self._unconfirmed: set[str] = set()  # rows of an earlier watch, which stay until the new one has listed all
 
     async def follow(self, view: str, aim: dict[str, Any]) -> None:
         while True:
@@ -57,22 +57,14 @@ class Following:
     def _apply(self, update: wire.Update) -> None:
         table = self._table
         if isinstance(update, wire.Aimed):
-            self.aimed, self._starting = update, True
+            self.aimed, self._unconfirmed = update, set(table.rows.all)
         elif isinstance(update, wire.Rows):
             settling, before = self.state == "loading", self._condition()
-            self.state, self.message, self.as_of, self.offers = (
-                update.state,
-                update.message,
-                update.as_of,
-                update.offers,
-            )
+            self.state, self.message = update.state, update.message
+            self.as_of, self.offers = update.as_of, update.offers
             if update.columns:
                 table.set_columns(update.columns)
-            if not self._starting:
-                table.apply(update.changed, update.removed)
-            elif update.changed or update.state != "loading":
-                self._starting = False
-                table.replace(update.changed)
+            table.apply(update.changed, self._gone(update))
             if settling and not table.touched and table.rows.index:
                 table.select(0)
             if update.state != "loading" and not self._model.rows_shown.is_set():
@@ -80,6 +72,14 @@ class Following:
             if self._condition() == before:
                 return  # the table tells of its own changes
         self._on_change()
+
+    def _gone(self, update: wire.Rows) -> list[str]:
+        if self._unconfirmed:
+            self._unconfirmed.difference_update(row.key for row in update.changed)
+        if update.state == "loading":
+            return update.removed
+        gone, self._unconfirmed = [*self._unconfirmed.union(update.removed)], set()
+        return gone
 
     def _condition(self) -> object:
         return self.state, self.message, self.as_of, self.offers

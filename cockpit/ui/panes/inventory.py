@@ -95,7 +95,8 @@ class Inventory(Pane):
             here.selected = None
 
     def selection(self) -> Row | None:
-        if self.trail.here and self.trail.here.selected and not self.table.touched:
+        returning = self.trail.here and self.trail.here.selected and not self.table.touched
+        if returning or (self.table.rows.lost and self.following.state == "loading"):
             self.cockpit.say("The row that you were on is still loading, so nothing was done.", "warning")
             return None
         return super().selection()
@@ -292,15 +293,7 @@ class Inventory(Pane):
             self.open(all_namespaces=True)
 
     def action_sort(self, name: str) -> None:
-        """The same key again turns the order round."""
-        rows = self.table.rows
-        if column := next((each for each in rows.columns if each.name == name), None):
-            largest_first = column.format in ("percent", "bytes", "cores", "restarts")
-            rows.sort, rows.descending = name, not rows.descending if rows.sort == name else largest_first
-            rows.arrange()
-            self.table.select(rows.index if self.table.touched else 0)
+        self.table.sort_by(name)
 
     def action_step_sort(self, step: int) -> None:
-        if names := [column.name for column in self.table.rows.columns if self.table.wide or not column.wide]:
-            at = names.index(self.table.rows.sort) if self.table.rows.sort in names else 0
-            self.action_sort(names[(at + step) % len(names)])
+        self.table.sort_by_next(step)

@@ -26,13 +26,8 @@ _TIMED = ("age", "kube_age", "restarts")  # formats whose text changes by the cl
 _GUTTER = 2
 _MOST_UNDER = 9
 _RESTARTS_WIDTH = len("12 (5m30s ago)")
-_FIXED_WIDTHS = {
-    "age": 5,
-    "kube_age": 5,
-    "cores": 5,
-    "percent": 6,
-    "bytes": 8,
-}  # so that columns do not shift as figures change
+# So that columns do not shift as figures change.
+_FIXED_WIDTHS = {"age": 5, "kube_age": 5, "cores": 5, "percent": 6, "bytes": 8}
 
 MOVES: list[BindingType] = [
     Binding("down,j", "move(1)", "down", show=False),
@@ -104,6 +99,20 @@ class Table(Canvas):
         self.rows.select(index)
         self._reveal()
         self.changed()
+
+    def sort_by(self, name: str) -> None:
+        """The same column again turns the order round."""
+        rows = self.rows
+        if column := next((each for each in rows.columns if each.name == name), None):
+            largest_first = column.format in ("percent", "bytes", "cores", "restarts")
+            rows.sort, rows.descending = name, not rows.descending if rows.sort == name else largest_first
+            rows.arrange()
+            self.select(rows.index if self.touched else 0)
+
+    def sort_by_next(self, step: int) -> None:
+        if names := [column.name for column in self.rows.columns if self.wide or not column.wide]:
+            at = names.index(self.rows.sort) if self.rows.sort in names else 0
+            self.sort_by(names[(at + step) % len(names)])
 
     def changed(self) -> None:
         self.repaint()
