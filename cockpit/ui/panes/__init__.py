@@ -1,1 +1,1 @@
-"""The four panes."""
+"""The five panes."""

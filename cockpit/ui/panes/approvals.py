@@ -24,7 +24,7 @@ from cockpit.ui.widgets.table import Table
 
 _COLUMNS = [Column("CALLER"), Column("TOOL"), Column("TARGET"), Column("RISK"), Column("LEFT", "age")]
 _REASON_ROWS = 3  # the dialog has all of it
-_EMPTY = "Nothing is waiting.\nWhen an agent asks for a change, it appears here with a bell."
+_EMPTY = "Nothing is waiting.\nWhat an agent asks to change appears here, with a bell."
 
 
 class Approvals(Pane):

@@ -26,8 +26,8 @@ _PROBLEMS = [
     for status in (Status.FAILED, Status.UNKNOWN, Status.PARTIAL, Status.REFUSED, Status.REJECTED, Status.EXPIRED)
 ]
 _COLUMNS = [
-    *(Column("TIME"), Column("STATUS"), Column("CALLER"), Column("TOOL"), Column("TARGET", priority=1)),
-    *(Column("TOOK", "number"), Column("DECIDED BY", priority=2), Column("REASON", priority=3)),
+    *(Column("TIME"), Column("STATUS"), Column("CALLER"), Column("TOOL"), Column("TARGET")),
+    *(Column("TOOK", "number", 1), Column("DECIDED BY", priority=2), Column("REASON", priority=3)),
 ]
 
 

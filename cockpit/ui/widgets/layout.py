@@ -12,6 +12,7 @@ _WANTED = (34, 12, 16)  # by priority: how narrow a text column may get before o
 _NARROWEST = 6
 _READABLE = {"NAME": 24, "STATUS": 18, "CONTEXT": 12, "NAMESPACE": 9, "RESTARTS": 8}  # others give way before these
 _LAST_TO_GO = ("AGE", "RESTARTS", "READY")
+_USE = ("CPU", "MEMORY")  # worth narrower gaps, and the time of the last restart
 
 
 def cell_text(cell: Cell, column: Column) -> str:
@@ -63,7 +64,13 @@ def column_widths(columns: dict[int, Column], natural: list[int], room: int) -> 
         return room - sum(wanted.values()) - gap * (len(wanted) - 1)
 
     while spare() < 0 and (optional := [index for index in wanted if columns[index].priority > 1]):
-        del wanted[max(optional, key=lambda index: columns[index].priority)]
+        going = max(optional, key=lambda index: columns[index].priority)
+        if columns[going].name in _USE:
+            tight = {index: _READABLE["RESTARTS"] for index in wanted if columns[index].format == "restarts"}
+            if sum((wanted | tight).values()) + len(wanted) - 1 <= room:
+                wanted, gap = wanted | tight, 1
+                break
+        del wanted[going]
     uncut = sum(natural[index] + 1 for index in wanted) - 1
     if spare() < 0 or uncut <= room < uncut + len(wanted) - 1:
         gap = 1
