@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cockpit.text import age, size, visible
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_HEIGHTS = {1: 10, 2: 6, 3: 4}  # by the number of series, to fit 24 lines; more get one line each
+_HEIGHTS = {1: 10, 2: 5, 3: 3}  # by the number of series, to fit 24 lines; more get one line each
 _TICK_SPACING = 16
 _PERCENT = ("%", "percent")
 

@@ -40,11 +40,14 @@ def result_text(result: Any, width: int | None = None) -> str:
         parts = []
         for key, value in body.items():
             rows = indented(_rows_text(value)) if _is_table(value) else ""
-            fits = rows and max(map(len, rows.split("\n"))) <= (width or _TABLE_WIDTH)
-            parts.append(f"{visible(key)}:\n{rows}" if fits else outline({key: value}))
+            parts.append(f"{visible(key)}:\n{rows}" if rows and _fits(rows, width) else outline({key: value}))
     if "cut" in result:
         parts.append(f"[{visible(str(result['cut']))}]")
     return "\n".join(parts)
+
+
+def _fits(text: str, width: int | None) -> bool:
+    return max(map(len, text.split("\n"))) <= (width or _TABLE_WIDTH)
 
 
 def _is_by_host(body: dict[str, Any]) -> bool:
@@ -66,7 +69,7 @@ def _by_host(hosts: dict[str, dict[str, Any]], width: int | None) -> list[str]:
     ]
     plain = _is_table(rows) and not any(isinstance(v, list) or "\n" in str(v) for row in rows for v in row.values())
     merged = _rows_text(rows) if plain else ""
-    merged *= max(map(len, merged.split("\n"))) <= (width or _TABLE_WIDTH)
+    merged = merged if _fits(merged, width) else ""
     alike: dict[tuple[str, str], list[str]] = {}
     for name, each in sorted(hosts.items(), key=lambda item: item[0] in results):
         if not (merged and name in results):

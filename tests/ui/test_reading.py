@@ -1,5 +1,6 @@
 """The log viewer's keys."""
 
+from cockpit.ui.widgets.log_lines import coloured
 from tests.support.screen import seat_at
 
 JSON_LINE = '{"ts": 1.50, "level": "error", "msg": "no [b]route\\u001b", "to": {"host": "db"}}'
@@ -26,6 +27,12 @@ async def test_what_is_shown_is_copied_and_saved_as_text(staged, stage):
         await seat.shows("Saved 1 line")
         (saved,) = (staged.home.state_dir / "saved").iterdir()
         assert saved.read_text() == f"{seat.app.clipboard}\n" == "kept\tred \\x1b]0;title\\x07 token=[masked]\n"
+
+
+def test_a_log_keeps_no_colour_that_could_vanish_on_the_background():
+    codes = ["30", "37", "97", "38;5;255", "38;2;20;20;20", "31"]
+    text = coloured("".join(f"\x1b[{code}m{code} " for code in codes))
+    assert [text.plain[span.start : span.end] for span in text.spans if span.style.color] == ["31 "]
 
 
 async def test_a_log_opens_beside_the_list_which_keeps_the_keys(staged, stage):

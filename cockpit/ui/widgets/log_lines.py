@@ -3,6 +3,7 @@
 import json
 import re
 
+from rich.color import Color
 from rich.style import Style
 from rich.text import Text
 
@@ -20,6 +21,11 @@ def plain(line: str) -> str:
     return "\t".join(map(visible, _COLOUR.sub("", line).split("\t")))
 
 
+def _hue(colour: Color | None) -> Color | None:
+    """Black, white and the greys were chosen for their author's background, and may vanish on ours."""
+    return colour if colour and len(set(colour.get_truecolor())) > 1 else None
+
+
 def coloured(line: str) -> Text:
     """A log keeps its colours, and nothing else: no hidden or blinking text, no links, no cursor moves."""
     pieces = _COLOUR.split(line.expandtabs())
@@ -28,7 +34,7 @@ def coloured(line: str) -> Text:
         return Text(safe)
     text = Text.from_ansi(safe)
     text.spans = [
-        span._replace(style=Style(color=span.style.color, bold=span.style.bold))
+        span._replace(style=Style(color=_hue(span.style.color), bold=span.style.bold))
         for span in text.spans
         if isinstance(span.style, Style)
     ]

@@ -100,9 +100,10 @@ class Pager(Canvas):
         if self.following:
             self._top, self._held = self._last_top(), list(self._live)
         last = self._last_top()
-        self._top = (
-            min(self._stepped(self._top, step), last) if abs(step) < MOST_LINES else (0, 0) if step < 0 else last
-        )
+        if abs(step) < MOST_LINES:
+            self._top = min(self._stepped(self._top, step), last)
+        else:
+            self._top = (0, 0) if step < 0 else last
         if self._follows and step > 0 and self._top == last:
             self._held, self.unseen = None, 0
         self.repaint()
@@ -141,8 +142,9 @@ class Pager(Canvas):
             return [text]
         if self.outlined:  # prose breaks at words; a log line must keep every space
             indent = min(len(line) - len(_LEAD.sub("", line)), width // 2)
-            first, *rest = text[indent:].wrap(self.app.console, width - indent)
-            return [text[:indent] + first, *(Text(" " * indent) + row for row in rest)]
+            hang = 2 if _OUTLINE_KEY.match(line) else 0  # or the rest of a value would pass for the next key
+            first, *rest = text[indent:].wrap(self.app.console, width - indent - hang)
+            return [text[:indent] + first, *(Text(" " * (indent + hang)) + row for row in rest)]
         offsets = [0]
         for row in chop_cells(text.plain, width)[:-1]:
             offsets.append(offsets[-1] + len(row))

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -55,6 +56,8 @@ class Reader(Vertical, Part):
         self._state = Label(classes="state")
         self._ended = self._has_json = False
         self._noted = False  # as a pod's log is when it has other containers
+        self._worded: Callable[[int], str] | None = None  # a chart or a table, for a width
+        self._text: str | None = None
 
     def compose(self) -> ComposeResult:
         yield self._state
@@ -66,6 +69,9 @@ class Reader(Vertical, Part):
             self._show(self.source)
         else:
             self.run_worker(self._ask(self.source), exclusive=True)
+
+    def on_resize(self) -> None:
+        self._fit()
 
     def _takes(self, argument: str) -> bool:
         tool = self.model.tools.get(self.source.tool) if isinstance(self.source, wire.Submit) else None
@@ -86,19 +92,20 @@ class Reader(Vertical, Part):
         return f"No lines yet since {since}…" if since else "No lines yet…"
 
     async def _ask(self, request: wire.Submit | wire.Show) -> None:
-        self._ended = False
+        self._ended, self._worded, self._text = False, None, None
         self._state.show(self.ink.text(self._while_empty if self._live else "Asking…", "muted"))
         try:
             self._finish(await self.cockpit.client.ask(request, self._update))
         except CockpitError as error:
             self._state.show(self.ink.text(f"{error.text} Press esc, and open this again.", "danger"))
         self._ended = True
+        self._draw()
         self.cockpit.redraw()
 
     def _update(self, update: wire.Update) -> None:
         if isinstance(update, wire.Lines):
             if update.lines and not self.pager.lines and self._state.content.plain.endswith("…"):
-                self._state.show(self.ink.text(""))
+                self._state.show(Text())
             self._extend(update.lines)
         elif isinstance(update, wire.CallChanged) and update.record.progress:
             self._state.show(self.ink.text(update.record.progress, "muted"))
@@ -113,7 +120,8 @@ class Reader(Vertical, Part):
 
     def _finish(self, record: Record) -> None:
         if isinstance(self.source, wire.Show):
-            return self._show(display.record_text(record, self.app.size.width - 4))
+            self._worded = partial(display.record_text, record)
+            return self._fit()
         self.cockpit.offer(record.offers)
         if record.error:
             return self._state.show(
@@ -125,7 +133,8 @@ class Reader(Vertical, Part):
         result = record.result
         if not isinstance(result.get("text"), str):
             self.pager.wraps = not display.is_one_table(result)  # a table scrolls sideways
-            return self._show(display.result_text(result, self.app.size.width - 4))
+            self._worded = partial(display.result_text, result)
+            return self._fit()
         self.pager.outlined = record.args.get("output") == "yaml"
         self._extend(result["text"].replace("\r\n", "\n").removesuffix("\n").split("\n"))  # with its colours
         if self._takes("follow"):  # a log is read from its end
@@ -133,9 +142,14 @@ class Reader(Vertical, Part):
         notes = [result.get("note"), result.get("cut"), None if result["text"] else "It is empty."]
         return self._state.show(self.ink.text(" ".join(filter(None, notes)), "muted"))
 
+    def _fit(self) -> None:
+        if self._worded and (text := self._worded(self.app.size.width - 4)) != self._text:
+            self._show(text)
+
     def _show(self, text: str) -> None:
-        self._state.show(self.ink.text(""))
-        self.pager.outlined = True
+        self._state.show(Text())
+        self._text, self.pager.outlined = text, True
+        self.pager.clear()
         self.pager.extend(text.split("\n"))
         self._draw()
 
