@@ -24,6 +24,12 @@ def labels_of(row: Row) -> dict[str, str]:
     return {each.name: each.value for each in parse_matchers(row.args["matchers"])}
 
 
+def other_labels(labels: dict[str, str]) -> str:
+    """Often all that tells two alerts of one rule apart."""
+    others = " ".join(f"{name}={value}" for name, value in labels.items() if name not in ("alertname", "severity"))
+    return others and f"· {others}"
+
+
 async def _poll(feed: Feed, product: str, rows: Callable[[], Awaitable[list[Row]]], seconds: float) -> None:
     async def in_time() -> list[Row]:
         try:
@@ -46,7 +52,8 @@ def _alert_row(alert: Alert) -> Row:
     heartbeat = alert.severity == "none"  # such as Watchdog, which fires to show that alerting works
     health: Health = "done" if alert.state != "firing" else "ok" if heartbeat else "bad"
     aim = {"matchers": alertmanager.exactly(alert.labels)}
-    return Row(alert.fingerprint, alert.name, cells, health, aim, detail=alert.summary)
+    detail = "\n".join(filter(None, [alert.summary, other_labels(alert.labels)]))
+    return Row(alert.fingerprint, alert.name, cells, health, aim, detail=detail)
 
 
 async def _alerts(server: Alertmanager, feed: Feed) -> None:
@@ -70,9 +77,9 @@ def _silence_row(silence: Silence) -> Row:
         silence.created_by,
         silence.comment,
     ]
-    return Row(
-        silence.id, matchers, cells, "ok" if silence.status.state == "active" else "busy", {"silence": silence.id}
-    )
+    health: Health = "ok" if silence.status.state == "active" else "busy"
+    detail = f"{silence.created_by}: {silence.comment}"
+    return Row(silence.id, matchers, cells, health, {"silence": silence.id}, detail=detail)
 
 
 async def _silences(server: Alertmanager, feed: Feed) -> None:
@@ -91,7 +98,8 @@ def _incident_row(incident: Incident) -> Row:
     cells: list[Cell] = [incident.urgency, name, incident.status, incident.service.summary]
     cells += [incident.assigned, incident.created_at.timestamp(), incident.title]
     health: Health = "bad" if incident.status == "triggered" else "busy"
-    return Row(incident.id, name, cells, health, {"incident": incident.id}, detail=incident.title)
+    detail = f"{incident.title}\n· {incident.service.summary}, assigned to {incident.assigned or 'nobody'}"
+    return Row(incident.id, name, cells, health, {"incident": incident.id}, detail=detail)
 
 
 async def _incidents(account: PagerDuty, feed: Feed) -> None:

@@ -1,15 +1,15 @@
 """What needs attention: the faults of every other view, worst first."""
 
 from dataclasses import replace as changed
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from cockpit.catalogue.target import Target
-from cockpit.inventory.alerts import ALERTS, labels_of
+from cockpit.inventory.alerts import ALERTS, labels_of, other_labels
 from cockpit.inventory.clouds.instances import AZURE, FAILED_EC2, GCE, NOVA
 from cockpit.inventory.view import Gathering, View
-from cockpit.records import Action, Column, Row
+from cockpit.records import Action, Cell, Column, Health, Row
 from cockpit.scope.names import matches
 from cockpit.targets.kube import Kube
 from cockpit.targets.on_hosts import OnHosts
@@ -19,19 +19,27 @@ _OBJECT_LABELS = ("deployment", "statefulset", "daemonset", "job_name", "pod", "
 _PASSING = ("Terminating", "ContainerCreating", "PodInitializing")
 _UNCUT = 28
 _GRANTING = ("hosts", "kube_contexts", "aws_profiles", "azure_subscriptions", "gcp_projects", "openstack_clouds")
-# By view: what a row is, how bad it is when failing and when merely not well, and the cells that say why.
-_SOURCES: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
-    "alerts": ("alert", "", None, ("SUMMARY",)),
-    "incidents": ("incident", "critical", "warning", ("SUMMARY",)),
-    "nodes": ("node", "critical", "warning", ("NOTE", "STATUS")),
-    "deployments": ("deploy", "error", None, ("NOTE",)),
-    "statefulsets": ("sts", "error", None, ("NOTE",)),
-    "daemonsets": ("ds", "error", None, ("NOTE",)),
-    "pods": ("pod", "error", "warning", ("STATUS", "NOTE")),
-    "containers": ("container", "error", None, ("STATUS",)),
-    "hosts": ("host", "error", None, ("WHY",)),
-    "failed-units": ("unit", "error", None, ("WHY",)),
-    **dict.fromkeys((FAILED_EC2.name, AZURE.name, GCE.name, NOVA.name), ("instance", "error", None, ("STATE",))),
+
+
+class _Source(NamedTuple):
+    kind: str
+    if_failing: str | None  # its severity; None where the row has its own
+    if_unwell: str | None  # None leaves such rows out
+    telling: tuple[str, ...]  # the cells that say why
+
+
+_SOURCES = {
+    "alerts": _Source("alert", None, None, ("SUMMARY",)),
+    "incidents": _Source("incident", "critical", "warning", ("SUMMARY",)),
+    "nodes": _Source("node", "critical", "warning", ("NOTE", "STATUS")),
+    "deployments": _Source("deploy", "error", None, ("NOTE",)),
+    "statefulsets": _Source("sts", "error", None, ("NOTE",)),
+    "daemonsets": _Source("ds", "error", None, ("NOTE",)),
+    "pods": _Source("pod", "error", "warning", ("STATUS", "NOTE")),
+    "containers": _Source("container", "error", None, ("STATUS",)),
+    "hosts": _Source("host", "error", None, ("WHY",)),
+    "failed-units": _Source("unit", "error", None, ("WHY",)),
+    **{view.name: _Source("instance", "error", None, ("STATE",)) for view in (FAILED_EC2, AZURE, GCE, NOVA)},
 }
 
 OBJECT_ALERTS = changed(
@@ -62,37 +70,60 @@ def _alerted_object(row: Row) -> dict[str, Any]:
     return {"kind": kind, "name": name, "goes_to": kind, "field_selector": f"metadata.name={name}"} | where
 
 
+def _problem(source: _Source, cells: dict[str, Cell]) -> str | None:
+    """None where it will pass, or another row tells it."""
+    problem = ": ".join(str(cells[name]) for name in source.telling if cells.get(name))
+    if source.kind == "host" and cells["STATE"] == "up":  # each failed unit has a row of its own
+        return "; ".join(each for each in problem.split("; ") if not each.endswith(" failed")) or None
+    if source.kind == "node":  # its note says that it is cordoned
+        return problem.removesuffix(": Ready,SchedulingDisabled")
+    if source.kind == "alert" and cells["OBJECT"]:
+        return f"{problem} ({cells['OBJECT']})".lstrip()
+    if source.kind == "pod" and problem == "Running":
+        return f"only {cells['READY']} ready"
+    return None if problem in _PASSING else problem
+
+
+def _severity(source: _Source, row: Row, cells: dict[str, Cell]) -> Cell:
+    if row.health == "busy":
+        return source.if_unwell
+    if source.kind == "host" and cells["STATE"] == "down":
+        return "critical"
+    if source.kind == "container" and str(cells["STATUS"]).startswith("Exited"):
+        return "warning"
+    return source.if_failing or cells["SEVERITY"]
+
+
+def _detail(view: View, row: Row, problem: str, place: str) -> str:
+    """A narrow screen cuts PROBLEM, and has no room for WHERE."""
+    kind = _SOURCES[view.name].kind
+    if_cut = problem if len(problem) > _UNCUT and not view.explain else ""
+    if kind == "alert":
+        lines = [if_cut, other_labels(labels_of(row))]
+    else:
+        lines = [row.detail or if_cut, "" if kind in ("host", "unit", "incident") else f"· where: {place}"]
+    return "\n".join(filter(None, lines))
+
+
 def _fault(view: View, target: Target, columns: list[Column], row: Row) -> Row | None:
-    kind, if_failing, if_unwell, telling = _SOURCES[view.name]
-    if row.health != "bad" and not (row.health == "busy" and if_unwell):
+    source = _SOURCES[view.name]
+    if row.health != "bad" and not (row.health == "busy" and source.if_unwell):
         return None
     cells = {column.name: cell for column, cell in zip(columns, row.cells, strict=True)}
-    severity = (if_failing or cells["SEVERITY"]) if row.health == "bad" else if_unwell
-    problem = ": ".join(str(cells[name]) for name in telling if cells.get(name))
-    if kind == "host":  # each failed unit has a row of its own
-        problem = "; ".join(
-            each for each in problem.split("; ") if cells["STATE"] != "up" or not each.endswith(" failed")
-        )
-        severity = "critical" if cells["STATE"] == "down" else severity
-    elif kind == "container" and problem.startswith("Exited"):
-        severity = "warning"
-    elif kind == "node":  # its note says that it is cordoned
-        problem = problem.removesuffix(": Ready,SchedulingDisabled")
-    elif kind == "alert" and cells["OBJECT"]:
-        problem = f"{problem} ({cells['OBJECT']})".lstrip()
-    elif problem == "Running":
-        problem = f"only {cells['READY']} ready"
-    if problem in _PASSING or (kind == "host" and not problem):
+    if (problem := _problem(source, cells)) is None:
         return None
     place = f"{row.args['namespace']} on {target.explicit['context']}" if "namespace" in row.args else target.label
-    about = _alerted_object(row) if kind == "alert" else {}
-    args = row.args | {"goes_to": view.name.removeprefix("failed-")} | about
-    health: Any = "busy" if severity in ("warning", "info") else "bad"
-    shaped = [severity, kind, row.name, problem or "failing", place.removesuffix("/all"), cells.get("AGE")]
-    # A narrow screen cuts PROBLEM, and has no room for WHERE.
-    told = row.detail * (kind != "alert") or problem * (len(problem) > _UNCUT and not view.explain)
-    detail = "\n".join(filter(None, [told, f"· where: {shaped[4]}" * (kind not in ("alert", "host", "unit"))]))
-    return replace(row, cells=shaped, health=health, args=args, view=OBJECT_ALERTS.name if about else "", detail=detail)
+    place, severity = place.removesuffix("/all"), _severity(source, row, cells)
+    about = _alerted_object(row) if source.kind == "alert" else {}
+    health: Health = "busy" if severity in ("warning", "info") else "bad"
+    return replace(
+        row,
+        cells=[severity, source.kind, row.name, problem or "failing", place, cells.get("AGE")],
+        health=health,
+        args=row.args | {"goes_to": view.name.removeprefix("failed-")} | about,
+        view=OBJECT_ALERTS.name if about else "",
+        detail=_detail(view, row, problem, place),
+    )
 
 
 def _configured(target: Target) -> bool:

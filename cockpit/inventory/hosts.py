@@ -144,6 +144,7 @@ async def _units_if_reached(host: Host, feed: Feed) -> None:
 
 async def _sockets(host: Host, feed: Feed) -> None:
     async def rows() -> list[Row]:
+        found = await sockets(host.machine, listening=False)
         return [
             Row(
                 f"{each.protocol} {each.local} {each.peer} {each.pid}",
@@ -152,7 +153,7 @@ async def _sockets(host: Host, feed: Feed) -> None:
                 "ok" if each.listening or each.state == "ESTAB" else "done",
                 {"port": int(port)} if (port := each.local.rpartition(":")[2]).isdigit() else {},
             )
-            for each in await sockets(host.machine, listening=False)
+            for each in sorted(found, key=lambda each: (not each.listening, each.state != "ESTAB"))
         ]
 
     feed.columns = [
@@ -212,8 +213,7 @@ SOCKETS = View(
     listed=False,
     tool="ss",
     source=_sockets,
-    sort="STATE",
-    descending=True,
+    sort="",  # listeners first, which no column's order gives
     polled=True,
     actions=(Action("d", "who holds it", "lsof", "show"),),
 )

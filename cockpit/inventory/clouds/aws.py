@@ -11,6 +11,7 @@ SECURITY_GROUPS = table(
     lambda aws, args: ec2.security_groups(aws.region),
     "name id inbound vpc outbound",
     aliases=("sg",),
+    detail="inbound",
 )
 CLUSTERS = table(
     "eks-clusters",
@@ -35,6 +36,7 @@ DATABASES = table(
     lambda aws, args: lists.databases(aws.region),
     "name state engine type zone storage_bytes multi_az endpoint created",
     aliases=("rds",),
+    detail="endpoint",
     aim=lambda aws, found: {"dimensions": [f"DBInstanceIdentifier={found['name']}"]},
     actions=(
         Action(

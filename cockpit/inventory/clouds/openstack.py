@@ -67,6 +67,7 @@ SECURITY_GROUPS = table(
     "openstack_security_group_list",
     lambda cloud, args: lists.security_groups(cloud.client),
     "name inbound outbound id",
+    detail="inbound",
 )
 ROUTERS = table(
     "routers",
@@ -110,7 +111,8 @@ STACKS = table(
     149,
     "openstack_stack_list",
     lambda cloud, args: lists.stacks(cloud.client),
-    "name state why id created",
+    "name state why created id",
+    detail="why",
     aliases=("heat",),
     key="id",
     aim=lambda cloud, found: {"stack": found["id"]},

@@ -33,7 +33,7 @@ def _health(state: str) -> Health:
     return next((health for health, words in _HEALTH.items() if any(word in state for word in words)), "ok")
 
 
-def column(field: str, priority: int) -> Column:
+def _column(field: str, priority: int) -> Column:
     if field == "created":
         return Column("AGE", "age", min(priority, 1))
     if field.endswith("_bytes"):
@@ -78,7 +78,7 @@ def table(
 
     async def source(cloud: Cloud[Any], feed: Feed) -> None:
         account = Column(cloud.arguments[0].upper(), priority=3, widest=24)
-        feed.columns = [*(column(field, max(0, index - 1)) for index, field in enumerate(shown)), account]
+        feed.columns = [*(_column(field, max(0, index - 1)) for index, field in enumerate(shown)), account]
         part = feed.part(None)
 
         def row(found: Json) -> Row:

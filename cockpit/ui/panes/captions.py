@@ -25,6 +25,7 @@ def about(table: Table, state: FeedState, here: Place | None) -> str:
 
 def why_empty(following: Following, view: ViewInfo | None, name: str) -> tuple[str, str]:
     """The text, and its role."""
+    name = name.replace("-", " ")
     where, message = f" in {following.aimed.label}" if following.aimed else "", following.message
     own_ways = (keys for part, keys in _WAYS_OUT.items() if view and part in view.takes)
     ways_out = "   ".join(["← → views", ":ws workspace", *own_ways])
@@ -43,8 +44,10 @@ def footnote(ink: Ink, places: list[Place], stops: list[str], width: int) -> Tex
     """The way back, or else the views to either side."""
     if len(places) > 1:
         return ink.text(" › ".join(place.name for place in places) + "  esc goes back", "muted")
-    if not places or (here := places[0].view.name) not in stops:
+    if not places or places[0].view.name not in stops:
         return Text()
+    here = places[0].name
+    stops = [here if name == places[0].view.name else name for name in stops]
     while len("  ".join(stops)) > width - 8 and len(stops) > 1:
         stops = stops[1:] if stops.index(here) > len(stops) // 2 else stops[:-1]
     shown = [ink.badge(name, "accent") if name == here else ink.text(f" {name} ", "muted") for name in stops]

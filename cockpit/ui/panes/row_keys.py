@@ -3,7 +3,10 @@
 import asyncio
 from typing import TYPE_CHECKING, Any
 
+from rich.text import Text
+
 from cockpit.records import Action, Row, ViewInfo
+from cockpit.text import visible
 from cockpit.ui.base import Hint
 from cockpit.ui.personal import as_written, bound_actions
 from cockpit.ui.trail import PLACES
@@ -50,7 +53,11 @@ class RowKeys:
         return "this screen" if self._pane.cockpit.client.read_only else None
 
     def hints(self) -> list[Hint]:
-        return [Hint(as_written(action.key), action.label) for action in self.actions() if not self._locker(action)]
+        actions = self.actions()
+        hints = [Hint(as_written(action.key), action.label) for action in actions if not self._locker(action)]
+        if self._table.rows.all and not any(action.key in ("enter", "d") for action in actions):
+            hints.append(Hint("enter", "details"))
+        return hints
 
     def press(self, key: str) -> bool:
         if (action := next((each for each in self.actions() if each.key == key), None)) is None:
@@ -154,7 +161,7 @@ class RowKeys:
             self.close_log()
             if not again:
                 self._log = reader = Reader(subject.name, request, lambda _: None)
-                reader.border_title, reader.pager.can_focus = self._pane.ink.text(f" {subject.name} ", "accent"), False
+                reader.border_title, reader.pager.can_focus = Text(f" {visible(subject.name)} "), False
                 self._pane.beside.mount(reader)
         return None
 
