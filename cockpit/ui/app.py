@@ -134,7 +134,8 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
     def action_note(self) -> None:
         from cockpit.ui.dialogs.note import Note
 
-        self.push_screen(Note())
+        about = "It stays in the log, and goes into `cockpit log export`."
+        self.push_screen(Note("Note", about, lambda text: wire.AddNote(text, self.model.workspace), "Noted."))
 
     def drill(self, view: str, aim: dict[str, Any], within: str, identity: str | None) -> None:
         self.main.inventory.drill(view, aim, within, identity)
@@ -160,10 +161,12 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
             self.set_freeze(True)
 
     def ask_to_thaw(self) -> None:
-        from cockpit.ui.dialogs.thaw import Thaw
+        from cockpit.ui.dialogs.sure import Sure
 
-        if not isinstance(self.screen, Thaw):
-            self.push_screen(Thaw(), lambda yes: self.set_freeze(False) if yes else None)
+        if self.screen.name != "thaw":
+            then = "Agents can then ask for changes again. Nothing that waits runs by itself."
+            dialog = Sure("Lift the freeze?", then, "lift it", name="thaw")
+            self.push_screen(dialog, lambda yes: self.set_freeze(False) if yes else None)
 
     def set_freeze(self, frozen: bool) -> None:
         async def ask() -> None:

@@ -11,9 +11,10 @@ from textual.filter import LineFilter, NoColor
 from textual.signal import Signal
 from textual.timer import Timer
 
+from cockpit import wire
 from cockpit.client.client import Client
 from cockpit.display import headline, outcome
-from cockpit.errors import Offer
+from cockpit.errors import CockpitError, Offer
 from cockpit.records import Record, Status
 from cockpit.ui.ink import Ink
 from cockpit.ui.keyboard import OrderedKeysApp
@@ -114,6 +115,17 @@ class BaseApp(OrderedKeysApp):
             self._notice_timer = self.set_timer(_NOTICE_SECONDS, self._clear_notice)
         self.redraw()
 
+    async def carry_out(self, request: wire.Request[Any], done: str = "") -> bool:
+        """Says `done`, or else what went wrong."""
+        try:
+            await self.client.ask(request)
+        except CockpitError as error:
+            self.say(error.text, "danger")
+            return False
+        if done:
+            self.say(done, "good")
+        return True
+
     def _clear_notice(self) -> None:
         if self.notice is not None:
             self.notice = None
@@ -160,7 +172,8 @@ class BaseApp(OrderedKeysApp):
             self.notice = None
             self.redraw()
         else:
-            self.last_change = record if record.risk and record.risk.changes and not record.error else self.last_change
+            if record.risk and record.risk.changes and not record.error:
+                self.last_change = record
             self._offers = record.offers
             called_off = record.status is Status.WITHDRAWN or record.cancelled
             if (record.error and not called_off) or record.status is Status.PARTIAL:

@@ -1,6 +1,6 @@
 """What the palette offers, and how it ranks it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _SPELLINGS = {"context": "ctx", "contexts": "ctx", "namespace": "ns", "workspace": "ws", "workspaces": "ws"}
 
 
-def _also(names: Iterable[str]) -> str:
-    return "".join(f" :{name}" for name in names).replace(" ", "also ", 1)
+def _also(names: Sequence[str]) -> str:
+    return f"also :{' :'.join(names)}" if names else ""
 
 
 class Commands:

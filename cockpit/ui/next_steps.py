@@ -5,7 +5,7 @@ from functools import partial
 
 from cockpit import wire
 from cockpit.display import headline, status_word
-from cockpit.errors import CockpitError, Offer
+from cockpit.errors import Offer
 from cockpit.records import Record
 from cockpit.ui.base import BaseApp
 from cockpit.ui.calling import take_offer
@@ -17,26 +17,20 @@ def choose_next(app: BaseApp, offers: Iterable[Offer], running: Iterable[Record]
         app.offer([])
         take_offer(app, offer)
 
-    commands = [Command(each["label"], "", "", partial(take, each)) for each in offers]
-    lone_offer = len(commands) == 1
-    commands += [Command(f"cancel {headline(each)}", "", "", partial(cancel, app, each)) for each in running]
+    steps = [Command(each["label"], "", "", partial(take, each)) for each in offers]
+    cancels = [Command(f"cancel {headline(each)}", "", "", partial(cancel, app, each)) for each in running]
+    commands = steps + cancels
     if not commands:
         app.say("There is no next step on offer.")
-    elif lone_offer and len(commands) == 1:
-        commands[0].run()
+    elif len(steps) == 1 and not cancels:
+        steps[0].run()
     else:
         app.push_screen(Palette("What next?", lambda words: [each for each in commands if words in each.name]))
 
 
 def cancel(app: BaseApp, record: Record) -> None:
-    async def ask() -> None:
-        try:
-            app.track([record])
-            await app.client.ask(wire.Cancel(record.id))
-        except CockpitError as error:
-            app.say(error.text, "danger")
-
-    app.run_worker(ask())
+    app.track([record])
+    app.run_worker(app.carry_out(wire.Cancel(record.id)))
 
 
 def undo(app: BaseApp, record: Record | None) -> None:

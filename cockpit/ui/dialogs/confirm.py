@@ -15,7 +15,7 @@ from cockpit import display, wire
 from cockpit.errors import CockpitError
 from cockpit.records import Record, Status, confirmation
 from cockpit.redaction import MASK
-from cockpit.text import age, counted, epoch, some
+from cockpit.text import age, epoch, some
 from cockpit.ui.base import BaseApp, Hint
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.dialogs.edit_call import EditCall
@@ -26,6 +26,7 @@ from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
 
 _PINNED_CHARACTERS = 240  # warnings longer than this are repeated whole where they can scroll
+_FROZEN = "Agents' changes are frozen. To approve this, lift the freeze with ctrl+x."
 
 
 class Confirm(Dialog[bool]):
@@ -169,11 +170,9 @@ class Confirm(Dialog[bool]):
             return
         ink, records, first = self.ink, self.records, self.records[0]
         frozen = self.model.state and self.model.state.frozen and not first.caller.is_operator and first.risk != "read"
-        warnings = ["Agents' changes are frozen. To approve this, lift the freeze with ctrl+x."] * bool(
-            frozen
-        ) + self._notes
+        warnings = [_FROZEN] * bool(frozen) + self._notes
         warnings += [f"Needs a second person: someone other than {some(first.barred)}."] * bool(first.barred)
-        warnings += _warnings_of(records)
+        warnings += call_text.warnings_of(records)
         pinned = call_text.warnings(ink, warnings)
         width = self.box.content_size.width or 70
         heading, body = self._about(width)
@@ -185,29 +184,20 @@ class Confirm(Dialog[bool]):
         self._warnings.show(pinned)
         self._body.show(call_text.paragraphs(*body))
         self._prompt.show(question := self._question())
+        self._prompt.visible = self.previewed  # so whoever has seen it can answer it
         self.set_class(question.cell_len + len(self._wanted or "") + 2 > width, "-long-name")
         self._field.display = bool(self._wanted) and not self._over
-        left = ink.text(
-            "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left", "muted"
-        )
-        self.footnote(left)
+        left = "" if self._own or self._over else f"{age(epoch(first.expires_at or '') - time.time())} left"
+        self.footnote(ink.text(left, "muted"))
         self.call_after_refresh(self._fit)
 
     def _about(self, width: int) -> tuple[Text, list[Text]]:
         """The heading, and the paragraphs that scroll."""
-        ink, records, first = self.ink, self.records, self.records[0]
-        if len(records) == 1:
-            heading = call_text.heading(ink, first)
-            body = [
-                call_text.findings(ink, first, width - 1),
-                Text() if self._own else call_text.callers_words(ink, first, width),
-            ]
-        else:
-            targets = counted(len(records), (first.target or {}).get("kind", "target"))
-            heading = call_text.heading(ink, first)[: -len(first.target_text)] + ink.text(targets, "accent", bold=True)
-            body = [call_text.NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)]
-            body += [call_text.findings(ink, each, width - 1) for each in records]
-        return heading, body
+        ink, first = self.ink, self.records[0]
+        if len(self.records) > 1:
+            return call_text.about_several(ink, self.records, width - 1)
+        words = Text() if self._own else call_text.callers_words(ink, first, width)
+        return call_text.heading(ink, first), [call_text.findings(ink, first, width - 1), words]
 
     def _fit(self) -> None:
         """Only the preview gives way: the target, the warnings and the input always stay in view."""
@@ -222,7 +212,7 @@ class Confirm(Dialog[bool]):
             return ink.text(self._over, "danger", bold=True)
         if self._wanted is None:
             return call_text.press_y(ink, self._aim)
-        return ink.text("Type ") + ink.text(self._wanted, "danger", bold=True) + ink.text(f" to {self._aim}: ")
+        return call_text.type_it(ink, self._wanted, self._aim)
 
     async def on_key(self, event: events.Key) -> None:
         if not self.records or self._over or event.key != ("enter" if self._wanted else "y"):
@@ -291,15 +281,6 @@ class Confirm(Dialog[bool]):
             self._scroll.scroll_home(animate=False)
             self._draw()
         return None
-
-
-def _warnings_of(records: list[Record]) -> list[str]:
-    """Each once, with the targets that it is about where that is not all of them."""
-    about: dict[str, list[str]] = {}
-    for record in records:
-        for text in record.preview.warnings if record.preview else ():
-            about.setdefault(text, []).append((record.target or {}).get("name", record.id))
-    return [text if len(names) == len(records) else f"{some(names)}: {text}" for text, names in about.items()]
 
 
 async def _withdraw(app: BaseApp, records: list[Record]) -> None:

@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T], Part):
-    def __init__(self, title: str) -> None:
-        super().__init__()
+    def __init__(self, title: str, *, name: str | None = None) -> None:
+        super().__init__(name=name)
         self.stage, self.box = Vertical(classes="stage"), Vertical(classes="box")
         self._title = title
         self._footnote = Text()

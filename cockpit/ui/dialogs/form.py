@@ -157,8 +157,7 @@ class Form(Dialog[None]):
         if not isinstance(field := self.focused, Field):
             return
         if matching := self._matching():
-            at = matching.index(field.value) if field.value in matching else min(0, -step)
-            field.fill(matching[(at + step) % len(matching)])
+            field.step_through(matching, step)
         elif step > 0:
             self.focus_next()
         else:

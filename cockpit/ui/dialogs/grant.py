@@ -58,8 +58,7 @@ class Grant(Dialog[bool]):
 
     def on_input_changed(self) -> None:
         if wanted := grant_confirmation(self._record, self._pattern):
-            ink = self.ink
-            self._prompt.show(ink.text("Type ") + ink.text(wanted, "danger", bold=True) + ink.text(" to grant it: "))
+            self._prompt.show(call_text.type_it(self.ink, wanted, "grant it"))
 
     async def action_grant(self) -> None:
         uses, seconds = self._fields["Uses"].value.strip(), seconds_in(self._fields["For"].value.strip())

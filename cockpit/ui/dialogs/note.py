@@ -1,13 +1,12 @@
-"""A note for the log, and so for the write-up."""
+"""A line of the operator's own, for the log or for an agent."""
 
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from cockpit import wire
-from cockpit.errors import CockpitError
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.widgets.field import Field
 from cockpit.ui.widgets.label import Label
@@ -15,20 +14,17 @@ from cockpit.ui.widgets.label import Label
 
 class Note(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "add", "add it", priority=True),
+        Binding("enter", "send", "send it", priority=True),
         Binding("escape", "close", "close"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__("Note")
+    def __init__(self, title: str, about: str, request: Callable[[str], wire.Request[Any]], done: str) -> None:
+        super().__init__(title)
+        self._about, self._request, self._done = about, request, done
 
     def contents(self) -> Iterable[Widget]:
-        return Label(self.ink.text("It stays in the log, and goes into `cockpit log export`.", "muted")), Field()
+        return Label(self.ink.text(self._about, "muted")), Field()
 
-    async def action_add(self) -> None:
-        try:
-            await self.cockpit.client.ask(wire.AddNote(self.query_one(Field).value, self.model.workspace))
-        except CockpitError as error:
-            return self.cockpit.say(error.text, "danger")
-        self.cockpit.say("Noted.", "good")
-        return self.close()
+    async def action_send(self) -> None:
+        if await self.cockpit.carry_out(self._request(self.query_one(Field).value), self._done):
+            self.close()

@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
-from textual.widgets import Input
 
 from cockpit.records import Column, Row
 from cockpit.ui.dialogs.dialog import Dialog
@@ -61,7 +60,7 @@ class Palette(Dialog[None]):
         self._list()
         self.run_worker(load())
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def on_input_changed(self) -> None:
         self._list()
 
     def _list(self) -> None:

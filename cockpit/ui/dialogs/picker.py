@@ -26,19 +26,20 @@ class Picker(Dialog[None]):
         self._view, self._aim = view, aim
         self._table, self._detail = Table(), Label(classes="detail")
         self._table.rows.sort, self._table.rows.descending = view.sort or None, view.descending
-        self._picked_early = self._empty = False
+        self._picked_early = False
 
     def contents(self) -> Iterable[Widget]:
+        self._following = Following(self.model, self._table, self._update)
         return self._table, self._detail
 
     def on_mount(self) -> None:
-        self._following = Following(self.model, self._table, self._update)
         self._table.message = ("Looking…", "muted")
         self.run_worker(self._following.follow(self._view.name, self._aim))
 
     def hints(self) -> list[Hint]:
-        picking = [Hint("enter", self._view.actions[0].label), Hint("↑↓", "choose")]
-        return [*picking * (not self._empty), Hint("esc", "close")]
+        if self._following.state != "loading" and not self._table.rows.order:
+            return [Hint("esc", "close")]
+        return [Hint("enter", self._view.actions[0].label), Hint("↑↓", "choose"), Hint("esc", "close")]
 
     def on_table_changed(self) -> None:
         rows = self._table.rows
@@ -50,9 +51,7 @@ class Picker(Dialog[None]):
         if following.state == "loading":
             return
         table.message = (following.message or "There is nothing to pick.", "danger" if following.message else "muted")
-        if self._empty == bool(rows.order):
-            self._empty = not rows.order
-            self.cockpit.redraw()
+        self.cockpit.redraw()
         table.styles.height = min(len(rows.order), _MOST_ROWS) + 1 if rows.order else 5
         if rows.order and (action := self._view.actions[0]).style == "change":  # a pod's revisions are its workload's
             self.retitle(title_of(action, rows.all[rows.order[0]].name))

@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from cockpit import wire
 from cockpit.display import arguments_text
 from cockpit.records import Risk, Step, plan_confirmation
-from cockpit.text import counted
 from cockpit.ui.base import Hint
 from cockpit.ui.dialogs.confirm import Confirm
 from cockpit.ui.widgets import call_text
@@ -46,9 +45,7 @@ class ConfirmPlan(Confirm):
     def _aim(self) -> str:
         if step := self._untyped:
             return f"allow step {step.number}, which is irreversible"
-        return (
-            super()._aim if not self._struck else f"run {counted(sum(not each.struck for each in self._steps), 'step')}"
-        )
+        return "run the rest" if self._struck else super()._aim
 
     def hints(self) -> list[Hint]:
         if self._over or not self.records:

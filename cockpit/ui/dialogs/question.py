@@ -10,7 +10,6 @@ from textual.widget import Widget
 
 from cockpit import wire
 from cockpit.display import answer_prompt, outcome
-from cockpit.errors import CockpitError
 from cockpit.records import Question, Record, Status
 from cockpit.ui.base import Hint
 from cockpit.ui.dialogs.dialog import Dialog
@@ -99,8 +98,7 @@ class Answering(Dialog[bool]):
 
     def action_pick(self, step: int) -> None:
         if labels := self._question.labels:
-            at = labels.index(self._field.value) if self._field.value in labels else min(0, -step)
-            self._field.fill(labels[(at + step) % len(labels)])
+            self._field.step_through(labels, step)
 
     def action_back(self) -> None:
         if self._given:
@@ -123,13 +121,12 @@ class Answering(Dialog[bool]):
             return self._show("")
         self._sending = True
         answers = [question.read(text) for question, text in zip(questions, [*self._given, typed], strict=True)]
-        try:
-            await self.cockpit.client.ask(wire.Respond(self._record.id, answers))
-        except CockpitError as error:
-            self._sending = False
-            return self.cockpit.say(error.text, "danger")
-        self.cockpit.say(f"Answered {self._record.caller.name}.", "good")
-        return self.close(True)
+        if await self.cockpit.carry_out(
+            wire.Respond(self._record.id, answers), f"Answered {self._record.caller.name}."
+        ):
+            return self.close(True)
+        self._sending = False
+        return None
 
     def action_reject(self) -> None:
         self.app.push_screen(Reject(self._record), lambda rejected: self.close(True) if rejected else None)

@@ -8,7 +8,6 @@ from textual.widget import Widget
 
 from cockpit import wire
 from cockpit.display import headline
-from cockpit.errors import CockpitError
 from cockpit.records import Record
 from cockpit.ui.dialogs.dialog import Dialog
 from cockpit.ui.widgets import call_text
@@ -31,10 +30,6 @@ class Reject(Dialog[bool]):
         return Label(call_text.paragraphs(call_text.heading(self.ink, self._record), question)), Field()
 
     async def action_reject(self) -> None:
-        try:
-            await self.cockpit.client.ask(wire.Reject(self._record.id, self.query_one(Field).value.strip() or None))
-        except CockpitError as error:
-            self.cockpit.say(error.text, "danger")
-        else:
-            self.cockpit.say(f"Rejected {headline(self._record)}", "good")
-        self.close(True)
+        request = wire.Reject(self._record.id, self.query_one(Field).value.strip() or None)
+        if await self.cockpit.carry_out(request, f"Rejected {headline(self._record)}"):
+            self.close(True)

@@ -16,7 +16,8 @@ from cockpit.errors import CockpitError
 from cockpit.records import Column, Health, Record, Row, Status
 from cockpit.text import epoch, timestamp, visible
 from cockpit.ui.base import Hint
-from cockpit.ui.dialogs.steering import NoteToAgent, Sure
+from cockpit.ui.dialogs.note import Note
+from cockpit.ui.dialogs.sure import Sure
 from cockpit.ui.dialogs.viewer import Viewer
 from cockpit.ui.ink import WORD_ROLES
 from cockpit.ui.panes.approvals import open_waiting
@@ -94,8 +95,8 @@ class Agents(Pane):
     def _list(self) -> None:
         """A call gets a row once it has run for a while, so that quick reads do not keep moving the others."""
         nodes = flattened(self._agents, running_since=timestamp(time.time() - _SLOW_SECONDS))
-        self._nodes_by_key = {f"{node.agent.name} {node.label}": node for _, node in nodes}
-        rows = [_row(f"{node.agent.name} {node.label}", lines, node) for lines, node in nodes]
+        self._nodes_by_key = {_key(node): node for _, node in nodes}
+        rows = [_row(lines, node) for lines, node in nodes]
         if rows != list(self.table.rows.all.values()):
             self.table.replace(rows)
         else:
@@ -158,14 +159,7 @@ class Agents(Pane):
         return self._nodes_by_key.get(row.key) if (row := self.selection()) else None
 
     def _ask(self, request: wire.Request[Any], done: str) -> None:
-        async def ask() -> None:
-            try:
-                await self.cockpit.client.ask(request)
-            except CockpitError as error:
-                return self.cockpit.say(error.text, "danger")
-            return self.cockpit.say(done, "good")
-
-        self.app.run_worker(ask())
+        self.app.run_worker(self.cockpit.carry_out(request, done))
 
     def _ask_if_sure(self, title: str, consequence: str, request: wire.Request[Any], done: str) -> None:
         self.app.push_screen(Sure(title, consequence), lambda sure: self._ask(request, done) if sure else None)
@@ -192,7 +186,7 @@ class Agents(Pane):
         if (node := self._selected()) is None:
             return
         info = node.agent
-        if info.paused:  # a second key, so that pressing the first one twice does not undo it
+        if info.paused:
             resume = wire.Steer(info.agent, paused=False)
             self._ask_if_sure(f"Resume {info.name}?", "Its calls pass the gate again.", resume, f"Resumed {info.name}.")
         else:
@@ -212,7 +206,11 @@ class Agents(Pane):
 
     def action_note(self) -> None:
         if node := self._selected():
-            self.app.push_screen(NoteToAgent(node.agent))
+            info, about = node.agent, "It arrives with the agent's next result."
+            done = f"{info.name} gets your note with its next result."
+            self.app.push_screen(
+                Note(f"Note to {info.name}", about, lambda text: wire.Steer(info.agent, note=text), done)
+            )
 
     def action_disconnect(self) -> None:
         if node := self._selected():
@@ -234,10 +232,14 @@ class Agents(Pane):
             self.cockpit.say("That call has not begun. Press enter, then ctrl+r to reject it.", "warning")
 
 
-def _row(key: str, lines: str, node: Node) -> Row:
+def _key(node: Node) -> str:
+    return f"{node.agent.name} {node.label}"
+
+
+def _row(lines: str, node: Node) -> Row:
     held = node.kind == "agent" and (node.agent.paused or node.agent.plan_mode)
     health = "busy" if held else _HEALTH.get(node.state, "ok")
-    return Row(key, node.label.capitalize(), [lines + node.label, node.state, node.text], health)
+    return Row(_key(node), node.label.capitalize(), [lines + node.label, node.state, node.text], health)
 
 
 def _clock(call: CallLine) -> str:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from cockpit.display import arguments_text, question_text
 from cockpit.records import Record, Step
-from cockpit.text import visible
+from cockpit.text import counted, some, visible
 from cockpit.ui.ink import Ink
 from cockpit.ui.widgets.layout import shortened
 
@@ -15,9 +15,18 @@ NEWLINE = Text("\n")
 _WIDEST_BADGE = len(" irreversible!  ")
 
 
-def heading(ink: Ink, record: Record | Step) -> Text:
+def heading(ink: Ink, record: Record | Step, targets: str = "") -> Text:
     badge = ink.risk_badge(record.risk) + " " if record.risk else Text()
-    return badge + ink.text(record.tool, bold=True) + ink.text(f"  {record.target_text}", "accent", bold=True)
+    return (
+        badge + ink.text(record.tool, bold=True) + ink.text(f"  {targets or record.target_text}", "accent", bold=True)
+    )
+
+
+def about_several(ink: Ink, records: list[Record], width: int) -> tuple[Text, list[Text]]:
+    """One heading, then their targets, then what was found of each."""
+    targets = counted(len(records), (records[0].target or {}).get("kind", "target"))
+    listed = NEWLINE.join(ink.text(f"· {each.target_text}") for each in records)
+    return heading(ink, records[0], targets), [listed, *(findings(ink, each, width) for each in records)]
 
 
 def step_line(ink: Ink, step: Step, width: int, *, at: bool = False) -> Text:
@@ -32,6 +41,19 @@ def step_line(ink: Ink, step: Step, width: int, *, at: bool = False) -> Text:
 
 def warnings(ink: Ink, texts: list[str]) -> Text:
     return NEWLINE.join(ink.text(f"! {text}", "warning", bold=True) for text in texts)
+
+
+def warnings_of(records: list[Record]) -> list[str]:
+    """Each once, with the targets that it is about where that is not all of them."""
+    about: dict[str, list[str]] = {}
+    for record in records:
+        for text in record.preview.warnings if record.preview else ():
+            about.setdefault(text, []).append((record.target or {}).get("name", record.id))
+    return [text if len(names) == len(records) else f"{some(names)}: {text}" for text, names in about.items()]
+
+
+def type_it(ink: Ink, wanted: str, aim: str) -> Text:
+    return ink.text("Type ") + ink.text(wanted, "danger", bold=True) + ink.text(f" to {aim}: ")
 
 
 def press_y(ink: Ink, aim: str) -> Text:

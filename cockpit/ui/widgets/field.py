@@ -1,5 +1,6 @@
 """One line of input that costs a slow link nothing while it waits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from textual.widgets import Input
@@ -13,3 +14,8 @@ class Field(Input):
     def fill(self, value: str) -> None:
         self.value = value
         self.cursor_position = len(value)
+
+    def step_through(self, values: Sequence[str], step: int) -> None:
+        """From any other value, down goes to the first and up to the last."""
+        at = values.index(self.value) if self.value in values else min(0, -step)
+        self.fill(values[(at + step) % len(values)])

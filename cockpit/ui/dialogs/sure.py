@@ -1,0 +1,26 @@
+"""A second key before something that is not a call, so that pressing the first one twice does not undo it."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from cockpit.ui.dialogs.dialog import Dialog
+from cockpit.ui.widgets import call_text
+from cockpit.ui.widgets.label import Label
+
+
+class Sure(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "yes", "yes"), Binding("escape,n", "close", "no")]
+
+    def __init__(self, title: str, consequence: str, aim: str = "go ahead", *, name: str | None = None) -> None:
+        super().__init__(title, name=name)
+        self._consequence, self._aim = consequence, aim
+
+    def contents(self) -> Iterable[Widget]:
+        self.box.add_class("-warning")
+        return Label(self.ink.text(self._consequence), classes="lead"), Label(call_text.press_y(self.ink, self._aim))
+
+    def action_yes(self) -> None:
+        self.close(True)
