@@ -13,6 +13,7 @@ import docker
 import docker.auth
 import docker.constants
 from docker.transport import unixconn
+from requests.adapters import HTTPAdapter
 
 from cockpit.backends.containers.endpoint import Endpoint, docker_folder
 from cockpit.backends.environment import Environment
@@ -20,6 +21,7 @@ from cockpit.errors import CockpitError
 
 _ANSWER_SECONDS = 20
 _KEPT_OPEN = 3  # each may take one of a host's few ssh sessions
+_SILENT_SECONDS = 30  # after which a connection whose packets go unanswered is given up
 
 Dial = Callable[[], socket.socket]
 
@@ -39,6 +41,7 @@ def open_client(endpoint: Endpoint, url: str, environment: Environment, dial: Di
     if client.base_url.startswith(("http://", "https://")):
         proxy = environment.proxy_for(client.base_url)
         client.proxies = {"all": proxy} if proxy else {}
+        client.mount(client.base_url, _KeptAlive())
     if dial:
         client.mount("http+docker://", _Dialled(dial))
     try:  # not version="auto", which would ask before all of the above is in place
@@ -69,6 +72,24 @@ def _tls(endpoint: Endpoint) -> docker.TLSConfig | bool:
     )
 
 
+def _socket_options() -> list[tuple[int, int, int]]:
+    pause = _SILENT_SECONDS // 3
+    wanted = {"NODELAY": 1, "KEEPIDLE": pause, "KEEPINTVL": pause, "KEEPCNT": 2, "USER_TIMEOUT": _SILENT_SECONDS * 1000}
+    wanted["KEEPALIVE"] = pause  # macOS's name for KEEPIDLE
+    known = {getattr(socket, f"TCP_{name}"): value for name, value in wanted.items() if hasattr(socket, f"TCP_{name}")}
+    return [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *((socket.IPPROTO_TCP, *each) for each in known.items())]
+
+
+class _KeptAlive(HTTPAdapter):
+    """A quiet log or shell and a dead connection look alike, until the kernel probes it."""
+
+    def init_poolmanager(self, *given: Any, **options: Any) -> None:
+        super().init_poolmanager(*given, socket_options=_socket_options(), **options)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        return super().proxy_manager_for(proxy, socket_options=_socket_options(), **options)
+
+
 class _OwnSsh:
     """Reaches an `ssh://` engine as the `docker` command does, through the user's own `ssh`.
 
@@ -77,7 +98,7 @@ class _OwnSsh:
 
     def __init__(self, url: str, variables: dict[str, str]) -> None:
         remote = urllib.parse.urlsplit(url)
-        self._command = ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]
+        self._command = ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=10"]
         self._command += ["-l", remote.username] if remote.username else []
         self._command += ["-p", str(remote.port)] if remote.port else []
         self._command += ["--", remote.hostname or "", "docker", "system", "dial-stdio"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from cockpit.backends.containers.docker_engine import DockerEngine
-from cockpit.errors import CockpitError
+from cockpit.errors import AnswerLost, CockpitError
 
 _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -57,6 +57,8 @@ class DockerShell:
                 return attempt()
             except _NOT_YET:
                 watch(descriptor := self._socket.fileno(), (ready := asyncio.Event()).set)
+            except TimeoutError:
+                raise AnswerLost("The engine has stopped answering. Check the network, then connect again.") from None
             except OSError:
                 return None
             try:

@@ -1,5 +1,6 @@
 """Exec, attach and port-forward: numbered channels over a websocket of their own, apart from the pool."""
 
+import asyncio
 import importlib
 import json
 import urllib.parse
@@ -18,16 +19,22 @@ if TYPE_CHECKING:
     from cockpit.backends.kube.login import Login
 
 STDIN, STDOUT, STDERR, STATUS, RESIZE = range(5)
+_PING_SECONDS = 5
+_SILENT_SECONDS = 15
+_SURELY_READ_BYTES = 32_000  # a pipe holds this much, so a ping behind it is answered however slow the pod
 
 
 class Channels:
     def __init__(self, socket: "ClientConnection") -> None:
         self._socket = socket
         self._status = b""
+        self._answered = False
+        self._ahead_of_ping = 0  # bytes sent that no answer has yet shown to have been read
 
     async def send(self, channel: int, data: bytes) -> None:
         from websockets import ConnectionClosed
 
+        self._ahead_of_ping += len(data)
         with suppress(ConnectionClosed):  # the reading side sees it too
             await self._socket.send(bytes([channel]) + data)
 
@@ -36,11 +43,31 @@ class Channels:
 
         with suppress(ConnectionClosed):
             while True:
-                message = await self._socket.recv(decode=False)
+                message = await self._next_message()
                 if message[:1] == bytes([STATUS]):
                     self._status += message[1:]
                 elif message[1:]:
                     yield message[0], message[1:]
+
+    async def keep_pinging(self) -> None:
+        from websockets import ConnectionClosed
+
+        with suppress(ConnectionClosed):
+            while True:
+                await asyncio.sleep(_PING_SECONDS)
+                ahead, answer = self._ahead_of_ping, await self._socket.ping()
+                await answer
+                self._ahead_of_ping, self._answered = self._ahead_of_ping - ahead, True
+
+    async def _next_message(self) -> bytes:
+        """The library's own ping timeout would also end a connection whose reader, here or there, is only slow."""
+        while True:
+            self._answered = False
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SILENT_SECONDS):
+                    return await self._socket.recv(decode=False)
+            if not self._answered and self._ahead_of_ping < _SURELY_READ_BYTES:
+                raise AnswerLost("The pod has stopped answering. Check its node and the network, then connect again.")
 
     async def close(self) -> None:
         await self._socket.close()
@@ -96,7 +123,7 @@ async def _connect(login: "Login", path: str, query: Json) -> "ClientConnection"
         proxy=login.proxy,
         ssl=login.tls,
         compression=None,
-        ping_timeout=None,  # the kubelet answers none while it waits for a slow reader
+        ping_interval=None,
         close_timeout=1,
         **tls,
     )
@@ -122,4 +149,9 @@ async def opened(cluster: Cluster, path: str, query: Json) -> AsyncIterator[Chan
     except WebSocketException as error:
         raise AnswerLost(f"Context {login.context.name} did not open a stream: {error}.") from None
     async with socket:
-        yield Channels(socket)
+        link = Channels(socket)
+        pinging = asyncio.create_task(link.keep_pinging())
+        try:
+            yield link
+        finally:
+            pinging.cancel()

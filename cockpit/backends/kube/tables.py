@@ -17,8 +17,9 @@ _PAGE = 500
 _LATER_PAGES = 4  # times as long as the first, which a view shows while it reads the whole list at once
 _PIECE_BYTES = 200_000
 _WHOLE = (*ROLLING, SECRETS)  # whose columns do not say enough
-_WATCH_SECONDS = 60  # the server ends a watch by then, so longer silence means a dead connection
-_GRACE_SECONDS = 10
+_LIST_SECONDS = 60
+_WATCH_SECONDS = 10  # the server ends a watch by then, so longer silence means a dead connection
+_GRACE_SECONDS = 5
 
 
 class Metadata(Struct, rename="camel", gc=False):
@@ -103,9 +104,8 @@ async def pages(cluster: Cluster, query: Query) -> AsyncGenerator[Table, None]:
 async def at_once(cluster: Cluster, query: Query) -> AsyncGenerator[Table, None]:
     """The whole list from the server's cache, which has no pages but is several times as quick. It may lag."""
     parameters = query.parameters | {"resourceVersion": "0"}
-    async with aclosing(
-        cluster.stream(query.path, parameters, in_pieces, accept=_AS_TABLE, silence=_WATCH_SECONDS)
-    ) as read:
+    read = cluster.stream(query.path, parameters, in_pieces, accept=_AS_TABLE, silence=_LIST_SECONDS)
+    async with aclosing(read):
         async for pieces in read:
             for piece in pieces:
                 with cluster.translated():

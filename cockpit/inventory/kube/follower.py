@@ -43,7 +43,7 @@ class Follower:
         args = self._feed.args
         labels = await self._kube.labels_for(args.selector, getattr(args, "owner", None))
         query = Query(self._kind, namespace, labels, args.field_selector)
-        version = await self._list(query, part)
+        version = await part.refreshed(self._list(query, part))
         try:
             while "watch" in self._kind.verbs:
                 version = await self._watch(query, part, version)

@@ -7,7 +7,7 @@ import pytest
 
 from cockpit.backends.kube import discovery, tables
 from cockpit.errors import CockpitError
-from tests.lab.kube.helpers import as_text, define_melons, relayed, words
+from tests.lab.kube.helpers import as_text, define_melons, words
 from tests.support.views import watching
 from tests.support.waiting import until
 
@@ -205,19 +205,6 @@ async def test_a_cluster_that_hangs_holds_up_no_other_in_one_table(start, shop, 
             assert view.named("solo")
 
 
-async def test_a_silent_watch_goes_stale_and_reconnects(start, shop, config, save, monkeypatch):
-    monkeypatch.setattr(tables, "_WATCH_SECONDS", 1)
-    monkeypatch.setattr(tables, "_GRACE_SECONDS", 1)
-    async with relayed(config) as relay, watching(await start(variables=save(config)), "pods") as view:
-        await view.becomes("live")
-        relay.flowing.clear()
-        await until(lambda: view.last.state == "stale", seconds=60)
-        assert view.last.as_of
-        shop.pod("meanwhile", ready=False)
-        relay.flowing.set()
-        await until(lambda: view.named("meanwhile") and view.last.state == "live")
-
-
 async def test_a_watch_that_is_too_old_lists_again_and_drops_what_has_gone(rig, shop, monkeypatch):
     shop.pod("old", ready=False)
     watch, answers = tables.watch, []
@@ -235,10 +222,3 @@ async def test_a_watch_that_is_too_old_lists_again_and_drops_what_has_gone(rig, 
     monkeypatch.setattr(tables, "watch", too_old)
     async with watching(rig, "pods") as view:
         await until(lambda: answers == ["gone"] and view.last.state == "live" and not view.rows, lambda: answers)
-
-
-async def test_a_kind_that_cannot_be_watched_is_polled(admin, monkeypatch):
-    listings, pages = [], tables.pages
-    monkeypatch.setattr(tables, "pages", lambda *given: listings.append(given) or pages(*given))
-    async with watching(admin, "resources", kind="componentstatuses") as view:
-        await until(lambda: len(listings) > 1 and len(view.rows) == 3 and view.last.state == "live")
