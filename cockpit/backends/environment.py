@@ -78,7 +78,9 @@ class Environment:
         from requests.utils import should_bypass_proxies
 
         exempt = f"localhost,127.0.0.0/8,::1,{variables.get('NO_PROXY', '')}"
-        return None if should_bypass_proxies(url, exempt) else proxy
+        if should_bypass_proxies(url, exempt):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
 
     def for_programs(self) -> dict[str, str]:
         """The whole environment for a program started on this client's behalf."""

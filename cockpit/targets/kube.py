@@ -218,7 +218,8 @@ class Kube(Target):
         word, _, name = owner.partition("/")
         if self.namespace is None:
             raise invalid("An owner is in one namespace. Say which.")
-        found = await self.cluster.get((await self.kind(word)).path(self.namespace, name))
+        self.require_reach(kind := await self.kind(word), name, change=False)
+        found = await self.cluster.get(kind.path(self.namespace, name))
         return ",".join(filter(None, [selector, objects.pod_selector(found)]))
 
     async def releases(self) -> list[Json]:

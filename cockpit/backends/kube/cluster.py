@@ -1,6 +1,7 @@
 """Requests to one cluster's API, as one account. None is ever retried, but for a refused login."""
 
 import json
+import re
 import threading
 import time
 import urllib.parse
@@ -21,9 +22,12 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 25
+_LONGEST_REFUSAL = 16 << 20  # it may quote the largest object, twice
 _PATCHES = {"PATCH": "merge-patch+json", "JSON": "json-patch+json", "APPLY": "apply-patch+yaml"}
 _PATCHES["STRATEGIC"] = "strategic-merge-patch+json"
 _ERROR_CODES = {403: "forbidden", 404: "not_found", 405: "unsupported", 409: "conflict", 410: "gone", 429: "throttled"}
+# To refuse a patch the server quotes the whole object, and to refuse a mistyped field its value: a Secret's too.
+_ECHOED = re.compile(r'(?<=patch: Invalid value): "(?:[^"\\]|\\.)*+"|, got &.*')
 
 
 def resource_path(group: str, plural: str, namespace: str | None, *rest: str) -> str:
@@ -124,7 +128,7 @@ class Cluster:
             response.drain_conn()
             response = send(self.logged_in(refused=login))
         if response.status >= 300:
-            raise self.failure(response.status, response.read(20_000))
+            raise self.failure(response.status, response.read(_LONGEST_REFUSAL))
         return response
 
     def logged_in(self, refused: "Login | None" = None, issued: Json | None = None) -> "Login":
@@ -143,7 +147,7 @@ class Cluster:
     def failure(self, status: int, body: bytes) -> CockpitError:
         name = self._context.name
         try:
-            said = str(json.loads(body)["message"])
+            said = _ECHOED.sub("", str(json.loads(body)["message"]))
         except (ValueError, KeyError, TypeError):
             said = f"HTTP {status} {body[:200].decode(errors='replace').strip()}"
         if status == 401:

@@ -83,7 +83,7 @@ class _Place:
         return fresh
 
 
-async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wanted, tell: Tell = str) -> Batches:
+async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wanted, tell: Tell) -> Batches:
     """Following goes on across lost connections and restarts, until the pod has ended or gone."""
     first: Json = {"tailLines": wanted.tail, "previous": wanted.previous, "follow": wanted.follow}
     first["sinceTime"] = None if wanted.since is None else timestamp(wanted.since)
@@ -117,7 +117,8 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Wan
         if now is None or now["metadata"]["uid"] != about["uid"]:
             return
         before, after = (pods.statuses(each).get(container, {}).get("restartCount", 0) for each in (pod, now))
-        pod, queries = now, [*[{"previous": True}] * (after > before), {"follow": True}] if answered else [first]
+        missed = [{"previous": True}] if after > before else []
+        pod, queries = now, [*missed, {"follow": True}] if answered else [first]
 
 
 def _writers(pod: Json, *, all_inits: bool) -> list[str]:
@@ -137,10 +138,13 @@ async def merged(
     """Each stamped line with who wrote it: what is there already in order of time, and the rest as it comes."""
     arrived: asyncio.Queue[list[tuple[str, str]]] = asyncio.Queue(MOST_STREAMS)
     readers: dict[tuple[str, str], asyncio.Task[None]] = {}
+    one_pod = workload["kind"] == PODS.name
+    # A workload's pods come and go, so there the search for new ones speaks for all.
+    tell_of_one: Tell = tell if one_pod else lambda _: None
 
     async def read(pod: Json, name: str, label: str, wanted: Wanted) -> None:
         try:
-            async with aclosing(stamped_lines(cluster, pod, name, wanted)) as batches:
+            async with aclosing(stamped_lines(cluster, pod, name, wanted, tell_of_one)) as batches:
                 async for batch in batches:
                     await arrived.put([(line, label) for line in batch])
         except CockpitError as error:
@@ -153,7 +157,7 @@ async def merged(
             del readers[gone]
         for pod in found:
             pods.learn_secrets(pod, redactor)
-            names = [container] if container else _writers(pod, all_inits=workload["kind"] == PODS.name)
+            names = [container] if container else _writers(pod, all_inits=one_pod)
             for name in (each for each in names if (pod["metadata"]["uid"], each) not in readers):
                 if sum(not each.done() for each in readers.values()) >= MOST_STREAMS:
                     tell(f"Only {MOST_STREAMS} containers of its {len(found)} pods are read.")
@@ -163,12 +167,18 @@ async def merged(
                 readers[pod["metadata"]["uid"], name] = asyncio.create_task(read(pod, name, label, own))
 
     async def notice_new_pods(began: float) -> None:
+        lost = False
         while wanted.follow:
             await asyncio.sleep(_NEW_PODS_SECONDS)
             try:
                 await start_readers(Wanted(None, began, follow=True))
             except CockpitError as error:
                 tell(f"{error.text} Trying again.")
+                lost = True
+            else:
+                if lost:
+                    tell("Resumed.")
+                lost = False
 
     await start_readers(wanted)
     noticing = asyncio.create_task(notice_new_pods(time.time() - _NEW_PODS_SECONDS))

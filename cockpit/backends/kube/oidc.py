@@ -5,7 +5,9 @@ The `kubernetes` library asks the issuer without checking its certificate, and n
 
 import base64
 import json
+import os
 import ssl
+import stat
 import threading
 import time
 from contextlib import suppress
@@ -16,8 +18,11 @@ import urllib3
 import yaml
 
 from cockpit.backends.environment import Environment
+from cockpit.backends.hosts import files
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.backends.kube.pools import pool_through, trusting
+from cockpit.errors import CockpitError
+from cockpit.scope.paths import Place
 
 _EARLY_SECONDS = 10
 _ISSUER_SECONDS = 10
@@ -37,7 +42,7 @@ def id_token(config: Json, paths: tuple[str, ...], environment: Environment) -> 
         _renewed[saved] = tokens = _refreshed(latest, environment)
         environment.backends.redactor.learn(tokens.values())
         for path in paths:
-            with suppress(OSError, yaml.YAMLError):
+            with suppress(OSError, CockpitError, yaml.YAMLError):
                 _save(Path(path), saved, tokens)
         return tokens["id-token"], _due(tokens["id-token"])
 
@@ -89,7 +94,12 @@ def _save(path: Path, spent: str, tokens: Json) -> None:
         holders = [each["config"] for each in providers if (each.get("config") or {}).get("refresh-token") == spent]
         for holder in holders:
             holder |= tokens
-        if holders:
-            path.write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
+        if holders and os.access(path, os.W_OK):
+            real, was = path.resolve(), path.stat()
+            with files.replacing(
+                Place(str(real.parent), (real.name,)), stat.S_IMODE(was.st_mode), exactly=True
+            ) as file:
+                files.keep_owner(file, was.st_uid, was.st_gid)
+                file.write(yaml.safe_dump(document, sort_keys=False).encode())
     finally:
         lock.unlink()

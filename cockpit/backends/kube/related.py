@@ -37,6 +37,10 @@ def _referred_to(value: object) -> list[Relation]:
     return found
 
 
+def _is_reference(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() >= {"kind", "name"}
+
+
 async def relations(cluster: Cluster, found: Json) -> list[Relation]:
     about, spec = found["metadata"], found.get("spec") or {}
     owners = [
@@ -48,9 +52,10 @@ async def relations(cluster: Cluster, found: Json) -> list[Relation]:
     with suppress(CockpitError):
         if (top := await objects.top_owner(cluster, found)) is not found:
             owners.insert(0, top | {"name": objects.name_of(top)})
-    related = [Relation("owner", kinds.word_for(each), each["name"]) for each in owners if each]
+    related = [Relation("owner", kinds.word_for(each), each["name"]) for each in filter(_is_reference, owners)]
     pod = found if found["kind"] == kinds.PODS.name else spec.get("template")
-    labels = (pod or {}).get("metadata", {}).get("labels", {})
+    pod = pod if isinstance(pod, dict) else {}  # a custom kind's template may be anything
+    labels = pod.get("metadata", {}).get("labels", {})
     for role, kind in (("service", kinds.SERVICES), ("budget", kinds.BUDGETS)) if pod else ():
         with suppress(CockpitError):
             for each in await objects.listed(cluster, kind, about.get("namespace")):

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cockpit.backends.kube import changes, diagnosis, diffs, kinds, objects, related, rollouts
 from cockpit.backends.kube.kubeconfig import Json
@@ -14,13 +14,11 @@ from cockpit.targets.kube import KindName, Kube, ObjectName, OneObject, is_clust
 from cockpit.text import age, timestamp
 from cockpit.threads import in_thread
 from cockpit.tools.k8s.lists import NamespacedListArgs, SpanArgs, list_of
-from cockpit.tools.k8s.objects import controller, doing_the_job_of, find, find_any, present
+from cockpit.tools.k8s.objects import controller, find, find_any, present, readers
 from cockpit.tools.k8s.pods import describe_pod
 from cockpit.tools.k8s.rollouts import history_rows
 
 WEB = [{"kind": "deployment", "name": "web", "namespace": "shop"}]
-_LISTED = ("pods", "deployments", "namespaces", "nodes", "services", "configmaps", "secrets", "events")
-_READERS = {plural: f"k8s_get_{plural}" for plural in _LISTED} | {"ingresses": "k8s_get_ingress"}
 
 
 class GetArgs(NamespacedListArgs, frozen=True, kw_only=True):
@@ -39,18 +37,12 @@ class ChangesArgs(SpanArgs, frozen=True, kw_only=True):
     offset: Offset = 0
 
 
-def _readers(args: Any) -> list[str]:
-    names = doing_the_job_of(**_READERS)(args)
-    argo = args.kind.lower().partition(".")[0] in ("app", "apps", "application", "applications")
-    return names + ["k8s_describe_pod"] * (names == ["k8s_get_pods"] and bool(args.name)) + ["argocd_app_list"] * argo
-
-
 @tool(
     "k8s",
     Risk.READ,
     noun="object",
     subject="kind",
-    stands_for=_readers,
+    stands_for=readers,
     examples=[{"kind": "statefulsets", "namespace": "shop"}, WEB[0] | {"output": "yaml"}],
     keywords="kubernetes custom resource crd yaml manifest list any",
 )
@@ -85,7 +77,7 @@ def _description(found: Json) -> Json:
     Risk.READ,
     noun="object",
     subject="name",
-    stands_for=lambda args: [*_readers(args), "k8s_get", "k8s_get_events"],
+    stands_for=lambda args: [*readers(args), "k8s_get", "k8s_get_events"],
     examples=WEB,
     keywords="kubernetes details conditions inspect",
 )
@@ -101,7 +93,7 @@ async def k8s_describe(call: Call[Kube], args: OneObject) -> Result:
     Risk.READ,
     noun="object",
     subject="name",
-    stands_for=lambda args: [*_readers(args), "k8s_describe_pod", "k8s_logs", "k8s_get_events", "k8s_rollout_history"],
+    stands_for=lambda args: [*readers(args), "k8s_describe_pod", "k8s_logs", "k8s_get_events", "k8s_rollout_history"],
     examples=WEB,
     keywords="kubernetes broken crashloop crashing failing stalled stuck down root cause exit code",
 )
@@ -121,7 +113,7 @@ async def k8s_diagnose(call: Call[Kube], args: OneObject) -> Result:
     Risk.READ,
     noun="object",
     subject="name",
-    stands_for=_readers,
+    stands_for=readers,
     examples=WEB,
     keywords="kubernetes owner depends uses volume budget jump",
 )

@@ -29,7 +29,7 @@ class CloseArgs(KubeArgs, frozen=True, kw_only=True):
 
 def _pod_port(found: Json, pod: Json, wanted: int | None) -> int:
     declared = [port for container in pod["spec"]["containers"] for port in container.get("ports", ())]
-    if found["kind"] == kinds.SERVICES.name:
+    if found["kind"] == kinds.SERVICES.name and "ports" in found["spec"]:
         ports = {each["port"]: each["targetPort"] for each in found["spec"]["ports"]}
         if (target := ports.get(wanted or next(iter(ports)))) is None:
             raise invalid(f"Service {objects.name_of(found)} has only these ports: {', '.join(map(str, ports))}.")

@@ -7,7 +7,7 @@ from cockpit.backends.kube import drains, kinds, objects, pods
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import Timeout, described, name_of
 from cockpit.catalogue.tool import Call, Preview, Result, ScopeCheck, tool
-from cockpit.errors import CockpitError, Offer
+from cockpit.errors import CockpitError, Offer, Refusal
 from cockpit.records import Risk
 from cockpit.targets.kube import ClusterArgs, Kube
 from cockpit.text import counted, some
@@ -198,6 +198,11 @@ async def k8s_drain_node(call: Call[Kube], args: DrainArgs) -> Result:
 
     async def evict_the_rest() -> tuple[bool, str]:
         left = [pod for pod in (await drains.pods_on(kube.cluster, args.name))[0] if pod["metadata"]["uid"] in uids]
+        state = f"cordoned, {counted(len(left), 'pod')} left"
+        try:
+            call.require_go()
+        except Refusal as refusal:  # which would say that nothing ran
+            raise CockpitError(refusal.code, f"It was stopped ({refusal.code}). It had got to: {state}.") from None
         refused = {why: pod for pod in left if not pods.leaving(pod) and (why := await _evict(kube, pod, args.grace))}
         held = [pod for pod in left if not pods.leaving(pod)] if refused else []
         budgets = [each for each in await drains.budgets_over(kube.cluster, held) if each.blocks]
@@ -205,7 +210,7 @@ async def k8s_drain_node(call: Call[Kube], args: DrainArgs) -> Result:
         call.offer(*scaling)
         await asyncio.sleep(_LOOK_SECONDS * bool(refused))
         why = "; ".join(map(str, budgets or refused))
-        return not left, f"cordoned, {counted(len(left), 'pod')} left" + (f": {why}" if why else "")
+        return not left, state + (f": {why}" if why else "")
 
     try:
         drained, state = await settling.wait_for(evict_the_rest, args.timeout, call.progress)

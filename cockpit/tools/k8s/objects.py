@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from cockpit.backends.kube import kinds, objects, pods
+from cockpit.backends.kube import argocd, kinds, objects, pods
 from cockpit.backends.kube.kinds import Kind
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.backends.kube.tables import Query, pages
@@ -11,6 +11,9 @@ from cockpit.catalogue.arguments import A
 from cockpit.catalogue.tool import Call, Preview, ScopeCheck
 from cockpit.errors import CockpitError, suggestion
 from cockpit.targets.kube import Kube
+
+_LISTED = ("pods", "deployments", "namespaces", "nodes", "services", "configmaps", "secrets", "events")
+_LISTERS = {plural: f"k8s_get_{plural}" for plural in _LISTED} | {"ingresses": "k8s_get_ingress"}
 
 
 class Request(NamedTuple):
@@ -58,9 +61,16 @@ def doing_the_job_of(**tools: str) -> Callable[[Any], list[str]]:
 
     def named(args: Any) -> list[str]:
         kind = kinds.built_in(args.kind.partition(".")[0])
-        return tools.get(kind.plural, "").split() if kind else []
+        return [tools[kind.plural]] if kind and kind.plural in tools else []
 
     return named
+
+
+def readers(args: Any) -> list[str]:
+    """For `stands_for`: the specific tools that read the kind."""
+    names = doing_the_job_of(**_LISTERS)(args)
+    argo = argocd.APPLICATIONS.is_called(args.kind.partition(".")[0])
+    return names + ["k8s_describe_pod"] * (names == ["k8s_get_pods"] and bool(args.name)) + ["argocd_app_list"] * argo
 
 
 def patch(kind: Kind, found: Json, body: Json, *subresource: str, how: str = "PATCH") -> Request:

@@ -12,7 +12,7 @@ from cockpit.errors import CockpitError
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube, OneObject
 from cockpit.tools.k8s import settling
-from cockpit.tools.k8s.objects import find
+from cockpit.tools.k8s.objects import find, readers
 
 _CONDITION = re.compile(r"(?:condition=)?([\w./-]+)(?:=(\w+))?")
 _JSON_PATH = re.compile(r"jsonpath='?\{?((?:\.[\w-]+|\[\d+\])+)\}?'?(?:=(.*))?")
@@ -58,17 +58,16 @@ def _stands(found: Json | None, condition: str) -> tuple[bool, str]:
     Risk.READ,
     noun="object",
     subject="name",
+    stands_for=readers,
     examples=[{"kind": "pod", "name": "web-0", "condition": "Ready", "namespace": "shop"}],
     keywords="kubernetes until ready available deleted",
 )
 async def k8s_wait(call: Call[Kube], args: WaitArgs) -> Result:
     """Wait until an object has a condition, exists or has gone."""
     kube, kind = call.target, await call.target.kind(args.kind)
-    if not (_JSON_PATH.fullmatch(args.condition) or _CONDITION.fullmatch(args.condition)):
+    if not ((path := _JSON_PATH.fullmatch(args.condition)) or _CONDITION.fullmatch(args.condition)):
         raise invalid(f"condition must be such as {_FORMS}.")
-    if args.condition.startswith("jsonpath") and not args.condition.partition(".")[2].startswith(
-        ("status", "spec.replicas")
-    ):
+    if path and not f"{path[1]}.".startswith((".status.", ".spec.replicas.")):
         raise invalid(
             "A jsonpath must begin with .status, or be .spec.replicas: elsewhere it could test a masked value."
         )
@@ -77,7 +76,10 @@ async def k8s_wait(call: Call[Kube], args: WaitArgs) -> Result:
         await find(kube, kind, args.name)
 
     async def look() -> tuple[bool, str]:
-        return _stands(await objects.if_there(kube.cluster, kind, kube.namespace, args.name), args.condition)
+        found = await objects.if_there(kube.cluster, kind, kube.namespace, args.name)
+        if found and "status" in found and path:
+            found["status"] = kube.environment.backends.redactor.value(found["status"])
+        return _stands(found, args.condition)
 
     met, state = await settling.wait_for(look, args.timeout, call.progress)
     if not met:

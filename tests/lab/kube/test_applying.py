@@ -120,7 +120,10 @@ async def test_a_secrets_diff_names_the_key_and_never_the_value(rig, shop):
     done = await rig.operator.do("k8s_apply_manifest", manifest=manifest)
     assert (done.status, done.preview.diff.splitlines()[1:]) == ("ok", ["~ data.url gets another hidden value"])
     assert shop.get("secret", "db")["data"]["url"] == "bmV3IG1hcmtlcg=="
-    assert not [each for each in (b"marker", b"bmV3IG1h", b"b2xkLW1h") if each in rig.log_bytes()]
+    for mistyped in ("{url: 4815162342}", "{url: {a: marker}}", "marker"):
+        refused = await rig.agent.call("k8s_apply_manifest", manifest=manifest.replace("{url: new marker}", mistyped))
+        assert ": expected " in refused.error.text
+    assert not [each for each in (b"marker", b"bmV3IG1h", b"b2xkLW1h", b"4815162342") if each in rig.log_bytes()]
 
 
 async def test_a_definition_and_a_namespace_go_before_what_needs_them(admin, shop):

@@ -1,5 +1,7 @@
 """Cordoning and draining."""
 
+import asyncio
+
 import pytest
 
 from cockpit import wire
@@ -11,8 +13,8 @@ def cordoned(shop):
     return shop.get("node", "node1")["spec"].get("unschedulable", False)
 
 
-async def blocked(rig):
-    record = await rig.operator.call("k8s_drain_node", name="node1")
+async def blocked(rig, caller=None):
+    record = await (caller or rig.operator).call("k8s_drain_node", name="node1")
     await rig.operator.ask(wire.Approve([record.id], "node1"))
 
     async def offering():
@@ -38,7 +40,7 @@ async def test_a_blocked_drain_shows_the_budget_and_goes_on_once_scaled_up(admin
     assert "evicting" not in shop.kubectl("drain", "node1", "--ignore-daemonsets", "--dry-run=server")
 
 
-async def test_a_cancelled_or_late_drain_offers_to_uncordon_or_resume(admin, shop, guarded):
+async def test_a_cancelled_late_or_frozen_drain_offers_to_uncordon_or_resume(admin, shop, guarded):
     cancelled = await admin.operator.ask(wire.Cancel((await blocked(admin)).id))
     assert (cancelled.error.code, "cordoned, 1 pod left" in cancelled.error.text, cordoned(shop)) == (
         "cancelled",
@@ -51,6 +53,10 @@ async def test_a_cancelled_or_late_drain_offers_to_uncordon_or_resume(admin, sho
         "failed",
         ["k8s_scale", "k8s_drain_node", "k8s_uncordon_node"],
     )
+    agents = await blocked(admin, admin.agent)
+    await admin.operator.ask(wire.SetFreeze(True))
+    frozen = await asyncio.wait_for(admin.agent.wait(agents), 60)
+    assert (frozen.status, frozen.error.code, len(frozen.offers)) == ("failed", "frozen", 3)
     undone = await admin.operator.do(uncordon["tool"], **uncordon["args"])
     assert not cordoned(shop)
     await admin.operator.result(undone.undo["tool"], **undone.undo["args"])

@@ -130,6 +130,8 @@ async def test_an_edit_of_a_secret_or_of_what_has_since_changed(rig, shop):
     patch = [{"op": "add", "path": "/stringData", "value": {"url": "new marker"}}]
     stale = await rig.operator.call("k8s_edit", kind="secret", name="db", patch=patch, based_on="1")
     assert "while you were editing" in stale.error.text
+    typo = await rig.operator.call("k8s_edit", kind="secret", name="db", patch=[patch[0] | {"path": "/dataa"}])
+    assert ('unknown field "dataa"' in typo.error.text, b"b2xk" in rig.log_bytes()) == (True, False), typo.error
     await rig.operator.result("k8s_edit", kind="secret", name="db", patch=patch)
     assert (shop.get("secret", "db")["data"]["url"], b"marker" in rig.log_bytes()) == ("bmV3IG1hcmtlcg==", False)
 
@@ -193,6 +195,9 @@ async def test_a_forward_serves_only_its_openers_account_until_it_is_closed(rig,
         "already in use"
         in (await rig.operator.do("k8s_port_forward", kind="deploy", name="web", local_port=port)).error.text
     )
+    shop.kubectl("create", "service", "clusterip", "portless", "--clusterip=None")
+    shop.kubectl("set", "selector", "service/portless", "app=web")
+    assert "port 8080" in (await rig.operator.call("k8s_port_forward", kind="svc", name="portless")).preview.summary
     assert [each["port"] for each in (await rig.operator.result("k8s_port_forward_list"))["forwards"]] == [8080]
     async with watching(rig, "forwards") as view:
         await rig.operator.result("k8s_port_forward_close", **(await until(lambda: view.named(f"port {port}"))).args)

@@ -15,10 +15,11 @@ from tests.support.views import following, watching
 from tests.support.waiting import until
 
 
-async def test_a_log_whose_connections_die_in_silence_loses_no_line(start, shop, config, save, monkeypatch):
-    def progress():
-        return " ".join(each.record.progress or "" for each in rig.service.gate.queue.calls.values())
+def progress_in(rig):
+    return lambda: " ".join(each.record.progress or "" for each in rig.service.gate.queue.calls.values())
 
+
+async def test_a_log_whose_connections_die_in_silence_loses_no_line(start, shop, config, save, monkeypatch):
     def lost_at_first(*given, **query):
         monkeypatch.setattr(logs, "_open", real_open)
         raise AnswerLost("No answer.")
@@ -29,7 +30,7 @@ async def test_a_log_whose_connections_die_in_silence_loses_no_line(start, shop,
     monkeypatch.setattr(logs, "_RESUME_SECONDS", 0.1)
     shop.pod("solo", "echo before; exec sleep 999")
     async with relayed(config) as relay:
-        rig = await start(variables=save(config))
+        progress = progress_in(rig := await start(variables=save(config)))
         await call_rides_out(rig, relay, "k8s_get_pods")
         async with following(rig, "k8s_logs", name="solo") as lines:
             await until(lambda: lines, progress, seconds=90)
@@ -121,3 +122,18 @@ async def test_a_shell_and_a_forward_that_go_silent_end_and_say_why(start, shop,
         assert await asyncio.wait_for(reader.read(), 60) == b""
         writer.close()
         assert "stopped answering" in (await rig.operator.result("k8s_port_forward_list"))["forwards"][0]["problem"]
+
+
+@pytest.mark.parametrize("kind", ["pod", "deployment"])
+async def test_a_merged_log_says_when_it_is_lost_and_when_it_is_back(start, shop, config, save, kind, monkeypatch):
+    monkeypatch.setattr(logs, "_RESUME_SECONDS", 0.1)
+    monkeypatch.setattr(logs, "_NEW_PODS_SECONDS", 0.1)
+    shop.pod("web") if kind == "pod" else shop.workload()
+    async with relayed(config) as relay:
+        progress = progress_in(rig := await start(variables=save(config)))
+        async with following(rig, "k8s_workload_logs", kind=kind, name="web") as lines:
+            await until(lambda: lines)
+            relay.cut()
+            await until(lambda: "Trying again" in progress(), progress)
+            relay.down = False
+            await until(lambda: "Resumed" in progress(), progress)

@@ -7,7 +7,7 @@ import pytest
 
 from cockpit.backends.kube import discovery, tables
 from cockpit.errors import CockpitError
-from tests.lab.kube.helpers import as_text, define_melons, words
+from tests.lab.kube.helpers import as_text, define_melons, melon, words
 from tests.support.views import watching
 from tests.support.waiting import until
 
@@ -91,10 +91,22 @@ async def test_a_custom_kind_is_found_by_its_short_name_and_is_live(rig, shop, m
     assert (await rig.agent.result("k8s_describe", kind=short, name="honey"))["spec"]["size"] == 5
 
 
+async def test_a_custom_kinds_own_fields_break_no_relation_and_a_wait_shows_no_secret_among_them(rig, shop):
+    short = define_melons(shop)
+    spec = {"scaleTargetRef": {"name": "web"}, "template": "plain", "secretRef": {"name": "db"}}
+    shop.apply(melon(shop.name) | {"spec": spec, "status": {"password": "MARKER"}})
+    related = (await rig.agent.result("k8s_related", kind=short, name="honey"))["related"]
+    assert related == [{"role": "config", "kind": "secrets", "name": "db"}]
+    waited = await rig.agent.result("k8s_wait", kind=short, name="honey", condition="jsonpath={.status.password}")
+    assert waited["state"] == ".status.password is [masked]"
+
+
 async def test_a_generic_tool_keeps_to_the_limits_on_the_specific_one(start, shop):
     rig = await start(shop.config + '[agents.helper]\ndeny = ["k8s_get_secrets"]\nrequire_approval = ["k8s_logs"]')
     for kind in ("secrets", "Secret", "secret.v1."):
         assert (await rig.agent.call("k8s_get", kind=kind)).error.code == "not_offered"
+    assert (await rig.agent.call("k8s_wait", kind="secret", name="db", condition="delete")).status == "refused"
+    assert (await rig.agent.call("k8s_get_pods", owner="ns/kube-system")).error.code == "out_of_scope"
     assert (await rig.agent.call("k8s_diagnose", kind="pod", name="web")).status == "pending"
     assert (await rig.agent.call("k8s_get", kind="ns", name="kube-system")).error.code == "out_of_scope"
     assert (await rig.agent.call("k8s_get", kind="cm")).status == "ok"
