@@ -54,6 +54,10 @@ async def output_of(
             await process.communicate()
 
 
+async def whole_output_of(argv: Sequence[str], variables: Mapping[str, str]) -> bytes:
+    return b"".join([chunk async for batch in output_of(argv, variables) for chunk in batch])
+
+
 def signal_group(group: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)

@@ -140,10 +140,8 @@ class Feed:
         return self._parts.setdefault(name, Part(self))
 
     def put(self, row: Row) -> None:
-        texts, mask = (
-            "\n".join([row.name, row.detail, *[cell for cell in row.cells if type(cell) is str]]),
-            self._redactor.text,
-        )
+        mask = self._redactor.text
+        texts = "\n".join([row.name, row.detail, *[cell for cell in row.cells if type(cell) is str]])
         if mask(texts) != texts:
             cells = [mask(cell) if isinstance(cell, str) else cell for cell in row.cells]
             row = replace(row, name=mask(row.name), cells=cells, detail=mask(row.detail), present=None)

@@ -87,9 +87,8 @@ class Merge:
     def _condition(self) -> tuple[FeedState, str]:
         alike: dict[str, dict[str, None]] = {}  # one expired login fails every region in the same words
         for each in (each for each in self._origins if each.last.message):
-            since = f" (stale since {time.strftime('%H:%M:%S', time.localtime(each.last.as_of))})" * bool(
-                each.last.as_of
-            )
+            as_of = each.last.as_of
+            since = time.strftime(" (stale since %H:%M:%S)", time.localtime(as_of)) if as_of else ""
             alike.setdefault(each.last.message, {})[each.target.label + since] = None
         troubles = [*(f"{some(list(labels), 3)}: {text}" for text, labels in alike.items()), *self._unseen]
         if len(alike) > 1:  # the first reason may be long enough to fill the banner

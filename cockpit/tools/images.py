@@ -4,7 +4,7 @@ from contextlib import aclosing
 from typing import Annotated
 
 from cockpit.backends.containers.engine import Image
-from cockpit.catalogue.arguments import Offset, Timeout, described
+from cockpit.catalogue.arguments import Offset, Timeout, described, image_reference
 from cockpit.catalogue.tool import Call, Preview, Result, ScopeCheck, rows_from, tool
 from cockpit.errors import CockpitError, Refusal, suggestion
 from cockpit.records import Risk
@@ -23,16 +23,7 @@ class ListArgs(HostArgs, frozen=True, kw_only=True):
 
 
 class OneImage(HostArgs, frozen=True, kw_only=True):
-    image: Annotated[
-        str,
-        described(
-            "The image's reference or id.",
-            choices="images",
-            pattern=r"^(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.:@-]*(/[A-Za-z0-9][A-Za-z0-9_.:@-]*)*$",
-            max_length=512,
-            expects="an image reference such as registry.example.com/app:1.2",
-        ),
-    ]
+    image: Annotated[str, image_reference("The image's reference or id.", choices="images")]
 
 
 class PullArgs(OneImage, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from typing import Any
 
 from cockpit.backends.containers.engine import Container, ContainerDetail, Engine, Image, Usage
 from cockpit.backends.environment import Environment
-from cockpit.backends.programs import ProgramFailed, output_of
+from cockpit.backends.programs import ProgramFailed, output_of, whole_output_of
 from cockpit.backends.transport import lines_of
 from cockpit.errors import CockpitError, Refusal
 from cockpit.text import epoch
@@ -121,8 +121,7 @@ class AppleEngine(Engine):
 
     async def _run(self, *words: str) -> bytes:
         try:
-            async with aclosing(output_of([self._program, *words], self._variables)) as output:
-                return b"".join([chunk async for batch in output for chunk in batch])
+            return await whole_output_of([self._program, *words], self._variables)
         except ProgramFailed as error:
             if "not found" in error.complaint or "notFound" in error.complaint:
                 raise CockpitError("not_found", error.text) from None

@@ -6,7 +6,7 @@ import threading
 import time
 import urllib.parse
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cockpit.backends.environment import Environment
@@ -23,17 +23,15 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 25
 _LONGEST_REFUSAL = 16 << 20  # it may quote the largest object, twice
-_PATCHES = {"PATCH": "merge-patch+json", "JSON": "json-patch+json", "APPLY": "apply-patch+yaml"}
-_PATCHES["STRATEGIC"] = "strategic-merge-patch+json"
+_PATCHES = {
+    "PATCH": "merge-patch+json",
+    "JSON": "json-patch+json",
+    "STRATEGIC": "strategic-merge-patch+json",
+    "APPLY": "apply-patch+yaml",
+}
 _ERROR_CODES = {403: "forbidden", 404: "not_found", 405: "unsupported", 409: "conflict", 410: "gone", 429: "throttled"}
 # To refuse a patch the server quotes the whole object, and to refuse a mistyped field its value: a Secret's too.
-_ECHOED = re.compile(r'(?<=patch: Invalid value): "(?:[^"\\]|\\.)*+"|, got &.*')
-
-
-def resource_path(group: str, plural: str, namespace: str | None, *rest: str) -> str:
-    """`group` is such as `api/v1` or `apis/apps/v1`. Each name stays one segment of the URL."""
-    segments = [*(("namespaces", namespace) if namespace else ()), plural, *rest]
-    return "/".join(["", group, *(urllib.parse.quote(segment, safe="") for segment in segments)])
+_ECHOED = re.compile(r'(?<=patch: Invalid value): "(?:[^"\\]|\\.)*+"|, got &.*', re.DOTALL)
 
 
 class Cluster:
@@ -84,7 +82,7 @@ class Cluster:
         def body(response: Any) -> Iterator[T]:
             from urllib3.exceptions import ReadTimeoutError
 
-            with self.translated(), suppress(*[ReadTimeoutError] * may_be_quiet):
+            with self.translated(), suppress(ReadTimeoutError) if may_be_quiet else nullcontext():
                 yield from read(chunks(response))
 
         def open_stream() -> Stream[T]:

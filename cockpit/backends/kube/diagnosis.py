@@ -26,7 +26,7 @@ async def diagnose(cluster: Cluster, found: Json, redactor: Redactor) -> Json:
     why = [] if pod else _own_faults(found)
     if pod is None and "namespace" in found["metadata"]:
         with suppress(CockpitError):
-            pod = await rollouts.failing_pod(cluster, found)
+            pod = await rollouts.newest_failing_pod(cluster, found)
     events = await objects.events_of(cluster, pod or found)
     details = await _pod_details(cluster, pod, redactor) if pod else {"why": []}
     why += [f"{objects.name_of(pod or found)}: " * (pod is not found) + each for each in details.pop("why")]
@@ -45,7 +45,7 @@ def _own_faults(found: Json) -> list[str]:
     cordoned = found["kind"] == NODES.name and found["spec"].get("unschedulable")
     return ["It is cordoned: no new pod is placed on it."] * bool(cordoned) + [
         ": ".join(filter(None, [f"{each['type']} is {each.get('status')}", each.get("reason"), each.get("message")]))
-        for each in (found.get("status") or {}).get("conditions") or ()
+        for each in objects.conditions(found)
         if (each["type"] in _GOOD_WHEN_TRUE and each.get("status") != "True")
         or (each["type"].endswith(_BAD_WHEN_TRUE) and each.get("status", "True") == "True")
     ]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from cockpit.backends.environment import Environment
 from cockpit.backends.kube.kubeconfig import Json
-from cockpit.backends.programs import ProgramFailed, output_of
+from cockpit.backends.programs import ProgramFailed, whole_output_of
 from cockpit.errors import AnswerLost, CockpitError
 
 _STATES = ("--deployed", "--failed", "--pending", "--uninstalling")  # Helm 4 has no --all
@@ -27,8 +27,7 @@ class Helm:
 
     async def run(self, namespace: str | None, *words: str) -> bytes:
         try:
-            printed = output_of(self.argv(namespace, *words), self._variables)
-            return b"".join([chunk async for chunks in printed for chunk in chunks])
+            return await whole_output_of(self.argv(namespace, *words), self._variables)
         except ProgramFailed as error:
             if words[0] == "rollback" and any(each in error.complaint for each in ("EOF", "connection reset")):
                 raise AnswerLost(error.text) from None

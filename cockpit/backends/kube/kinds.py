@@ -1,8 +1,7 @@
 """Kinds of object, and those that every cluster has, which need no discovery."""
 
 from typing import NamedTuple
-
-from cockpit.backends.kube.cluster import resource_path
+from urllib.parse import quote
 
 
 class Kind(NamedTuple):
@@ -27,8 +26,10 @@ class Kind(NamedTuple):
         return self.plural if self in BUILT_IN or not self.group else f"{self.plural}.{self.group}"
 
     def path(self, namespace: str | None, *rest: str) -> str:
-        root = f"{'apis' if self.group else 'api'}/{self.api_version}"
-        return resource_path(root, self.plural, namespace if self.namespaced else None, *rest)
+        """Each name stays one segment of the URL."""
+        within = ("namespaces", namespace) if namespace and self.namespaced else ()
+        segments = (quote(each, safe="") for each in (*within, self.plural, *rest))
+        return "/".join(["/apis" if self.group else "/api", self.api_version, *segments])
 
     def is_called(self, word: str) -> bool:
         """As kubectl reads a kind: by any of its names, then perhaps its version and group."""

@@ -1,7 +1,4 @@
-"""Kubeconfig files, merged as kubectl merges them.
-
-The library lets the last file's current-context win, where kubectl takes the first; and it is slow to import.
-"""
+"""Kubeconfig files, merged as kubectl merges them: the first to name a thing wins."""
 
 import os
 from functools import lru_cache

@@ -14,6 +14,7 @@ from cockpit.text import some
 
 _API = "metrics.k8s.io/v1beta1"
 _KUBELETS_AT_ONCE = 8
+_KUBELET_SECONDS = 5
 _QUANTITY = re.compile(r"([+-]?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?)([numkKMGTPE]?)(i?)")
 _POWERS = {"n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 
@@ -66,20 +67,21 @@ async def _from_kubelets(cluster: Cluster, kind: Kind, namespace: str | None, mo
 
     async def ask(node: str) -> None:
         try:
-            async with turn, asyncio.timeout(5):
+            async with turn, asyncio.timeout(_KUBELET_SECONDS):
                 path = NODES.path(None, node, "proxy", "stats", "summary")
                 summary = await cluster.get(path, only_cpu_and_memory="true")
         except (CockpitError, TimeoutError) as error:
-            return found.unread.append(f"{node}: {str(error) or 'no answer within 5 s.'}")
+            found.unread.append(f"{node}: {str(error) or f'no answer within {_KUBELET_SECONDS} s.'}")
+            return
         for each in [summary["node"]] if kind is NODES else summary.get("pods") or ():
             about = each.get("podRef", {"namespace": "", "name": node})
             cores, memory = each.get("cpu") or {}, each.get("memory") or {}
             if namespace in (None, about["namespace"]) and memory.get("workingSetBytes"):
                 use = Use(round(cores.get("usageNanoCores", 0) / 1e6), memory["workingSetBytes"])
                 found.by_name[about["namespace"], about["name"]] = use
-        return None
 
-    await asyncio.gather(*map(ask, names))
+    with reading("a kubelet"):
+        await asyncio.gather(*map(ask, names))
     if names and len(found.unread) == len(names):
         raise CockpitError("unavailable", f"There is no metrics API, and no kubelet answered. {some(found.unread, 2)}")
     return found

@@ -52,9 +52,19 @@ def title_of(found: Json) -> str:
     return f"{found['kind'].lower()} {name_of(found)}"
 
 
+def conditions(found: Json) -> list[Json]:
+    return (found.get("status") or {}).get("conditions") or []
+
+
 def condition(found: Json, name: str) -> Json:
-    conditions = (found.get("status") or {}).get("conditions") or ()
-    return next((each for each in conditions if each["type"].lower() == name.lower()), {})
+    return next((each for each in conditions(found) if each["type"].lower() == name.lower()), {})
+
+
+def conditions_in_words(found: Json) -> dict[str, str]:
+    return {
+        each["type"]: ", ".join(filter(None, map(each.get, ("status", "reason", "message"))))
+        for each in conditions(found)
+    }
 
 
 def selects(selector: Json | None, labels: Json) -> bool:

@@ -1,7 +1,4 @@
-"""A kubeconfig's `oidc` auth-provider.
-
-The `kubernetes` library asks the issuer without checking its certificate, and needs a client secret.
-"""
+"""A kubeconfig's `oidc` auth-provider: renewing its token, and saving the new one."""
 
 import base64
 import json

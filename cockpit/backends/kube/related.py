@@ -1,7 +1,7 @@
 """What an object is tied to: its owners, and its pods' services, config, volumes, budgets and node."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from cockpit.backends.kube import kinds, objects
 from cockpit.backends.kube.cluster import Cluster
@@ -37,7 +37,7 @@ def _referred_to(value: object) -> list[Relation]:
     return found
 
 
-def _is_reference(value: object) -> bool:
+def _is_reference(value: object) -> TypeGuard[Json]:
     return isinstance(value, dict) and value.keys() >= {"kind", "name"}
 
 

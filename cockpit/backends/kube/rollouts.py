@@ -62,9 +62,13 @@ def progress(workload: Json) -> Progress:
     return Progress(ready, waiting_for or None, refused.get("message", failure) if waiting_for else None)
 
 
-async def failing_pod(cluster: Cluster, workload: Json) -> Json | None:
-    """The newest that is failing and not on its way out."""
-    failing = (pod for pod in await objects.pods_of(cluster, workload) if pods.fault(pod) and not pods.leaving(pod))
+async def failing_pods(cluster: Cluster, workload: Json) -> list[Json]:
+    """But for those on their way out."""
+    return [pod for pod in await objects.pods_of(cluster, workload) if pods.fault(pod) and not pods.leaving(pod)]
+
+
+async def newest_failing_pod(cluster: Cluster, workload: Json) -> Json | None:
+    failing = await failing_pods(cluster, workload)
     return max(failing, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
 
 

@@ -16,11 +16,14 @@ from cockpit.records import Cell, Column, Health, Row
 from cockpit.text import epoch, seconds_in
 
 # After kubectl's own. The table leaves out one that no row fills.
-EXTRAS = [Column("CPU", "cores", 3), Column("MEMORY", "bytes", 3), Column("NOTE", priority=1)]
+_EXTRAS = [Column("CPU", "cores", 3), Column("MEMORY", "bytes", 3), Column("NOTE", priority=1)]
 _IF_THERE_IS_ROOM = {"Node": 4, "Images": 2, "IP": 5}
 # An event's message matters most. Its row's mark and detail stand in for the columns that give way.
-_EVENT_COLUMNS = {"Type": Column("TYPE", priority=3), "Reason": Column("REASON", priority=2)}
-_EVENT_COLUMNS["Object"] = Column("OBJECT", widest=26)
+_EVENT_COLUMNS = {
+    "Type": Column("TYPE", priority=3),
+    "Reason": Column("REASON", priority=2),
+    "Object": Column("OBJECT", widest=26),
+}
 _SCHEDULING_SECONDS = 5
 _AGO = ("Last Seen", "First Seen", "Last Schedule")
 _BUSY = re.compile(r"Pending|ContainerCreating|PodInitializing|Terminating|SchedulingGated|Init:\d+/\d+")
@@ -73,14 +76,16 @@ class Layout:
             if each.name == "Age":
                 form = "kube_age"
             elif each.type == "date" or each.name in _AGO:
-                form, self._readers = "kube_age", [*self._readers, (index, _moment)]
+                form = "kube_age"
+                self._readers.append((index, _moment))
             elif each.name == "Restarts" and kind is kinds.PODS:
-                form, self._readers = "restarts", [*self._readers, (index, _restarts)]
+                form = "restarts"
+                self._readers.append((index, _restarts))
             elif kind is not kinds.PODS:
                 self._readers.append((index, _plain))
             usual = Column(each.name.upper(), form, optional or 0, wide=optional is None)
             self.columns.append(_EVENT_COLUMNS.get(each.name, usual) if kind is kinds.EVENTS else usual)
-        self.columns += EXTRAS
+        self.columns += _EXTRAS
 
     def row(self, found: TableRow) -> Row:
         about = found.object.metadata

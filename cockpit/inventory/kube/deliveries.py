@@ -4,7 +4,7 @@ from typing import Any
 
 from cockpit.backends.kube import argocd
 from cockpit.backends.kube.helm import updated_at
-from cockpit.inventory.kube.details import polled
+from cockpit.inventory.kube.polling import polled
 from cockpit.records import KEY_SEPARATOR, Action, Column, Health, Row
 from cockpit.targets.kube import Kube
 from cockpit.text import epoch

@@ -1,32 +1,23 @@
-"""Views of what lies inside or around one object, and of the cluster's own lists. All are polled."""
+"""Views of what lies inside or around one object."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from cockpit.backends.kube import changes, diagnosis, diffs, discovery, objects, pods, related, rollouts
+from cockpit.backends.kube import changes, diagnosis, diffs, objects, pods, related, rollouts
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.inventory.feed import Feed
+from cockpit.inventory.kube.polling import polled
 from cockpit.inventory.view import View
 from cockpit.records import KEY_SEPARATOR, Action, Column, Health, Row
 from cockpit.targets.kube import Kube
 from cockpit.text import age, epoch
 from cockpit.threads import in_thread
 
+_ROLES = {"initContainers": "init", "ephemeralContainers": "debug"}
 _LOG_LINES = 3
 _LATELY_SECONDS = 7 * 86400
-
-
-def polled(
-    rows: Callable[[Kube, Any], Awaitable[list[Row]]], columns: list[Column], seconds: float, **about: Any
-) -> View:
-    async def source(kube: Kube, feed: Feed) -> None:
-        feed.columns = columns
-        await feed.part(None).poll(lambda: rows(kube, feed.args), seconds)
-
-    return View(aliases=about.pop("aliases", ()), order=65, listed=False, source=source, polled=True, **about)
 
 
 async def _object(kube: Kube, args: Any) -> Json:
@@ -36,7 +27,7 @@ async def _object(kube: Kube, args: Any) -> Json:
 
 
 async def _why(kube: Kube, args: Any) -> list[Row]:
-    found = await diagnosis.diagnose(kube.cluster, await _object(kube, args), kube.environment.backends.redactor)
+    found = await diagnosis.diagnose(kube.cluster, await _object(kube, args), kube.redactor)
     said = [line for line in found.get("last_log_lines", ()) if line.strip()][-_LOG_LINES:]
     return [Row("why", args.name, [], detail="\n".join([*found["why"][-2:], *(f"│ {line}" for line in said)]))]
 
@@ -62,16 +53,10 @@ async def _containers(kube: Kube, args: Any) -> list[Row]:
     for spec in pods.containers(pod):
         status = pods.statuses(pod).get(name := spec["name"], {})
         ((state, about),) = (status.get("state") or {"waiting": {}}).items()
-        role = (
-            "init"
-            if spec in pod["spec"].get("initContainers", ())
-            else ""
-            if spec in pod["spec"]["containers"]
-            else "debug"
-        )
+        role = next((role for key, role in _ROLES.items() if spec in pod["spec"].get(key, ())), None)
         health: Health = "done" if state == "terminated" else "ok" if status.get("ready") or role else "busy"
         cells = [name, str(status.get("ready", False)).lower(), about.get("reason", state.capitalize())]
-        cells += [status.get("restartCount"), pods.last_exit(status).get("exitCode"), role or None, spec["image"]]
+        cells += [status.get("restartCount"), pods.last_exit(status).get("exitCode"), role, spec["image"]]
         cells.append(epoch(about["startedAt"]) if about.get("startedAt") else None)
         key = f"{name}{KEY_SEPARATOR}{pod['metadata']['uid']}"
         rows.append(
@@ -86,9 +71,7 @@ async def _revisions(kube: Kube, args: Any) -> list[Row]:
     aim = {"kind": workload["kind"].lower(), "name": objects.name_of(workload)}
     for each in revisions:
         current = each is revisions[-1]
-        diff = await in_thread(
-            diffs.diff, "", revisions[-1].template, each.template, kube.environment.backends.redactor
-        )
+        diff = await in_thread(diffs.diff, "", revisions[-1].template, each.template, kube.redactor)
         key = f"{each.number}{KEY_SEPARATOR}{workload['metadata']['uid']}"
         cells: list[Any] = [each.number, each.images, each.created, "current" if current else each.cause]
         args = aim | {"to_revision": each.number}
@@ -107,43 +90,6 @@ async def _secret_keys(kube: Kube, args: Any) -> list[Row]:
     data = (await _object(kube, args)).get("data") or {}
     lengths = {key: len(value.rstrip("=")) * 3 // 4 for key, value in data.items()}
     return [Row(key, key, [key, length], args={"name": args.name, "key": key}) for key, length in lengths.items()]
-
-
-async def _kinds(kube: Kube, args: Any) -> list[Row]:
-    return [
-        Row(name, name, [name, ",".join(each.short_names), each.name, each.api_version], args={"kind": name})
-        for each in await discovery.listable(kube.cluster)
-        if (name := each.full_name)
-    ]
-
-
-async def _contexts(kube: Kube, args: Any) -> list[Row]:
-    """Nothing is connected to: a list of contexts must start no login."""
-    context = kube.context
-    cells: list[Any] = [context.name, context.server, context.user_name, context.namespace]
-    return [Row(context.name, context.name, cells, args={"context": context.name})]
-
-
-async def _forwards(kube: Kube, args: Any) -> list[Row]:
-    return [
-        Row(
-            each.identity,
-            f"port {each.local_port}",
-            [
-                each.local_port,
-                each.namespace,
-                each.pod,
-                each.port,
-                len(each.connections),
-                each.opener,
-                each.opened,
-                each.problem,
-            ],
-            "bad" if each.problem else "ok",
-            {"local_port": each.local_port, "namespace": each.namespace},
-        )
-        for each in kube.forwards()
-    ]
 
 
 WHY = View(
@@ -201,44 +147,4 @@ SECRET_KEYS = polled(
     tool="k8s_get",
     internal=True,
     actions=[Action("enter", "reveal", "k8s_reveal_secret", "follow")],
-)
-KINDS = polled(
-    _kinds,
-    [Column("NAME"), Column("SHORT"), Column("KIND", priority=1), Column("VERSION", priority=2)],
-    60,
-    name="kinds",
-    aliases=("aliases", "alias", "api-resources"),
-    tool="k8s_get_kinds",
-    actions=[Action("enter", "list them", "resources", "switch", {"kind": "{kind}"})],
-)
-CONTEXTS = polled(
-    _contexts,
-    [Column("CONTEXT"), Column("SERVER", priority=1), Column("USER", priority=2), Column("NAMESPACE", priority=2)],
-    60,
-    name="contexts",
-    aliases=("context", "ctx"),
-    tool="k8s_get_kinds",
-    args={"context": "*"},
-    sort="CONTEXT",
-    connects=False,
-    actions=[Action("enter", "use it, or all that are marked", "pods", "switch", {"context": "{context}"})],
-)
-FORWARDS = polled(
-    _forwards,
-    [
-        *(Column("LOCAL", "number"), Column("NAMESPACE", priority=2), Column("POD"), Column("PORT", "number")),
-        *(
-            Column("OPEN", "number", 2),
-            Column("OPENER", priority=3),
-            Column("AGE", "age"),
-            Column("PROBLEM", priority=1),
-        ),
-    ],
-    1,
-    name="forwards",
-    empty="No port is forwarded. F on a pod or a service forwards one.",
-    aliases=("pf", "portforwards"),
-    tool="k8s_port_forward_list",
-    sort="LOCAL",
-    actions=[Action("ctrl+d", "close", "k8s_port_forward_close")],
 )

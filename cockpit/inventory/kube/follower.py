@@ -127,7 +127,8 @@ class Follower:
         while True:
             self._unwell = {key: each for key, each in self._unwell.items() if key in self._feed.rows}
             notes = {}
-            for key, each in list(self._unwell.items())[: _MOST_NOTES * (self._kind is not kinds.PODS)]:
+            wanted = [] if self._kind is kinds.PODS else list(self._unwell.items())  # a pod's row is only made again
+            for key, each in wanted[:_MOST_NOTES]:
                 with suppress(CockpitError):
                     notes[key] = await self._note(each)
             self._notes = notes
@@ -140,11 +141,10 @@ class Follower:
         if self._kind is kinds.NODES:
             if not any("SchedulingDisabled" in str(cell) for cell in row.cells):
                 return ""
-            left = [
-                pod for pod in (await drains.pods_on(cluster, row.object.metadata.name))[0] if not pods.finished(pod)
-            ]
+            moving, _ = await drains.pods_on(cluster, row.object.metadata.name)
+            left = [pod for pod in moving if not pods.finished(pod)]
             return f"cordoned, {counted(len(left), 'pod')} left" if left else "drained"
         workload = as_object(self._kind, row)
-        pod = await rollouts.failing_pod(cluster, workload)
+        pod = await rollouts.newest_failing_pod(cluster, workload)
         why = pods.fault(pod) if pod else rollouts.progress(workload).failure
         return f"{_STALLED}{why}" if why else ""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
@@ -24,6 +25,7 @@ from cockpit.tools.k8s.objects import Request, identity_facts, previewed, send
 
 # As kubectl's own manager, so that each of the two can remove what the other applied.
 _AS_KUBECTL = {"fieldManager": "kubectl", "fieldValidation": "Strict"}
+_IN_A_PREVIEW = {"created": "new", "configured": "changed", "unchanged": "unchanged"}
 _DEFINING_SECONDS = 15
 _EXAMPLE = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flags}\ndata: {checkout: 'off'}\n"
 
@@ -73,18 +75,19 @@ def documents_in_scope(read: Callable[[Kube, Any], list[Document]]) -> ScopeChec
     return ScopeCheck(("allowed_namespaces",), check, names)
 
 
+def _defined_in(found: Sequence[Document], api_version: str, name: str) -> Kind | None:
+    """It has no verbs, since the cluster does not serve it yet."""
+    for spec in (each.body.get("spec", {}) for each in found if each.body["kind"] == kinds.DEFINITIONS.name):
+        if spec.get("group") == api_version.partition("/")[0] and spec.get("names", {}).get("kind") == name:
+            namespaced = spec.get("scope") == "Namespaced"
+            return Kind(api_version, name, spec["names"]["plural"], namespaced=namespaced, verbs=())
+    return None
+
+
 async def place_of(kube: Kube, document: Document, beside: Sequence[Document]) -> tuple[Kind, str | None]:
     """Its kind and its namespace, if those are in scope. A document `beside` it may define the kind."""
     body = document.body
-    kind = await discovery.kind_of(kube.cluster, body)
-    for spec in (each.body.get("spec", {}) for each in beside if each.body["kind"] == kinds.DEFINITIONS.name):
-        if kind is None and (spec.get("group"), spec.get("names", {}).get("kind")) == (
-            body["apiVersion"].partition("/")[0],
-            body["kind"],
-        ):
-            kind = Kind(
-                body["apiVersion"], body["kind"], spec["names"]["plural"], (), spec.get("scope") == "Namespaced", ()
-            )
+    kind = await discovery.kind_of(kube.cluster, body) or _defined_in(beside, body["apiVersion"], body["kind"])
     if kind is None:
         raise broken(document.place, f"this cluster has no kind {body['kind']} in {body['apiVersion']}")
     kube.require_reach(kind, objects.name_of(body), change=True)
@@ -131,7 +134,7 @@ async def preview_documents(kube: Kube, found: list[Document], source: str) -> P
     steps: list[Step] = []
     lines, warnings, basis, made = list[str](), list[str](), hashlib.sha256(), set[str]()
     for document, kind, namespace in placed:
-        name, redactor = objects.name_of(document.body), kube.environment.backends.redactor
+        name = objects.name_of(document.body)
         title = objects.title_of(document.body) + (f" in {namespace}" if namespace else "")
         if any(step.title == title and step.kind == kind for step in steps):
             raise broken(document.place, f"it has {title} a second time")
@@ -144,19 +147,13 @@ async def preview_documents(kube: Kube, found: list[Document], source: str) -> P
         else:
             after, said = await _tried(kube, document, request, before)
         made |= {name} if kind is kinds.NAMESPACES and not before else set()
-        diff = await in_thread(diffs.diff, title + " (new)" * (not before), before, after, redactor)
+        diff = await in_thread(diffs.diff, title + " (new)" * (not before), before, after, kube.redactor)
         steps.append(Step(title, kind, request, "created" if not before else "configured" if diff else "unchanged"))
-        lines, warnings = (
-            [*lines, diff],
-            warnings + said + (await reverting.reverters(kube, before) if before and diff else []),
-        )
+        lines.append(diff)
+        warnings += said + (await reverting.reverters(kube, before) if before and diff else [])
         basis.update(json.dumps([request, diffs.declared(before)], sort_keys=True).encode())
-    verbs = [step.verb for step in steps]
-    tally = ", ".join(
-        f"{verbs.count(verb)} {word}"
-        for verb, word in (("created", "new"), ("configured", "changed"), ("unchanged",) * 2)
-        if verb in verbs
-    )
+    verbs = Counter(step.verb for step in steps)
+    tally = ", ".join(f"{verbs[verb]} {word}" for verb, word in _IN_A_PREVIEW.items() if verbs[verb])
     return Preview(
         summary=f"Apply {steps[0].title if len(steps) == 1 else counted(len(steps), 'object')}: {tally}.",
         command=kube.kubectl("apply", "--server-side", "--force-conflicts", "-f", source),
@@ -176,9 +173,8 @@ async def apply_steps(call: Call[Kube], steps: list[Step]) -> Output:
         call.progress(f"applying {step.title}")
 
         async def defined(step: Step = step) -> tuple[bool, str]:
-            return await discovery.kind_of(
-                kube.cluster, step.request.body
-            ) is not None, f"waiting for kind {step.kind.name}"
+            served = await discovery.kind_of(kube.cluster, step.request.body)
+            return served is not None, f"waiting for kind {step.kind.name}"
 
         try:
             await settling.wait_for(defined, _DEFINING_SECONDS, call.progress)

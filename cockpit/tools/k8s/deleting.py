@@ -45,9 +45,8 @@ async def _going_with(kube: Kube, kind: Kind, found: Json) -> tuple[list[Json], 
     if kind is kinds.DEFINITIONS:
         return await _everything(kube, [each for each in served if each.full_name == about["name"]], None)
     if kind is kinds.NODES:
-        return await objects.listed(
-            kube.cluster, kinds.PODS, None, fields=f"spec.nodeName={about['name']}", brief=True
-        ), []
+        on_it = f"spec.nodeName={about['name']}"
+        return await objects.listed(kube.cluster, kinds.PODS, None, fields=on_it, brief=True), []
     stored = [each for each in served if "delete" in each.verbs or each in kinds.BUILT_IN]
     inside = kind.namespaced or kind is kinds.NAMESPACES
     among = [each for each in stored if each.plural != "events" and (each.namespaced or not inside)]
@@ -74,9 +73,8 @@ async def _data_warnings(kube: Kube, kind: Kind, found: Json, going: list[Json])
         except CockpitError:
             return [f"Volume {name} could not be looked at. Its data may be destroyed."]
         return [f"Volume {name} and its data are destroyed with it."] * (policy == "Delete")
-    return ["Its volume claims go too, and their data may be destroyed."] * any(
-        each["kind"] == kinds.CLAIMS.name for each in going
-    )
+    takes_claims = any(each["kind"] == kinds.CLAIMS.name for each in going)
+    return ["Its volume claims go too, and their data may be destroyed."] * takes_claims
 
 
 async def _preview(kube: Kube, args: OneObject) -> Preview:

@@ -16,9 +16,7 @@ from cockpit.threads import in_thread
 from cockpit.tools.k8s.lists import NamespacedListArgs, SpanArgs, list_of
 from cockpit.tools.k8s.objects import controller, find, find_any, present, readers
 from cockpit.tools.k8s.pods import describe_pod
-from cockpit.tools.k8s.rollouts import history_rows
-
-WEB = [{"kind": "deployment", "name": "web", "namespace": "shop"}]
+from cockpit.tools.k8s.rollouts import WEB_BY_KIND, history_rows
 
 
 class GetArgs(NamespacedListArgs, frozen=True, kw_only=True):
@@ -43,7 +41,7 @@ class ChangesArgs(SpanArgs, frozen=True, kw_only=True):
     noun="object",
     subject="kind",
     stands_for=readers,
-    examples=[{"kind": "statefulsets", "namespace": "shop"}, WEB[0] | {"output": "yaml"}],
+    examples=[{"kind": "statefulsets", "namespace": "shop"}, WEB_BY_KIND[0] | {"output": "yaml"}],
     keywords="kubernetes custom resource crd yaml manifest list any",
 )
 async def k8s_get(call: Call[Kube], args: GetArgs) -> Result:
@@ -55,20 +53,17 @@ async def k8s_get(call: Call[Kube], args: GetArgs) -> Result:
     found = diffs.without_field_managers(await find(kube, kind, args.name))
     if args.output == "json":
         return Output({"object": found}, lambda _: "Try output=yaml, or k8s_describe.")
-    return {"text": await in_thread(lambda: diffs.as_yaml(kube.environment.backends.redactor.value(found)))}
+    return {"text": await in_thread(lambda: diffs.as_yaml(kube.redactor.value(found)))}
 
 
 def _description(found: Json) -> Json:
-    about, status = found["metadata"], dict(found.get("status") or {})
-    conditions = {
-        each["type"]: ", ".join(filter(None, [each.get("status"), each.get("reason"), each.get("message")]))
-        for each in status.pop("conditions", None) or ()
-    }
+    about, conditions = found["metadata"], objects.conditions_in_words(found)
+    left_out = ("conditions", "images")  # a node has hundreds of images
+    status = {key: value for key, value in (found.get("status") or {}).items() if key not in left_out}
     heading = {key: about.get(key) for key in ("name", "namespace")} | {"kind": found["kind"]}
     heading |= {"controlled_by": controller(found), "created": about.get("creationTimestamp"), "conditions": conditions}
     rest = {key: value for key, value in found.items() if key not in ("apiVersion", "kind", "metadata", "status")}
     marks = {key: about.get(key) for key in ("labels", "annotations", "finalizers", "uid")}
-    status.pop("images", None)  # a node's hundreds
     return present(heading | {"status": status} | rest | marks)
 
 
@@ -78,7 +73,7 @@ def _description(found: Json) -> Json:
     noun="object",
     subject="name",
     stands_for=lambda args: [*readers(args), "k8s_get", "k8s_get_events"],
-    examples=WEB,
+    examples=WEB_BY_KIND,
     keywords="kubernetes details conditions inspect",
 )
 async def k8s_describe(call: Call[Kube], args: OneObject) -> Result:
@@ -94,13 +89,13 @@ async def k8s_describe(call: Call[Kube], args: OneObject) -> Result:
     noun="object",
     subject="name",
     stands_for=lambda args: [*readers(args), "k8s_describe_pod", "k8s_logs", "k8s_get_events", "k8s_rollout_history"],
-    examples=WEB,
+    examples=WEB_BY_KIND,
     keywords="kubernetes broken crashloop crashing failing stalled stuck down root cause exit code",
 )
 async def k8s_diagnose(call: Call[Kube], args: OneObject) -> Result:
     """Say why an object is broken: its state, exit code, events, last log lines and recent revisions."""
     cluster, (_, found) = call.target.cluster, await find_any(call.target, args)
-    diagnosed = await diagnosis.diagnose(cluster, found, call.target.environment.backends.redactor)
+    diagnosed = await diagnosis.diagnose(cluster, found, call.target.redactor)
     diagnosed["why"] = diagnosed["why"] or ["Nothing is wrong with it that the cluster knows of."]
     with suppress(CockpitError):
         workload = await rollouts.workload_of(cluster, found)
@@ -114,7 +109,7 @@ async def k8s_diagnose(call: Call[Kube], args: OneObject) -> Result:
     noun="object",
     subject="name",
     stands_for=readers,
-    examples=WEB,
+    examples=WEB_BY_KIND,
     keywords="kubernetes owner depends uses volume budget jump",
 )
 async def k8s_related(call: Call[Kube], args: OneObject) -> Result:

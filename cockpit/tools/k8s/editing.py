@@ -31,7 +31,7 @@ async def _preview(kube: Kube, args: EditArgs) -> Preview:
     unchanged = [{"op": "test", "path": f"/metadata/{each}", "value": about[each]} for each in ("uid", key)]
     request = Request("JSON", kind.path(kube.namespace, args.name), unchanged + args.patch)
     after = await dry_run(kube, request, **_STRICTLY)
-    if not (diff := await in_thread(diffs.diff, "", found, after, kube.environment.backends.redactor)):
+    if not (diff := await in_thread(diffs.diff, "", found, after, kube.redactor)):
         raise CockpitError("would_fail", "That edit changes nothing. The cluster keeps the status by itself.")
     return Preview(
         summary=f"Edit {kind.singular} {args.name}.",

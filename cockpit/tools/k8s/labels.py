@@ -31,9 +31,9 @@ async def _selectors_that_change(kube: Kube, pod: Json, after: Json) -> list[str
         for service in await objects.listed(kube.cluster, kinds.SERVICES, kube.namespace):
             selector = service["spec"].get("selector")
             was, will = (bool(selector) and selector.items() <= labels.items() for labels in (before, after))
-            warnings += [f"Service {objects.name_of(service)} {'starts' if will else 'stops'} sending it traffic."] * (
-                was != will
-            )
+            if was != will:
+                change = "starts" if will else "stops"
+                warnings.append(f"Service {objects.name_of(service)} {change} sending it traffic.")
     with suppress(CockpitError):
         if reference := objects.controller_of(pod):
             owner = await find(kube, await kube.kind(kinds.word_for(reference)), reference["name"])

@@ -116,8 +116,7 @@ async def _merged(call: Call[Kube], found: Json, container: str | None, args: Lo
         return f"{stamp}[{writer.removeprefix(f'{args.name}-').removeprefix(f'{args.name}/')}] {text}"
 
     async def lines() -> AsyncGenerator[list[str], None]:
-        redactor = kube.environment.backends.redactor
-        async with aclosing(logs.merged(kube.cluster, found, container, wanted, redactor, tell)) as batches:
+        async with aclosing(logs.merged(kube.cluster, found, container, wanted, kube.redactor, tell)) as batches:
             async for batch in batches:
                 yield [labelled(*each) for each in batch]
 

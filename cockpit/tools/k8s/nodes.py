@@ -198,6 +198,8 @@ async def k8s_drain_node(call: Call[Kube], args: DrainArgs) -> Result:
 
     async def evict_the_rest() -> tuple[bool, str]:
         left = [pod for pod in (await drains.pods_on(kube.cluster, args.name))[0] if pod["metadata"]["uid"] in uids]
+        if not left:
+            return True, "drained"
         state = f"cordoned, {counted(len(left), 'pod')} left"
         try:
             call.require_go()
@@ -210,7 +212,7 @@ async def k8s_drain_node(call: Call[Kube], args: DrainArgs) -> Result:
         call.offer(*scaling)
         await asyncio.sleep(_LOOK_SECONDS * bool(refused))
         why = "; ".join(map(str, budgets or refused))
-        return not left, state + (f": {why}" if why else "")
+        return False, state + (f": {why}" if why else "")
 
     try:
         drained, state = await settling.wait_for(evict_the_rest, args.timeout, call.progress)

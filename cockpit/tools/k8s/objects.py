@@ -28,7 +28,7 @@ async def find(kube: Kube, kind: Kind, name: str, *, change: bool = False) -> Js
     kube.require_reach(kind, name, change=change)
     if found := await objects.if_there(kube.cluster, kind, kube.namespace, name):
         if kind is kinds.PODS:
-            pods.learn_secrets(found, kube.environment.backends.redactor)
+            pods.learn_secrets(found, kube.redactor)
         return found
     try:
         page = await anext(pages(kube.cluster, Query(kind, kube.namespace)))

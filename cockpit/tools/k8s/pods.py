@@ -53,10 +53,6 @@ def _container(spec: Json, status: Json) -> Json:
 
 def describe_pod(pod: Json) -> Json:
     about, status, statuses = pod["metadata"], pod.get("status", {}), pods.statuses(pod)
-    conditions = {
-        each["type"]: ", ".join(filter(None, [each["status"], each.get("reason"), each.get("message")]))
-        for each in status.get("conditions", [])
-    }
     containers = [_container(spec, statuses.get(spec["name"], {})) for spec in pods.containers(pod)]
     problems = [
         f"{each['name']} {tense} {each[key]}"
@@ -77,7 +73,7 @@ def describe_pod(pod: Json) -> Json:
         "created": about["creationTimestamp"],
         "uid": about["uid"],
         "containers": containers,
-        "conditions": conditions,
+        "conditions": objects.conditions_in_words(pod),
         "labels": about.get("labels"),
         "annotations": about.get("annotations"),
     }

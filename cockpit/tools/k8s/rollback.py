@@ -11,6 +11,7 @@ from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube
 from cockpit.text import age, some
+from cockpit.threads import in_thread
 from cockpit.tools.k8s import reverting
 from cockpit.tools.k8s.objects import Request, dry_run, identity_facts, patch, previewed
 from cockpit.tools.k8s.rollouts import WEB, OneWorkload, find_workload, require_unpaused, roll_out, strategy_warnings
@@ -61,7 +62,7 @@ async def _preview(kube: Kube, args: UndoArgs) -> Preview:
         basis=repr(templates),
         name=name,
         facts={"Ready": rollouts.progress(workload).ready} | identity_facts(kube, workload),
-        diff=diffs.diff("", *templates, kube.environment.backends.redactor),
+        diff=await in_thread(diffs.diff, "", *templates, kube.redactor),
         warnings=strategy_warnings(workload) + await reverting.reverters(kube, workload),
         inverse=Offer(label=f"return to revision {current}", tool="k8s_rollout_undo", args=forward),
         pinned=(request, wanted.number),

@@ -12,6 +12,7 @@ from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube, KubeArgs, ObjectName, OneObject
 from cockpit.text import age, counted, timestamp
+from cockpit.threads import in_thread
 from cockpit.tools.k8s import reverting, settling
 from cockpit.tools.k8s.objects import (
     MAY_CHANGE,
@@ -205,7 +206,7 @@ async def _preview_image(kube: Kube, args: ImageArgs) -> Preview:
         identity=found["metadata"]["uid"],
         basis=old["image"],
         facts=workload_facts(kube, found),
-        diff=diffs.diff("", found, after, kube.environment.backends.redactor),
+        diff=await in_thread(diffs.diff, "", found, after, kube.redactor),
         warnings=strategy_warnings(found) + await reverting.reverters(kube, found),
         inverse=Offer(label=f"go back to {old['image']}", tool="k8s_set_image", args=back),
         pinned=request,

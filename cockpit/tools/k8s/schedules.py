@@ -28,7 +28,8 @@ async def _preview_suspend(kube: Kube, args: SuspendArgs) -> Preview:
     kind, found = await find_any(kube, args)
     if kind not in _SWITCHES:
         raise CockpitError("would_fail", "Only a deployment's rollout or a cron job can be paused.")
-    key, (verb, opposite) = _SWITCHES[kind], ("pause", "resume")[:: 1 if args.suspended else -1]
+    key = _SWITCHES[kind]
+    verb, opposite = ("pause", "resume") if args.suspended else ("resume", "pause")
     was = bool(found["spec"].get(key))
     await dry_run(kube, request := patch(kind, found, {"spec": {key: args.suspended}}))
     by_patch = ("patch", "cronjob", args.name, "-p", f'{{"spec":{{"suspend":{str(args.suspended).lower()}}}}}')

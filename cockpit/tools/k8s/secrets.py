@@ -33,6 +33,6 @@ async def k8s_reveal_secret(call: Call[Kube], args: RevealArgs) -> Result:
     if args.key not in data:
         raise CockpitError("not_found", f"Secret {args.name} has no key {args.key!r}. It has: {some(list(data), 20)}.")
     value = base64.b64decode(data[args.key]).decode(errors="backslashreplace")
-    call.target.environment.backends.redactor.learn([value, data[args.key]])
+    call.target.redactor.learn([value, data[args.key]])
     await call.disclose(value.split("\n"))
     return {"revealed": f"key {args.key} of {args.name}"}

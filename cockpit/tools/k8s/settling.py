@@ -15,7 +15,7 @@ from cockpit.text import age
 Settle = Callable[[], Awaitable[str]]
 Look = Callable[[], Awaitable[tuple[bool, str]]]  # whether it has settled, and how it stands
 
-POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _SLOWEST_POLL_SECONDS = 5
 _PATIENCE_SECONDS = 600
 _LASTING = (
@@ -44,7 +44,7 @@ async def follow(look: Look) -> str:
             return _worded_from([state], state.replace("{took}", f"{took:.0f} s" if took < 120 else age(took)))
         if took > _PATIENCE_SECONDS:
             return Setback(f"not settled after {age(took)}: {state}")
-        await asyncio.sleep(min(POLL_SECONDS + took / 30, _SLOWEST_POLL_SECONDS))
+        await asyncio.sleep(min(_POLL_SECONDS + took / 30, _SLOWEST_POLL_SECONDS))
 
 
 async def _same(kube: Kube, found: Json) -> Json | None:
@@ -66,7 +66,7 @@ def rollout(kube: Kube, workload: Json) -> Settle | None:
         ready, waiting_for, failure = rollouts.progress(now)
         if waiting_for is None:
             return True, f"{ready} ready in {{took}}"
-        failing = [pod for pod in await objects.pods_of(kube.cluster, now) if pods.fault(pod) and not pods.leaving(pod)]
+        failing = await rollouts.failing_pods(kube.cluster, now)
         if failing_before is None:
             failing_before = {pod["metadata"]["uid"] for pod in failing}
         for pod in failing:
@@ -134,4 +134,4 @@ async def wait_for(look: Look, seconds: float, progress: Callable[[str], None]) 
         if met or (left := give_up - time.monotonic()) <= 0:
             return met, state
         progress(state)
-        await asyncio.sleep(min(POLL_SECONDS, left))
+        await asyncio.sleep(min(_POLL_SECONDS, left))

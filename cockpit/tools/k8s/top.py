@@ -20,6 +20,10 @@ def _figures(use: metrics.Use, room: metrics.Use | None = None) -> Json:
     return figures
 
 
+def _sum(uses: list[metrics.Use]) -> metrics.Use:
+    return metrics.Use(sum(each.millicores for each in uses), sum(each.memory_bytes for each in uses))
+
+
 def _sourced(output: Output, *usages: metrics.Usage) -> Output:
     unread = list(dict.fromkeys(each for usage in usages for each in usage.unread))
     output.data |= {"source": usages[0].source} | ({"not_read": unread} if unread else {})
@@ -29,10 +33,8 @@ def _sourced(output: Output, *usages: metrics.Usage) -> Output:
 
 async def _nodes(kube: Kube) -> tuple[metrics.Usage, dict[str, tuple[metrics.Use, metrics.Use]]]:
     """Each node's use, and what it has for pods."""
-    usage, nodes = (
-        await metrics.usage(kube.cluster, kinds.NODES, None),
-        await objects.listed(kube.cluster, kinds.NODES, None),
-    )
+    usage = await metrics.usage(kube.cluster, kinds.NODES, None)
+    nodes = await objects.listed(kube.cluster, kinds.NODES, None)
     room = {objects.name_of(node): metrics.total([node["status"].get("allocatable", {})]) for node in nodes}
     return usage, {name: (use, room[name]) for (_, name), use in usage.by_name.items() if name in room}
 
@@ -41,7 +43,7 @@ async def _nodes(kube: Kube) -> tuple[metrics.Usage, dict[str, tuple[metrics.Use
 async def k8s_top_cluster(call: Call[Kube], args: ClusterArgs) -> Result:
     """Show the CPU and memory that all the nodes use, and where the figures came from."""
     usage, nodes = await _nodes(call.target)
-    use, room = (metrics.Use(*(sum(each[side][at] for each in nodes.values()) for at in (0, 1))) for side in (0, 1))
+    use, room = _sum([use for use, _ in nodes.values()]), _sum([room for _, room in nodes.values()])
     return _sourced(Output({"nodes": len(nodes)} | _figures(use, room)), usage)
 
 
@@ -59,7 +61,7 @@ async def k8s_top_nodes(call: Call[Kube], args: ClusterArgs) -> Result:
 async def k8s_top_pods(call: Call[Kube], args: TopPodsArgs) -> Result:
     """List pods by the CPU that they use, with their memory."""
     kube = call.target
-    usages = [await metrics.usage(kube.cluster, kinds.PODS, each) for each in kube.namespaces() or [None]]
+    usages = [await metrics.usage(kube.cluster, kinds.PODS, each) for each in kube.namespaces()]
     ranked = sorted(
         (each for usage in usages for each in usage.by_name.items()), key=lambda each: each[1], reverse=True
     )

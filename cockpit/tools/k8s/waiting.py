@@ -45,7 +45,7 @@ def _stands(found: Json | None, condition: str) -> tuple[bool, str]:
     named = _CONDITION.fullmatch(condition)
     assert named is not None
     now = objects.condition(found, named[1])
-    known = ", ".join(each["type"] for each in (found.get("status") or {}).get("conditions") or ())
+    known = ", ".join(each["type"] for each in objects.conditions(found))
     seen = now.get("observedGeneration") or (found.get("status") or {}).get("observedGeneration")
     current = seen is None or seen >= found["metadata"].get("generation", 0)
     met = current and now.get("status", "").lower() == (named[2] or "true").lower()
@@ -78,7 +78,7 @@ async def k8s_wait(call: Call[Kube], args: WaitArgs) -> Result:
     async def look() -> tuple[bool, str]:
         found = await objects.if_there(kube.cluster, kind, kube.namespace, args.name)
         if found and "status" in found and path:
-            found["status"] = kube.environment.backends.redactor.value(found["status"])
+            found["status"] = kube.redactor.value(found["status"])
         return _stands(found, args.condition)
 
     met, state = await settling.wait_for(look, args.timeout, call.progress)

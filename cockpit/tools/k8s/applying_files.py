@@ -1,0 +1,56 @@
+"""Applying a manifest file that is on the service's machine."""
+
+from typing import Annotated
+
+from cockpit.backends.hosts import files, transfers
+from cockpit.backends.kube import manifests
+from cockpit.catalogue.arguments import Timeout, described, invalid
+from cockpit.catalogue.tool import Call, Preview, Result, tool
+from cockpit.errors import CockpitError
+from cockpit.records import Risk
+from cockpit.targets.kube import Kube, KubeArgs
+from cockpit.targets.local_files import local_file_in_scope, local_paths
+from cockpit.text import size
+from cockpit.threads import in_thread
+from cockpit.tools.k8s.applying import apply_steps, documents_in_scope, preview_documents
+
+_LARGEST_MANIFEST = 8 << 20
+LocalPath = Annotated[str, described("An absolute path within allowed_paths, on the service's machine.")]
+
+
+class FileArgs(KubeArgs, frozen=True, kw_only=True):
+    path: LocalPath
+    timeout: Timeout = 120
+
+
+def _documents(kube: Kube, args: FileArgs) -> list[manifests.Document]:
+    place = local_paths(kube).check(args.path)
+    transfers.existing_file(place)
+    if len(data := files.read(place, _LARGEST_MANIFEST + 1, skip_lines=0, from_end=False)) > _LARGEST_MANIFEST:
+        raise invalid(f"{args.path} is over {size(_LARGEST_MANIFEST)}. Apply it in parts.")
+    try:
+        return manifests.documents(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise invalid(f"{args.path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+async def _preview_apply(kube: Kube, args: FileArgs) -> Preview:
+    return await preview_documents(kube, await in_thread(_documents, kube, args), args.path)
+
+
+@tool(
+    "k8s",
+    Risk.DESTRUCTIVE,
+    noun="manifest",
+    subject="path",
+    scope=[local_file_in_scope("path"), documents_in_scope(_documents)],
+    stands_for=lambda _: ["k8s_apply_manifest"],
+    preview=_preview_apply,
+    examples=[{"path": "/srv/app/deploy/web.yaml", "namespace": "shop"}],
+    keywords="kubernetes create update deploy yaml",
+)
+async def k8s_apply_from_file(call: Call[Kube], args: FileArgs) -> Result:
+    """Apply a manifest file, as it was when it was previewed."""
+    if call.pinned is None:
+        raise CockpitError("unconfirmed", "Its preview failed, so what the file holds was never shown. Ask again.")
+    return await apply_steps(call, call.pinned)
