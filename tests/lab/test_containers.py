@@ -20,6 +20,7 @@ async def rig(start, engine):
 
 async def test_a_container_is_listed_stopped_started_restarted_and_removed(rig, engine):
     web = engine.run()
+    await until(lambda: engine.starts(web))
     listed = await rig.agent.call("container_ps")
     assert [(each["Names"], each["State"]) for each in listed.result["containers"]] == [([f"/{web}"], "running")]
     assert listed.target["text"] == f"{engine.runtime} at local"
@@ -74,8 +75,13 @@ async def test_logs_by_tail_since_and_follow(rig, engine, options):
 
 async def test_stats_measure_a_busy_container(rig, engine):
     web = engine.run("while :; do :; done", "--cpus", "0.25", "--memory", "64m")
-    stats = await rig.agent.result("container_stats", container=web)
-    assert 5 < stats["cpu_percent"] < 40
+    stats = {}
+
+    async def near_its_quota():  # on a busy machine it may get less for a while
+        stats.update(await rig.agent.result("container_stats", container=web))
+        return 5 < stats["cpu_percent"] < 40
+
+    await until(near_its_quota, lambda: stats)
     assert 0 < stats["memory_bytes"] < stats["memory_limit_bytes"] == 64 * 2**20
 
 
@@ -165,7 +171,8 @@ async def test_in_a_read_only_workspace_the_engine_sees_no_write(start, dockerd)
 
 
 async def test_a_change_cut_off_by_a_killed_service_is_unknown(cockpit, dockerd):
-    web = dockerd.run("trap 'echo asked' TERM; while :; do sleep 1 & wait; done")
+    web = dockerd.run("trap 'echo asked' TERM; echo started; while :; do sleep 1 & wait; done")
+    await until(lambda: dockerd.starts(web))
     cockpit.configure(dockerd.config)
     record = cockpit.json("call", "container_stop", f"container={web}", "grace=60", "--wait", "0")
     approving = asyncio.create_task(asyncio.to_thread(cockpit, "approve", record["id"], typed=web))
@@ -183,6 +190,7 @@ async def test_a_restart_never_destroys_a_container_that_removes_itself(rig, eng
 
 async def test_a_removal_that_was_shown_a_stopped_container_spares_it_once_it_runs(rig, engine):
     engine.docker("kill", web := engine.run())
+    await until(lambda: not engine.state(web)["Running"])
     record = await rig.agent.call("container_rm", container=web, force=True)
     engine.docker("start", web)
     assert (await rig.operator.approve(record)).error.code == "changed_since_preview"

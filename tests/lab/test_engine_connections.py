@@ -102,6 +102,7 @@ async def test_ssh_through_the_users_own_ssh(start, dockerd, tmp_path):
     with listening(port, "/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", key, *(f"-o{each}" for each in options)):
         rig = await start(variables={"DOCKER_HOST": f"ssh://root@127.0.0.1:{port}", "PATH": str(tmp_path)})
         assert await names(rig) == [web]
+        block_until(lambda: dockerd.starts(web))
         assert (await rig.operator.result("container_logs", container=web))["text"] == "started\n"
         assert (await rig.operator.result("container_restart", container=web))["state"] == "running"
         (tmp_path / "known").write_text("")

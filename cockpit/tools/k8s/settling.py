@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from cockpit.backends.kube import kinds, objects, pods, rollouts
@@ -128,10 +129,12 @@ def completion(kube: Kube, job: Json) -> Settle:
 
 async def wait_for(look: Look, seconds: float, progress: Callable[[str], None]) -> tuple[bool, str]:
     """For a call that waits. It gives up just ahead of the gate's deadline, so as to say how things stand."""
-    give_up = time.monotonic() + seconds - min(5, seconds / 4)
-    while True:
-        met, state = await look()
-        if met or (left := give_up - time.monotonic()) <= 0:
-            return met, state
-        progress(state)
-        await asyncio.sleep(min(_POLL_SECONDS, left))
+    patience = asyncio.timeout(seconds - min(5, seconds / 4))
+    met, state = await look()
+    with suppress(TimeoutError):
+        async with patience:
+            while not met:
+                progress(state)
+                await asyncio.sleep(_POLL_SECONDS)
+                met, state = await look()
+    return met, state

@@ -6,7 +6,7 @@ from cockpit import wire
 from cockpit.ui.widgets.layout import cell_text
 from tests.lab.servers import IDLE
 from tests.support.relay import relay_to
-from tests.support.waiting import until
+from tests.support.waiting import block_until, until
 
 CRASHES_WHEN_BAD = f'[ "$MODE" = bad ] && echo "FATAL: no database" && exit 3; touch /up; {IDLE}'
 _SPAN = re.compile(r"\b(\d+[smhd])+\b")
@@ -38,10 +38,15 @@ def melon(namespace, name="honey", size=2):
     return {"apiVersion": f"{namespace}.example.com/v1", "kind": "Melon", "metadata": {"name": name}, "spec": spec}
 
 
+def define(shop, made):
+    """Discovery lists a kind only some time after it is established."""
+    shop.apply(made)
+    block_until(lambda: made["metadata"]["name"] in shop.kubectl("api-resources", "-o", "name").split())
+
+
 def define_melons(shop, scope="Namespaced"):
     """Returns the kind's short name."""
-    shop.apply(made := definition(shop.name, scope))
-    shop.kubectl("wait", "--for=condition=established", f"crd/{made['metadata']['name']}")
+    define(shop, made := definition(shop.name, scope))
     shop.apply(melon(shop.name))
     return made["spec"]["names"]["shortNames"][0]
 
@@ -56,6 +61,18 @@ def as_text(view):
     columns = view.last.columns[:-3]
     lines = [[each.name for each in columns], *(map(cell_text, row.cells, columns) for row in view.rows.values())]
     return "\n".join(map(" ".join, lines))
+
+
+async def says(caller, words, tool, **args):
+    """For a read with a short timeout, or of a log that is still being written: it is made until it says that."""
+    said = []
+
+    async def ask():
+        record = await caller.call(tool, **args)
+        said.append(record.error.text if record.error else record.result.get("text", ""))
+        return record if words in said[-1] else None
+
+    return await until(ask, lambda: said[-3:], seconds=60)
 
 
 async def settled(rig, record):

@@ -80,6 +80,7 @@ async def test_a_user_who_sees_one_namespace_works_there_and_is_told_of_the_rest
     shop.pod("solo", ready=False)
     shop.kubectl("create", "role", "pods", "--verb=get,list", "--resource=pods")
     shop.kubectl("create", "rolebinding", "pods", "--role=pods", "--user=junior")
+    await until(lambda: "pods" in shop.kubectl("auth", "can-i", "--list", "--as=junior"))
     config["users"][0]["user"]["as"] = "junior"
     rig = await start(
         f'[workspaces.w]\nkube_contexts = ["lab"]\nallowed_namespaces = ["{shop.name}", "default"]',
@@ -146,7 +147,6 @@ async def test_a_view_goes_stale_then_catches_up_on_what_it_missed(start, shop, 
 async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_ends(
     start, shop, config, save, monkeypatch
 ):
-    monkeypatch.setattr("cockpit.backends.kube.plugin._PLUGIN_SECONDS", 2)
     shop.kubectl("create", "serviceaccount", "admin")
     shop.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={shop.name}:admin")
     tokens = [{"name": name, "value": shop.kubectl("create", "token", name)} for name in ("admin", "default")]
@@ -156,6 +156,7 @@ async def test_clients_with_different_profiles_share_no_login_and_a_hung_plugin_
     rig = await start(variables=(variables := save(config)))
     outcomes = []
     for profile in ("admin", "default", "hung"):
+        monkeypatch.setattr("cockpit.backends.kube.plugin._PLUGIN_SECONDS", 0.2 if profile == "hung" else 60)
         record = await rig.client("operator", "oncall", variables=variables | {"AWS_PROFILE": profile}).call(
             "k8s_get_pods"
         )

@@ -1,12 +1,15 @@
 """Following logs."""
 
-from tests.lab.kube.helpers import relayed
+from contextlib import suppress
+
+from tests.lab.kube.helpers import relayed, says
 from tests.support.views import following
 from tests.support.waiting import until
 
 
 async def test_a_followed_log_resumes_with_no_line_lost_or_repeated(start, shop, config, save):
     shop.pod("solo", "seq 1 20; exec sleep 999")
+    await until(lambda: shop.kubectl("logs", "solo").endswith("20"))
 
     def write(command):
         shop.kubectl("exec", "solo", "--", "sh", "-c", f"{{ {command}; }} >/proc/1/fd/1")
@@ -30,12 +33,14 @@ async def test_a_followed_log_goes_on_across_a_restart(rig, shop):
     shop.pod("solo", "echo began; until [ -e /stop ]; do sleep 0.1; done; echo ending; exit 1")
     async with following(rig, "k8s_logs", name="solo") as lines:
         await until(lambda: lines)
-        shop.kubectl("exec", "solo", "--", "touch", "/stop")
+        with suppress(AssertionError):  # the container may take the command with it
+            shop.kubectl("exec", "solo", "--", "touch", "/stop")
         await until(lambda: lines == ["began", "ending", "began"], lambda: lines, seconds=60)
 
 
 async def test_a_workloads_pods_are_merged_and_a_new_one_joins(rig, shop):
     shop.workload(replicas=2, script='echo "I am $HOSTNAME"; exec sleep 999')
+    await until(lambda: shop.kubectl("logs", "-l", "app=web").count("I am") == 2)
     text = (await rig.agent.result("k8s_workload_logs", kind="deploy", name="web", timestamps=True))[
         "text"
     ].splitlines()
@@ -53,8 +58,8 @@ async def test_a_pod_stuck_in_init_gives_that_containers_log(rig, shop):
     spec = {"initContainers": [init], "containers": [{"name": "app", "image": "localhost/bb:1"}]}
     shop.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stuck"}, "spec": spec})
     await until(lambda: "Init:CrashLoopBackOff" in shop.kubectl("get", "pods"), seconds=90)
-    result = await rig.agent.result("k8s_logs", name="stuck")
+    result = (await says(rig.agent, "no schema", "k8s_logs", name="stuck")).result  # it may be starting again
     assert (result["container"], result["text"]) == ("migrate", "no schema\n")
-    assert "no schema" in (await rig.agent.result("k8s_logs", name="stuck", all_containers=True))["text"]
+    assert (await says(rig.agent, "no schema", "k8s_logs", name="stuck", all_containers=True)).status == "ok"
     refused = await rig.agent.call("k8s_logs", name="stuck", container="app", previous=True)
     assert "app has never restarted" in refused.error.text

@@ -7,6 +7,7 @@ import pytest
 from cockpit import wire
 from cockpit.backends.kube import tables
 from cockpit.gate import preview
+from tests.lab.kube.helpers import says
 from tests.support.views import watching
 from tests.support.waiting import until
 
@@ -59,10 +60,11 @@ async def test_a_crashing_pod_is_described_with_its_events_and_previous_log(rig,
 
 async def test_logs_use_the_default_container_and_name_the_others(rig, shop):
     shop.pod("pair", "seq 1 3; sleep 999", "echo second; sleep 999")
-    first = await rig.agent.result("k8s_logs", name="pair", tail=2, since="1h")
+    first = (await says(rig.agent, "3\n", "k8s_logs", name="pair", tail=2, since="1h")).result
     assert (first["text"], first["container"], "also has: c1" in first["note"]) == ("2\n3\n", "c0", True)
     shop.kubectl("annotate", "pod/pair", "kubectl.kubernetes.io/default-container=c1")
-    assert (await rig.agent.result("k8s_logs", name="pair", follow=True, timeout=2))["text"] == "second\n"
+    followed = await says(rig.agent, "second", "k8s_logs", name="pair", follow=True, timeout=1)
+    assert followed.result["text"] == "second\n"
     assert (await rig.agent.result("k8s_logs", name="pair", tail=0))["text"] == ""
     assert "It has: c0, c1" in (await rig.agent.call("k8s_logs", name="pair", container="c9")).error.text
 
@@ -121,6 +123,7 @@ async def test_a_deployment_is_scaled_and_restarted(rig, shop, web):
 
 async def test_the_views_follow_the_watch_across_its_renewals(rig, shop, web, monkeypatch):
     monkeypatch.setattr(tables, "_WATCH_SECONDS", 1)
+    monkeypatch.setattr(tables, "_GRACE_SECONDS", 60)
     async with watching(rig, "pods") as pods, watching(rig, "deployments") as deployments:
         await pods.becomes("live")
         await until(lambda: deployments.named("web") and deployments.named("web").cells[1] == "1/1")

@@ -7,7 +7,7 @@ import pytest
 
 from cockpit.backends.kube import discovery, tables
 from cockpit.errors import CockpitError
-from tests.lab.kube.helpers import as_text, define_melons, melon, words
+from tests.lab.kube.helpers import as_text, define, define_melons, definition, melon, says, words
 from tests.support.views import watching
 from tests.support.waiting import until
 
@@ -30,6 +30,9 @@ def stocked(shop):
     shop.kubectl("create", "ingress", "front", "--rule=shop.example.com/=web:80")
     shop.kubectl("create", "cronjob", "nightly", "--image=localhost/bb:1", "--schedule=0 3 1 1 *")
     shop.kubectl("create", "poddisruptionbudget", "web", "--selector=app=web", "--min-available=1")
+    for workload in ("statefulset/queue", "daemonset/agent"):
+        shop.rolled_out(workload)
+    shop.kubectl("wait", "--for=condition=complete", "job/once", "--timeout=90s")
 
 
 async def test_every_list_and_view_has_kubectls_columns_and_values(rig, shop, stocked):
@@ -129,8 +132,8 @@ async def test_a_stalled_rollout_is_a_fault_at_full_readiness_and_is_explained(r
     )
     changes = (await rig.agent.result("k8s_recent_changes"))["changes"]
     assert sorted(each["what"] for each in changes) == ["revision 1: localhost/bb:1", "revision 2: localhost/bb:1"]
-    waited = await rig.agent.call("k8s_rollout_status", name="web", timeout=1)
-    assert "3/3 ready, waiting for new pods (1 of 3 made)" in waited.error.text
+    state = "3/3 ready, waiting for new pods (1 of 3 made)"
+    assert (await says(rig.agent, state, "k8s_rollout_status", name="web", timeout=1)).error.code == "timeout"
     shop.kubectl("patch", "deployment/web", "-p", '{"spec": {"progressDeadlineSeconds": 1}}')
     assert (await rig.agent.call("k8s_rollout_status", name="web")).error.code == "rollout_stalled"
 
@@ -139,10 +142,8 @@ async def test_a_pod_that_cannot_be_placed_says_so(rig, shop):
     shop.pod("huge", ready=False, resources={"requests": {"cpu": "900"}})
     await rig.agent.result("k8s_wait", kind="pod", name="huge", condition="PodScheduled=False")
     assert "Insufficient cpu" in (await rig.agent.result("k8s_diagnose", kind="pod", name="huge"))["why"][0]
-    late = await rig.agent.call(
-        "k8s_wait", kind="pod", name="huge", condition="jsonpath={.status.phase}=Running", timeout=1
-    )
-    assert ".status.phase is Pending" in late.error.text
+    running = {"kind": "pod", "name": "huge", "condition": "jsonpath={.status.phase}=Running"}
+    assert (await says(rig.agent, ".status.phase is Pending", "k8s_wait", **running, timeout=1)).error.code == "timeout"
     waiting = asyncio.create_task(rig.agent.result("k8s_wait", kind="pod", name="huge", condition="delete"))
     shop.kubectl("delete", "pod/huge")
     assert (await waiting)["state"] == "it does not exist"
@@ -165,16 +166,8 @@ async def test_use_comes_from_the_kubelets_or_else_the_metrics_api(rig, shop):
     version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {"group": "metrics.k8s.io", "scope": "Namespaced", "names": {"kind": "PodMetrics", "plural": "pods"}}
     about = {"name": "pods.metrics.k8s.io", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
-    shop.apply(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": about,
-            "spec": spec | {"versions": [version]},
-        }
-    )
     try:
-        shop.kubectl("wait", "--for=condition=established", "crd/pods.metrics.k8s.io")
+        define(shop, definition(shop.name) | {"metadata": about, "spec": spec | {"versions": [version]}})
         containers = [{"usage": {"cpu": "250000000n", "memory": "1024Ki"}}, {"usage": {"cpu": "1", "memory": "1Mi"}}]
         shop.apply(
             {
@@ -193,7 +186,8 @@ async def test_use_comes_from_the_kubelets_or_else_the_metrics_api(rig, shop):
         shop.kubectl("delete", "crd/pods.metrics.k8s.io")
 
 
-async def test_a_cluster_that_hangs_holds_up_no_other_in_one_table(start, shop, config, save):
+async def test_a_cluster_that_hangs_holds_up_no_other_in_one_table(start, shop, config, save, monkeypatch):
+    monkeypatch.setattr("cockpit.backends.kube.cluster._CONNECT_SECONDS", 120)  # or it stops waiting by itself
     shop.pod("solo", ready=False)
     hung = []
     async with await asyncio.start_server(lambda _, writer: hung.append(writer), "127.0.0.1", 0) as server:
@@ -210,6 +204,7 @@ async def test_a_cluster_that_hangs_holds_up_no_other_in_one_table(start, shop, 
             )
             assert (row.args["context"], f"hung/{shop.name}" in view.last.message) == ("lab", True)
             await until(lambda: view.last.message == f"Waiting for hung/{shop.name}, hung/default.", lambda: view.last)
+            await until(lambda: len(hung) == 2)
             server.close()
             for writer in hung:
                 writer.close()

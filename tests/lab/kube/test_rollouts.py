@@ -12,7 +12,8 @@ async def test_a_rollback_ends_as_kubectls_does(rig, shop, kind):
     for name in ("ours", "theirs"):
         shop.rolled_out(f"{kind}/{name}")
         shop.kubectl("set", "env", f"{kind}/{name}", "DB_PASSWORD=MARKER-12345")
-    shop.rolled_out(f"{kind}/theirs")
+    for name in ("ours", "theirs"):
+        shop.rolled_out(f"{kind}/{name}")
     changed = await rig.operator.do("k8s_set_image", kind=kind, name="ours", image="localhost/bb:2")
     assert "+        image: localhost/bb:2" in changed.preview.diff
     assert (await rig.agent.result("k8s_rollout_status", kind=kind, name="ours"))["done"]
