@@ -21,7 +21,7 @@ _NAMES = ("kustomization.yaml", "kustomization.yml", "kustomization", "Kustomiza
 _PLUGINS = ("generators", "transformers", "validators")  # whose entries are configs, which name files of their own
 _PATHS = {"resources", "bases", "components", "crds", "configurations", "patchesstrategicmerge", *_PLUGINS}
 _PATHS |= {"path", "paths", "files", "envs", "env", "targetfilepath"}
-_NOT_INPUTS = ("fieldspecs", "fields")  # whose `path` is within an object
+_NOT_INPUTS = ("fieldspecs", "fields", "labels", "annotations")  # where a `path` or an `env` names no file
 _REMOTE = re.compile(r"[\w+.-]+://|git::|github\.com|[\w-]+@.*[:/]", re.IGNORECASE)
 _LARGEST_INPUT = 4 << 20
 _LONGEST_NAME = 255
@@ -33,11 +33,11 @@ class BuildArgs(HostArgs, frozen=True, kw_only=True):
     timeout: Timeout = 120
 
 
-def _parsed(text: str | bytes, name: str) -> list[Any]:
+def _parsed(text: str | bytes, name: str, *, as_nodes: bool = False) -> list[Any]:
     import yaml
 
     try:
-        return list(yaml.safe_load_all(text))
+        return list(yaml.compose_all(text, yaml.SafeLoader) if as_nodes else yaml.safe_load_all(text))
     except Exception as error:  # a bad date or tag raises no YAMLError
         mark = getattr(error, "problem_mark", None)
         raise CockpitError(
@@ -45,24 +45,30 @@ def _parsed(text: str | bytes, name: str) -> list[Any]:
         ) from None
 
 
-def _named_in(value: Any, key: str, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
-    """Each text that kustomize takes for a file, with the key that it is under. It reads keys in any case."""
-    if (id(value), key) in seen:  # through an alias, which may even lead back to itself
+def _named_in(node: Any, key: str, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str]]:
+    """Each text that kustomize takes for a file, with the key that it is under. It reads keys in any case.
+
+    It goes by nodes, since what is a date or a pair to PyYAML is plain text or a mapping to kustomize.
+    """
+    if (id(node), key) in seen:  # through an alias, which may even lead back to itself
         return
-    seen.add((id(value), key))
-    if isinstance(value, str) and key in _PATHS:
-        yield key, value.partition("=")[2] if key == "files" and "=" in value else value
-    elif isinstance(value, list):
-        for item in value:
+    seen.add((id(node), key))
+    if node.tag.endswith(":binary"):
+        raise Refusal("out_of_scope", "A kustomization uses !!binary, which could hide a path. Write it as text.")
+    if node.id == "sequence":
+        for item in node.value:
             yield from _named_in(item, key, seen)
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            if not str(name).lower().endswith(_NOT_INPUTS):
-                yield from _named_in(item, str(name).casefold(), seen)
+    elif node.id == "mapping":
+        for name, item in node.value:
+            yield from _named_in(name, "", seen)
+            if not (inner := str(name.value).casefold()).endswith(_NOT_INPUTS):
+                yield from _named_in(item, inner, seen)
+    elif key in _PATHS and not node.tag.endswith(":null"):
+        yield key, node.value.partition("=")[2] if key == "files" and "=" in node.value else node.value
 
 
 def _files_named(text: str | bytes, name: str) -> list[tuple[str, str]]:
-    return list(_named_in(_parsed(text, name), "", set()))
+    return [found for root in _parsed(text, name, as_nodes=True) for found in _named_in(root, "", set())]
 
 
 class _Inputs:

@@ -17,7 +17,8 @@ async def build(start, files):
         (files / folder / "note.yaml").write_text(NOTE % note)
         (files / folder / "kustomization.yaml").write_text("resources: [note.yaml]")
     (files / "root/key.pem").write_text("MARKER")
-    (files / "root/{link}").symlink_to(files / "outside")
+    for name in ("{link}", "link", "2026-01-31"):
+        (files / "root" / name).symlink_to(files / "outside")
     config = f'[workspaces.w]\nworkspace_dirs = ["{files}/root"]\ndenied_paths = ["*.pem"]'
     rig = await start(config, variables={"PATH": f"{program.parent}:{os.environ['PATH']}"})
 
@@ -32,6 +33,10 @@ async def test_a_path_that_looks_like_yaml_is_held_to_the_scope(build):
     for kustomization in (
         "resources: ['{/../../outside']",
         "resources: ['{link}']",
+        "resources: [2026-01-31]",
+        "resources: [!!binary bGluaw==]",
+        "!!binary cmVzb3VyY2Vz: [link]",
+        "configMapGenerator: !!omap [{files: [key.pem]}]",
         f'resources: ["http://127.0.0.1:{free_port()}/a.yaml#\\n"]',
         'configMapGenerator: [{name: a, files: ["b=\\n/../key.pem"]}]',
         "resources: [note.yaml]\n" + "#" * (4 << 20) + "\nconfigMapGenerator: [{name: a, files: [key.pem]}]",
@@ -44,3 +49,8 @@ async def test_a_patch_may_still_be_written_in_place(build):
     for note in ("short", "long" * 100):
         record = await build(f"resources: [note.yaml]\npatchesStrategicMerge: ['{NOTE % note}']")
         assert f"note: {note}" in record.result["text"]
+
+
+async def test_a_label_called_env_or_path_names_no_file(build):
+    record = await build("resources: [note.yaml]\nlabels: [{pairs: {env: prod}}]\ncommonAnnotations: {path: /health}")
+    assert "env: prod" in record.result["text"]
