@@ -204,7 +204,8 @@ async def _preview_rollback(kube: Kube, args: RollbackArgs) -> Preview:
         )
         raise CockpitError("would_fail", "Its auto-sync would undo a rollback. Switch that off first.", [off])
     history = {each["id"]: each for each in app.get("status", {}).get("history", ())}
-    wanted = history.get(args.id if args.id is not None else [None, None, *history][-2])
+    before_last = list(history)[-2] if len(history) > 1 else None
+    wanted = history.get(before_last if args.id is None else args.id)
     if wanted is None:
         raise CockpitError(
             "would_fail", f"It has no such earlier sync. Its ids: {some(list(map(str, history))) or 'none'}."

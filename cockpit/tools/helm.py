@@ -5,13 +5,14 @@ import shlex
 from typing import Annotated
 
 from cockpit.backends.kube import diffs, kinds, manifests, objects
+from cockpit.backends.kube.helm import updated_at
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.arguments import Offset, Timeout, described, name_of
 from cockpit.catalogue.tool import Call, Output, Preview, Result, rows_from, tool
 from cockpit.errors import CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import Kube, KubeArgs
-from cockpit.text import some
+from cockpit.text import some, timestamp
 from cockpit.threads import in_thread
 from cockpit.tools.k8s import reverting, settling
 from cockpit.tools.k8s.applying import place_of
@@ -46,7 +47,11 @@ async def helm_list(call: Call[Kube], args: ListArgs) -> Result:
 )
 async def helm_history(call: Call[Kube], args: OneRelease) -> Result:
     """List a release's revisions, the current one first."""
-    return {"revisions": (await call.target.helm.history(call.target.namespace, args.release))[::-1]}
+    revisions = await call.target.helm.history(call.target.namespace, args.release)
+    for each in revisions:
+        if when := updated_at(each):
+            each["updated"] = timestamp(when)  # Helm's nanoseconds would push the description off a narrow screen
+    return {"revisions": revisions[::-1]}
 
 
 async def _objects(kube: Kube, release: str, revision: int) -> dict[tuple[str, str, str], Json]:
