@@ -255,8 +255,8 @@ class Table(Canvas):
             text = cell_text(row.cells[index], column)
             own = WORD_ROLES.get(text) if column.name in self._worded and row.health != "done" else None
             segments.append(Segment(_padded(text, room, column) + " " * self._gap, ink[own or role]))
-        strip = Strip(segments).adjust_cell_length(width)
         lit = selected and (self.has_focus or not self.can_focus)
+        strip = Strip(segments).adjust_cell_length(width, ink[role] if lit else None)  # one bar, also when reversed
         return Strip(Segment.apply_style(strip, post_style=ink.selected)) if lit else strip
 
 
