@@ -89,7 +89,8 @@ async def test_any_kind_context_and_namespace_by_name_and_in_bulk(admin, shop):
 
 
 async def test_the_log_of_a_container_that_crashes_behind_a_sidecar_is_one_key_away(rig, shop):
-    shop.pod("pair", "echo proxy up; exec sleep 999", "echo app died; exit 2", ready=False)
+    never = {"exec": {"command": ["false"]}}  # or it would count as well for a moment at each restart
+    shop.pod("pair", "echo proxy up; exec sleep 999", "echo app died; exit 2", ready=False, readinessProbe=never)
     async with seat_at(rig, view="pods") as seat:
         await shows_soon(seat, "CrashLoopBackOff")
         await seat.press("p")
