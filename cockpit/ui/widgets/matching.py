@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 _NOTHING_REPEATS = re.compile(r"(?:[\w /:=,.|^$@-]|\\\.)*")
 _WORDS = re.compile(r"[\w /:=,-]*")
@@ -22,7 +21,7 @@ def _searcher(pattern: str, lowered: bool) -> Callable[[str], object]:
     if _NOTHING_REPEATS.fullmatch(pattern):  # so Python's own engine is safe, and five times as quick to call
         return (re.compile(pattern.lower()) if lowered else re.compile(pattern, re.IGNORECASE)).search
     if lowered and all(map(_WORDS.fullmatch, parts := pattern.lower().split(".*"))):
-        return partial(_holds_in_order, parts)  # the commonest pattern, and a call to RE2 costs four times this
+        return _in_order(*parts)  # the commonest pattern, and a call to RE2 costs three times this
     import re2  # in linear time: `.*error` would keep Python's engine on one long line for minutes
 
     options = re2.Options()
@@ -39,10 +38,15 @@ def _searcher(pattern: str, lowered: bool) -> Callable[[str], object]:
     return patterns.Match  # type: ignore[no-any-return]
 
 
-def _holds_in_order(parts: list[str], text: str) -> bool:
-    at = 0
-    for part in parts:
-        if (at := text.find(part, at)) < 0:
+def _in_order(first: str, *later: str) -> Callable[[str], bool]:
+    def holds(text: str) -> bool:
+        if first not in text:
             return False
-        at += len(part)
-    return True
+        rest = text[text.index(first) + len(first) :]
+        for words in later:
+            if words not in rest:
+                return False
+            rest = rest[rest.index(words) + len(words) :]
+        return True
+
+    return holds
