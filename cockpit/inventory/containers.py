@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 
 from cockpit.backends.containers.engine import Container, Engine
-from cockpit.errors import AnswerLost
+from cockpit.errors import AnswerLost, CockpitError
 from cockpit.inventory.feed import Feed, Part
 from cockpit.inventory.view import View
 from cockpit.records import Action, Column, Health, Row
@@ -13,6 +13,7 @@ from cockpit.targets.runtime import Runtime
 
 _QUIET_SECONDS = 15  # "Up 5 minutes" ages with no event, and a hung engine sends none
 _BURST_SECONDS = 0.1
+_MOST_EXPLAINED = 20
 
 
 async def _follow(engine: Engine, kind: str, part: Part, rows: Callable[[], Awaitable[list[Row]]]) -> None:
@@ -50,8 +51,22 @@ def _health(container: Container) -> Health:
     return "ok" if container.state == "running" and "starting" not in container.status else "busy"
 
 
+async def _last_check(runtime: Runtime, container: str) -> str:
+    with suppress(CockpitError):  # it may have gone since it was listed
+        found = await runtime.engine.inspect(container)
+        runtime.environment.backends.redactor.learn_environment(found.environment)
+        return f"Its health check says: {found.last_check or 'nothing'}"
+    return ""
+
+
 async def _containers(runtime: Runtime, feed: Feed) -> None:
+    checks: dict[tuple[str, str], str] = {}  # by id and status, so that each is asked about once a minute
+
     async def rows() -> list[Row]:
+        nonlocal checks
+        found = await runtime.engine.containers()
+        unhealthy = [(each.id, each.status) for each in found if "unhealthy" in each.status][:_MOST_EXPLAINED]
+        checks = {key: checks.get(key) or await _last_check(runtime, key[0]) for key in unhealthy}
         return [
             Row(
                 each.id,
@@ -59,8 +74,9 @@ async def _containers(runtime: Runtime, feed: Feed) -> None:
                 [each.name, each.state, each.status, each.image, each.ports, each.id[:12], each.created],
                 _health(each),
                 {"container": each.name},
+                detail=checks.get((each.id, each.status), ""),
             )
-            for each in await runtime.engine.containers()
+            for each in found
         ]
 
     feed.columns = [

@@ -13,6 +13,7 @@ from cockpit.errors import AnswerLost, CockpitError, Offer
 from cockpit.records import Risk
 from cockpit.targets.kube import ClusterArgs, Kube
 from cockpit.text import some
+from cockpit.tools.following import follow
 from cockpit.tools.k8s import settling
 from cockpit.tools.k8s.objects import Request, dry_run, identity_facts, patch, present, previewed, send
 
@@ -143,7 +144,7 @@ async def _operate(call: Call[Kube], args: OneApp, request: Request) -> Output:
         "revision": argocd.revision_text(operation.get("syncResult", {})),
         "results": results,
     }
-    return Output(result, settle=partial(settling.follow, healthy))
+    return Output(result, settle=partial(follow, healthy))
 
 
 def _out_of_sync(app: Json, prune: bool) -> str:

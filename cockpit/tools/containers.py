@@ -1,22 +1,25 @@
 """Containers, on Docker, Podman or Apple's runtime."""
 
 import time
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 
 from cockpit.backends.containers.engine import ContainerDetail
 from cockpit.catalogue.arguments import Offset, Timeout, described, moment, name_of
-from cockpit.catalogue.tool import Call, Preview, Result, rows_from, tool
-from cockpit.errors import CockpitError, suggestion
+from cockpit.catalogue.tool import Call, Output, Preview, Result, Setback, rows_from, tool
+from cockpit.errors import CockpitError, Offer, suggestion
 from cockpit.records import Risk
 from cockpit.targets.host import HostArgs
 from cockpit.targets.runtime import Runtime, spelled_within
 from cockpit.text import age, some
+from cockpit.tools.following import follow
 from cockpit.tools.logs import Follow, Since, Tail, Timestamps
 
 ALLOWED = [spelled_within("allowed_containers", "container")]
 WEB = [{"container": "web"}]
+_STEADY_SECONDS = 3  # for one with no health check
 _MANAGERS = {
     "com.docker.swarm.service.name": "Swarm service",
     "io.kubernetes.pod.name": "Kubernetes pod",
@@ -73,6 +76,8 @@ async def preview_container(runtime: Runtime, args: OneContainer, verb: str, *wo
     found = await find_container(runtime, args.container)
     up = f" for {age(time.time() - found.started)}" if found.started else ""
     facts = {"State": found.state + up, "Image": found.image, "Id": found.id[:12]}
+    if found.health and found.state == "running":
+        facts["Health"] = found.health_text
     if project := found.labels.get("com.docker.compose.project"):
         facts["Compose project"] = project
     return Preview(
@@ -102,6 +107,28 @@ async def _afterwards(runtime: Runtime, name: str, reference: str) -> dict[str, 
     except CockpitError as error:
         return {"container": name, "state": "removed" if error.code == "not_found" else "not known"}
     return {"container": found.name, "state": found.state}
+
+
+async def _started(call: Call[Runtime], name: str, reference: str) -> Output:
+    began = time.monotonic()
+
+    async def look() -> tuple[bool, str]:
+        try:
+            found = await call.target.engine.inspect(reference)
+        except CockpitError as error:
+            if error.code != "not_found":
+                raise
+            return True, "it has been removed"
+        if found.state != "running":
+            ending = f"it is {found.state}" + ("" if found.exit_code is None else f", with code {found.exit_code}")
+            return True, ending if (found.state, found.exit_code) == ("exited", 0) else Setback(ending)
+        if found.health == "unhealthy":
+            return True, Setback(f"it is {found.health_text}")
+        if found.health:
+            return found.health == "healthy", "healthy in {took}" if found.health == "healthy" else "not yet healthy"
+        return time.monotonic() - began > _STEADY_SECONDS, "still running after {took}"
+
+    return Output(await _afterwards(call.target, name, reference), settle=partial(follow, look))
 
 
 def _grace(args: StopArgs) -> list[str]:
@@ -173,6 +200,8 @@ async def _preview_start(runtime: Runtime, args: ChangeArgs) -> Preview:
     preview = await preview_container(runtime, args, "Start", "start")
     if preview.pinned.state == "running":
         preview.warnings.append("It is running already, so nothing will change.")
+    elif not preview.pinned.removed_on_exit:
+        preview.inverse = Offer(label="stop it again", tool="container_stop", args={"container": preview.name})
     return preview
 
 
@@ -189,7 +218,7 @@ async def _preview_start(runtime: Runtime, args: ChangeArgs) -> Preview:
 async def container_start(call: Call[Runtime], args: ChangeArgs) -> Result:
     """Start a stopped container."""
     await call.target.engine.start(reference := await _reference(call, args))
-    return await _afterwards(call.target, args.container, reference)
+    return await _started(call, args.container, reference)
 
 
 async def _preview_stop(runtime: Runtime, args: StopArgs) -> Preview:
@@ -197,6 +226,8 @@ async def _preview_stop(runtime: Runtime, args: StopArgs) -> Preview:
     if preview.pinned.removed_on_exit:
         preview.warnings.append("It was started with --rm: stopping it also removes it for good.")
         preview.risk = Risk.IRREVERSIBLE
+    elif preview.pinned.state == "running":
+        preview.inverse = Offer(label="start it again", tool="container_start", args={"container": preview.name})
     return preview
 
 
@@ -239,7 +270,7 @@ async def _preview_restart(runtime: Runtime, args: StopArgs) -> Preview:
 async def container_restart(call: Call[Runtime], args: StopArgs) -> Result:
     """Stop a container and start it again."""
     await call.target.engine.restart(reference := await _reference(call, args), args.grace)
-    return await _afterwards(call.target, args.container, reference)
+    return await _started(call, args.container, reference)
 
 
 async def _preview_remove(runtime: Runtime, args: RemoveArgs) -> Preview:

@@ -37,6 +37,36 @@ async def test_a_container_is_listed_stopped_started_restarted_and_removed(rig, 
     assert engine.docker("ps", "-aq") == ""
 
 
+async def test_stopping_and_starting_undo_each_other(rig, engine):
+    stopped = await rig.operator.do("container_stop", container=(web := engine.run()), grace=1)
+    started = await rig.operator.do(stopped.undo["tool"], **stopped.undo["args"])
+    assert (engine.state(web)["Running"], started.undo["tool"]) == (True, "container_stop")
+    assert (await rig.operator.settled(started)).settled.startswith("still running after")
+    assert (await rig.operator.do("container_start", container=web)).undo is None
+
+
+async def test_a_start_that_does_not_last_is_told(rig, engine, monkeypatch):
+    monkeypatch.setattr("cockpit.tools.containers._STEADY_SECONDS", 3600)
+    web = engine.run("exit 3")
+    await until(lambda: not engine.state(web)["Running"])
+    ended = await rig.operator.settled(await rig.operator.do("container_start", container=web))
+    assert (ended.setback, ended.settled.endswith("with code 3")) == (True, True)
+
+
+@pytest.mark.parametrize(("check", "ending"), [("test -e /mark", "healthy in"), ("false", "it is unhealthy")])
+async def test_a_health_check_explains_the_row_the_preview_and_the_restart(start, dockerd, check, ending):
+    script = f"[ -e /ran ] && touch /mark; touch /ran; {IDLE}"
+    options = ["--health-interval", "200ms", "--health-retries", "5", "-e", "DB_PASSWORD=MARKER-1234"]
+    web = dockerd.run(script, *options, "--health-cmd", f'echo "no disk for $DB_PASSWORD"; {check}')
+    rig = await start(dockerd.config)
+    async with watching(rig, "containers") as view:
+        await until(lambda: view.named(web) and view.named(web).detail.endswith("says: no disk for [masked]"))
+    restart = await rig.operator.do("container_restart", container=web, grace=1)
+    assert restart.preview.facts["Health"] == "unhealthy: no disk for [masked]"
+    ended = await rig.operator.settled(restart)
+    assert (ended.settled.startswith(ending), ended.setback) == (True, check == "false"), ended.settled
+
+
 async def test_a_secret_in_the_environment_is_in_no_result_or_log(rig, engine):
     web = engine.run(
         'echo "using $DB_PASSWORD"; sleep 99',

@@ -43,6 +43,7 @@ async def test_from_the_alert_through_an_agents_fix_to_the_write_up(start, docke
             assert (await rig.agent.wait(asked)).status == "ok"
             await seat.press("f1")
             await seat.shows("Nothing needs attention")
+            await rig.operator.settled(asked)  # or that news could take the place of the next
             await seat.press("ctrl+n")
             await seat.type("raise its limit\r")
             await seat.shows("Noted")

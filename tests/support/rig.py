@@ -11,6 +11,7 @@ from cockpit.gate.config_check import shipped_catalogue
 from cockpit.records import Caller
 from cockpit.service.server import listening
 from cockpit.service.service import Service
+from tests.support.waiting import until
 
 
 class Person(Client):
@@ -31,6 +32,15 @@ class Person(Client):
         """An operator's call, confirmed if it needs to be."""
         record = await self.call(tool, **args)
         return await self.approve(record) if record.status == "pending" else record
+
+    async def settled(self, record):
+        """The record, once it says how the changed object ended up."""
+
+        async def ended_up():
+            now = await self.ask(wire.Show(record.id))
+            return now.settled and now
+
+        return await until(ended_up, seconds=120)
 
     async def result(self, tool, **args):
         record = await self.do(tool, **args)

@@ -4,6 +4,7 @@ It keeps its state, and the commands that it was given, in state.json beside the
 """
 
 import argparse
+import fcntl
 import json
 import sys
 from pathlib import Path
@@ -83,7 +84,10 @@ def run(given, state):
 
 if __name__ == "__main__":
     path = Path(sys.argv[0]).with_name("state.json")
-    state = json.loads(path.read_text())
-    run(parser().parse_args(), state)
-    state["commands"].append(" ".join(sys.argv[1:]))
-    path.write_text(json.dumps(state))
+    with open(sys.argv[0]) as lock:  # a started container is looked at while later commands run
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        state = json.loads(path.read_text())
+        run(parser().parse_args(), state)
+        state["commands"].append(" ".join(sys.argv[1:]))
+        (draft := path.with_suffix(".draft")).write_text(json.dumps(state))
+        draft.replace(path)

@@ -38,6 +38,8 @@ def _port(port: Json) -> str:
 @reading("the engine")
 def detail(found: Json) -> ContainerDetail:
     config, state = found.get("Config") or {}, found.get("State") or {}
+    health = state.get("Health") or {}
+    printed = (health.get("Log") or [{}])[-1].get("Output") or ""
     return ContainerDetail(
         id=found["Id"],
         name=found["Name"].lstrip("/"),
@@ -46,6 +48,9 @@ def detail(found: Json) -> ContainerDetail:
         state=state.get("Status", ""),
         started=epoch(state["StartedAt"]) if state.get("Running") else None,
         environment=config.get("Env") or [],
+        exit_code=state.get("ExitCode"),
+        health=health.get("Status") or "",
+        last_check=printed.strip().rpartition("\n")[2],
         tty=bool(config.get("Tty")),
         removed_on_exit=bool((found.get("HostConfig") or {}).get("AutoRemove")),
         mounts=[mount.get("Name") or mount.get("Source", "") for mount in found.get("Mounts") or []],

@@ -30,11 +30,18 @@ class ContainerDetail(Struct, kw_only=True):
     state: str
     started: float | None
     environment: list[str]
+    exit_code: int | None = None
+    health: str = ""  # starting, healthy or unhealthy, if it has a check
+    last_check: str = ""  # the last line that its check printed
     tty: bool = False
     removed_on_exit: bool = False
     mounts: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     native: dict[str, Any]
+
+    @property
+    def health_text(self) -> str:
+        return f"{self.health}: {self.last_check}" if self.health == "unhealthy" and self.last_check else self.health
 
 
 class Image(Struct, kw_only=True):

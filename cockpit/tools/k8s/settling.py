@@ -1,24 +1,16 @@
-"""Following a changed object until it settles, and wording how it ended up."""
+"""What it takes for each kind of changed object to have settled."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from cockpit.backends.kube import kinds, objects, pods, rollouts
 from cockpit.backends.kube.kubeconfig import Json
 from cockpit.catalogue.tool import Setback
-from cockpit.errors import CockpitError
 from cockpit.targets.kube import Kube
-from cockpit.text import age
+from cockpit.tools.following import POLL_SECONDS, Look, Settle, follow, worded_from
 
-Settle = Callable[[], Awaitable[str]]
-Look = Callable[[], Awaitable[tuple[bool, str]]]  # whether it has settled, and how it stands
-
-_POLL_SECONDS = 0.5
-_SLOWEST_POLL_SECONDS = 5
-_PATIENCE_SECONDS = 600
 _LASTING = (
     "CrashLoopBackOff",
     "ImagePullBackOff",
@@ -26,26 +18,6 @@ _LASTING = (
     "InvalidImageName",
     "ErrImageNeverPull",
 )
-
-
-def _worded_from(parts: Iterable[str], whole: str) -> str:
-    return Setback(whole) if any(isinstance(each, Setback) for each in parts) else whole
-
-
-async def follow(look: Look) -> str:
-    """`{took}` in the last word stands for how long it took."""
-    began = time.monotonic()
-    while True:
-        try:
-            settled, state = await look()
-        except CockpitError as error:
-            settled, state = error.code == "forbidden", f"not known: {error.text}"
-        took = time.monotonic() - began
-        if settled:
-            return _worded_from([state], state.replace("{took}", f"{took:.0f} s" if took < 120 else age(took)))
-        if took > _PATIENCE_SECONDS:
-            return Setback(f"not settled after {age(took)}: {state}")
-        await asyncio.sleep(min(_POLL_SECONDS + took / 30, _SLOWEST_POLL_SECONDS))
 
 
 async def _same(kube: Kube, found: Json) -> Json | None:
@@ -91,7 +63,7 @@ def rollouts_of(kube: Kube, changed: list[Json]) -> Settle | None:
 
     async def all_of_them() -> str:
         endings = await asyncio.gather(*(settle() for settle in following.values()))
-        return _worded_from(endings, "; ".join(map(": ".join, zip(following, endings, strict=True))))
+        return worded_from(endings, "; ".join(map(": ".join, zip(following, endings, strict=True))))
 
     return all_of_them if len(following) > 1 else next(iter(following.values()), None)
 
@@ -109,7 +81,7 @@ def removal(kube: Kube, found: Json) -> Settle:
             owner = await objects.top_owner(kube.cluster, found)
             if replaced := rollout(kube, owner):
                 then = await replaced()
-                return _worded_from([then], f"{ending}; then {objects.name_of(owner)}: {then}")
+                return worded_from([then], f"{ending}; then {objects.name_of(owner)}: {then}")
         return ending
 
     return settle
@@ -135,6 +107,6 @@ async def wait_for(look: Look, seconds: float, progress: Callable[[str], None]) 
         async with patience:
             while not met:
                 progress(state)
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
                 met, state = await look()
     return met, state

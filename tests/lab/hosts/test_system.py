@@ -5,7 +5,6 @@ import os
 import socket
 from contextlib import closing
 
-from cockpit import wire
 from tests.lab.hosts.conftest import living
 from tests.lab.servers import free_port
 from tests.support.views import watching
@@ -30,10 +29,7 @@ async def test_a_restart_that_does_not_hold_says_so_in_the_log(open_on, systemd)
     on = await open_on("lab")
     record = await on.do("linux_systemctl_restart", unit=systemd.failed_unit())
 
-    async def settled():
-        return (await on.rig.operator.ask(wire.Show(record.id))).settled
-
-    assert await until(settled) == "failed: exit status 7"
+    assert (await on.rig.operator.settled(record)).settled == "failed: exit status 7"
 
 
 async def test_each_change_and_its_inverse_through_sudo(open_on, systemd):

@@ -2,7 +2,6 @@ import asyncio
 import re
 from contextlib import asynccontextmanager
 
-from cockpit import wire
 from cockpit.ui.widgets.layout import cell_text
 from tests.lab.servers import IDLE
 from tests.support.relay import relay_to
@@ -76,11 +75,8 @@ async def says(caller, words, tool, **args):
 
 
 async def settled(rig, record):
-    async def ending():
-        return (await rig.operator.ask(wire.Show(record.id))).settled
-
     assert record.status == "ok", record.error
-    return await until(ending, seconds=120)
+    return (await rig.operator.settled(record)).settled
 
 
 @asynccontextmanager
