@@ -46,7 +46,7 @@ class Follower:
         self._say("nothing yet")
         placed = (each for each in reversed(latest) if place_of(each, self._app.model.views))
         if record := next((each for each in placed if each.caller == info.agent), None):
-            self.call_changed(record)
+            self._show(record)
 
     def stop(self) -> None:
         if self._followed:
@@ -55,11 +55,15 @@ class Follower:
             self._app.redraw()
 
     def call_changed(self, record: Record) -> None:
-        if self._followed and record.caller == self._followed.agent:
-            self._say(f"{record.tool} {record.target_text}")
-            self._next = record if place_of(record, self._app.model.views) else self._next
-            if not self._resting:
-                self._move()
+        """How an earlier change has settled is no move of the agent's."""
+        if self._followed and record.caller == self._followed.agent and not record.settled:
+            self._show(record)
+
+    def _show(self, record: Record) -> None:
+        self._say(f"{record.tool} {record.target_text}")
+        self._next = record if place_of(record, self._app.model.views) else self._next
+        if not self._resting:
+            self._move()
 
     def rows_changed(self) -> None:
         table = self._inventory.table

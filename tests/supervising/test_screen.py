@@ -3,12 +3,14 @@ import asyncio
 from msgspec.structs import replace
 
 from cockpit import wire
+from cockpit.catalogue.tool import Setback
 from cockpit.inventory.feeds import all_views
 from cockpit.records import Record, Status
 from cockpit.ui.follow_agent import place_of
 from tests.supervising.conftest import HELPER, ended, seen, steps
 from tests.support.screen import seat_at
 from tests.support.waiting import until
+from tests.support.workshop import Workshop
 
 HOSTILE = "[/red]\x1b[2J\u202e"
 
@@ -132,6 +134,23 @@ async def test_following_moves_the_inventory_until_a_key_is_pressed(rig):
         await seat.hides("Following")
         await rig.agent.call("crate_drop", name="d")
         await seat.shows("3 waiting", "│› b")
+
+
+async def test_following_does_not_go_back_when_an_earlier_change_settles(start):
+    workshop = Workshop()
+    workshop.stage.catalogue, workshop.settling = workshop.catalogue, asyncio.get_running_loop().create_future()
+    rig = await start(stage=workshop.stage)
+    await rig.operator.approve(turn := await rig.agent.call("dial_turn"))
+    await rig.agent.call("crate_paint", name="c")
+    async with seat_at(rig, (160, 40)) as seat:
+        await seat.press("f5")
+        await seat.shows("› helper", "ok       dial_turn")
+        await seat.press("f")
+        await seat.shows("Following helper (any key stops): crate_paint")
+        workshop.settling.set_result(Setback("it slipped"))
+        await rig.operator.settled(turn)
+        await seat.shows("went bad")
+        assert "(any key stops): crate_paint" in seat.text()
 
 
 async def test_each_kind_of_target_leads_to_the_view_that_holds_it(start):
