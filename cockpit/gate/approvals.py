@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from cockpit.agent_records import GrantInfo
 from cockpit.display import away_warning
@@ -14,6 +15,7 @@ from cockpit.gate import preview, two_person
 from cockpit.gate.admission import Admission
 from cockpit.gate.call import FOR_GOOD, Call
 from cockpit.gate.gate import Gate, expire
+from cockpit.gate.judgement import check_again
 from cockpit.gate.requester import Requester
 from cockpit.gate.supervision import editing, grants, verdicts
 from cockpit.gate.supervision.plans import Plan
@@ -45,7 +47,7 @@ class Approvals:
     async def review(self, requester: Requester, call_id: str) -> Review:
         requester.require_operator("approve or reject")
         ((call, admission),) = await self._pending(requester, [call_id])
-        outdated = await _look_again(call, admission)
+        outdated = await self._overruled(call, admission) or await _look_again(call, admission)
         admission = call.admission or admission
         call.reviewers.add(requester.run)
         review = Review(call.record, outdated, _away(call, admission))
@@ -59,6 +61,18 @@ class Approvals:
         except Refusal as refusal:
             review.refusal = Problem(refusal.code, refusal.text)
         return review
+
+    async def _overruled(self, call: Call, admission: Admission) -> str | None:
+        """The check that follows an approval, made early, so that nobody types a name in vain."""
+        with suppress(CockpitError):  # a broken config has its own banner
+            if (config := await self._gate.config()) == admission.config:
+                return None
+            try:
+                approved = replace(call.record, decided_by=call.record.caller)
+                await check_again(config, admission, approved, call.record.risk or admission.risk)
+            except CockpitError:
+                return "The config has changed since this was asked, so approving it will do nothing."
+        return None
 
     async def reveal(self, requester: Requester, call_id: str) -> dict[str, Any]:
         """All that the caller supplied, unmasked, so that nothing is approved unseen."""

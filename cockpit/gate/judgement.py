@@ -64,5 +64,6 @@ async def check_again(config: Config, admission: Admission, record: Record, risk
     newly_barred = not set(two_person.barred(now, risk)) <= set(record.barred)
     # A plan's steps are each checked for themselves.
     if not record.steps and (newly_protected or newly_barred or (verdict == "ask" and not record.decided_by)):
-        raise Refusal("policy_changed", f"The config has changed: now {rule}. It did not run. Ask again.")
+        news = f"workspace {now.protected_by} is protected" if newly_protected else rule
+        raise Refusal("policy_changed", f"The config has changed: now {news}. It did not run. Ask again.")
     return now

@@ -77,7 +77,10 @@ async def test_a_row_that_was_replaced_before_the_key_is_not_previewed(staged, s
 )
 async def test_policy_is_checked_again_after_approval(staged, stage, edit, code):
     record = await staged.agent.call("crate_drop", name="b")
+    staged.configure('theme = "light"')
+    assert (await staged.operator.ask(wire.GetReview(record.id))).outdated is None
     staged.configure(edit)
+    assert "config has changed" in (await staged.operator.ask(wire.GetReview(record.id))).outdated
     done = await staged.operator.approve(record)
     assert (done.status, done.error.code, stage.ran) == ("refused", code, [])
 
