@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cockpit.ui.app import CockpitApp
 
 _SPELLINGS = {"context": "ctx", "contexts": "ctx", "namespace": "ns", "workspace": "ws", "workspaces": "ws"}
+_EXPORTING = "For the write-up, run this in a shell: cockpit log export --since 2h > incident.md"
 
 
 def _also(names: Sequence[str]) -> str:
@@ -86,6 +87,7 @@ class Commands:
                 for name in self._contexts
             ),
             Command("note", "log", "add a note for the write-up", app.action_note),
+            Command("export", "log", "how to get the write-up", partial(app.say, _EXPORTING), ("timeline",)),
             Command("freeze", "gate", "stop every agent's changes", partial(app.set_freeze, True)),
             Command("thaw", "gate", "lift the freeze", app.ask_to_thaw),
             *(Command(f"theme {name}", "theme", "", partial(app.use_theme, name)) for name in self._themes),

@@ -109,7 +109,9 @@ async def _preview_delete(kube: Kube, args: DeleteArgs) -> Preview:
         warnings.append(f"The data in its emptyDir volumes is lost: {', '.join(scratch)}.")
     with suppress(CockpitError):  # the right to delete a pod needs none to list budgets
         budgets = await drains.budgets_over(kube.cluster, [pod] * pods.ready(pod))
-        warnings += [f"No budget stops a delete, and {each}." for each in budgets if each.blocks]
+        warnings += [
+            f"This breaks a disruption budget, which cannot stop a delete: {each}." for each in budgets if each.blocks
+        ]
     grace = [] if args.grace is None else [f"--grace-period={args.grace}"]
     return Preview(
         summary=f"Delete pod {args.name}." + (f" {owner} controls it, and should replace it." if owner else ""),

@@ -21,6 +21,7 @@ from cockpit.ui.widgets.table import Table
 _KEPT = 500
 _REQUERY_SECONDS = 0.2
 _BATCH_SECONDS = 0.4
+_NO_MATCH = "No call matches. The search takes words, not a pattern. Press esc to clear it and the filters."
 _PROBLEMS = [
     str(status)
     for status in (Status.FAILED, Status.UNKNOWN, Status.PARTIAL, Status.REFUSED, Status.REJECTED, Status.EXPIRED)
@@ -86,11 +87,7 @@ class Log(Pane):
             self._loading = True
             statuses = _PROBLEMS if self._kind == "problems" else None
             query = wire.SearchLog(None, self._caller, self.query_text, statuses, self._kind == "changes", _KEPT)
-            empty = (
-                "No call matches. Press esc to clear the search and filters."
-                if self._narrowed
-                else "No call has been made yet."
-            )
+            empty = _NO_MATCH if self._narrowed else "No call has been made yet."
             try:
                 entries, self.table.message = await self._entries(query), (empty, "muted")
             except CockpitError as error:
