@@ -3,12 +3,13 @@
 import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -38,9 +39,22 @@ def run(*argv, **options):
     return done.stdout.strip()
 
 
+def _own_ports():
+    """Apart from other workers', and spaced, since Vault takes the next one too."""
+    first = 12_000 + 1500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 6)
+    ports = list(range(first, first + 1500, 2))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_ports = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the kernel hands out, or any connection could take it while its server starts."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+            return port
 
 
 @contextmanager

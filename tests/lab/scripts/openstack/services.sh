@@ -12,7 +12,10 @@ OS_CLIENT_CONFIG_FILE=$dir/clouds.yaml python "$here/openstack/register.py" "ima
 daemon nova $serve nova.wsgi.osapi_compute "$nova"
 daemon cinder $serve cinder.wsgi.api "$cinder" --config-file "$etc/cinder.conf"
 daemon heat $serve heat.wsgi.api "$heat" --config-file "$etc/heat.conf"
-for name in nova-conductor nova-scheduler nova-compute cinder-scheduler cinder-volume heat-engine; do
+# Given the API's database, it asks every cell at start from threads of its own, and can stop for good there.
+sed '/^\[api_database\]/,+1d' "$etc/nova.conf" >"$etc/compute.conf"
+daemon nova-compute nova-compute --config-file "$etc/compute.conf"
+for name in nova-conductor nova-scheduler cinder-scheduler cinder-volume heat-engine; do
   daemon $name $name --config-file "$etc/${name%-*}.conf"
 done
 for name in glance placement neutron nova cinder heat; do await $name curl -s "$url:${!name}/"; done
