@@ -7,6 +7,6 @@ async def test_a_wait_says_how_things_stood_though_its_last_look_hangs(monkeypat
     async def look():
         return states.pop() if states else await asyncio.Future()
 
-    monkeypatch.setattr(settling, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(settling, "POLL_SECONDS", 0)
     states = [(False, "1 pod left")]
     assert await asyncio.wait_for(settling.wait_for(look, 0.05, print), 30) == (False, "1 pod left")
