@@ -1,6 +1,6 @@
 """The log with a million calls against the log with ten thousand: `python -m benchmarks.long_log [FOLDER]`.
 
-Writing the long one takes minutes and 1.6 GB. In a FOLDER that you name, both are kept for the next run.
+Writing the long one takes minutes and 1.7 GB. In a FOLDER that you name, both are kept for the next run.
 """
 
 import asyncio
