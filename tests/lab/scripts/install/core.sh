@@ -1,5 +1,5 @@
 debian podman crun docker.io containerd runc docker-registry containernetworking-plugins \
-  busybox-static catatonit socat curl openssl iproute2 procps tmux make openssh-server openssh-client
+  busybox-static catatonit socat curl openssl iproute2 procps tmux make python3-venv openssh-server openssh-client
 command -v npm >/dev/null || debian nodejs npm
 
 [ -d "$LAB_HOME/mcp/node_modules/@modelcontextprotocol/sdk" ] ||
