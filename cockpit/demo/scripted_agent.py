@@ -4,10 +4,12 @@ import asyncio
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from mcp import Client, StdioServerParameters
 
+from cockpit.config.home import Home
 from cockpit.demo import AGENT
 
 _PAUSE_SECONDS = 4  # so that a person can follow along
@@ -36,7 +38,9 @@ async def investigate(agent: Client, logs: str, outside: str) -> None:
 
 async def main(home: str, logs: str, outside: str) -> None:
     arguments = ["-P", "-m", "cockpit", "mcp", "--agent", AGENT, "--home", home]
-    async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as agent:
+    # Given the socket, it starts no service: it can outlive the drill by a moment, and would bring it back.
+    socket = {"COCKPIT_SOCKET": str(Home.find(Path(home)).socket)}
+    async with Client(StdioServerParameters(command=sys.executable, args=arguments, env=socket)) as agent:
         await investigate(agent, logs, outside)
 
 

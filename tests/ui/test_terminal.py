@@ -71,6 +71,25 @@ def test_the_drill_runs_on_real_things_and_cleans_up(tmux, files, ending):
     block_until(lambda: not os.listdir(files) and all(is_gone(each.pid) for each in started))
 
 
+def test_a_drill_left_while_its_agent_starts_stays_gone(tmux, files):
+    def running(*words):
+        commands = {each: each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])}
+        return [each for each, argv in commands.items() if str(files) in " ".join(argv) and set(words) <= set(argv)]
+
+    tmux.open([PROGRAM, "demo"], os.environ | {"TMPDIR": str(files)})
+    [mcp_server] = block_until(lambda: running("mcp"))
+    mcp_server.suspend()
+    try:
+        tmux.shows("Processes (")
+        tmux.keys("C-c")
+        tmux.shows("exit status 0")
+    finally:
+        mcp_server.resume()
+    block_until(lambda: is_gone(mcp_server.pid))
+    assert not os.listdir(files)
+    block_until(lambda: not running())
+
+
 def test_a_screen_that_cannot_draw_still_exits(cockpit):
     """Its output dies first, as it can an instant before a hangup is noticed."""
     (keyboard, terminal), (display, drawn_on) = pty.openpty(), pty.openpty()
