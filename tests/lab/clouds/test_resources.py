@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from cockpit import wire
 from tests.support.views import watching
+from tests.support.waiting import until
 
 TEMPLATE = """heat_template_version: 2018-08-31
 parameters:
@@ -162,7 +163,9 @@ async def test_a_stack_is_made_from_a_file_and_its_deletion_lists_what_goes(open
         "its 2 resources" in deleted.preview.summary,
         "- probe  OS::Heat::TestResource" in deleted.preview.diff,
     ) == (True, True)
-    assert not list(openstack.sdk.orchestration.stacks(name=name))
+    # Heat says that a stack is deleted a moment before it stops listing it.
+    assert {each.status for each in openstack.sdk.orchestration.stacks(name=name)} <= {"DELETE_COMPLETE"}
+    await until(lambda: not list(openstack.sdk.orchestration.stacks(name=name)))
 
 
 async def test_a_bad_template_or_a_resource_that_fails_gives_the_reason(openstack, rig):
