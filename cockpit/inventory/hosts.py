@@ -105,7 +105,7 @@ async def _units(host: Host, feed: Feed, seconds: float = _UNIT_SECONDS, lead: s
         """Once for each failure: what the program itself last said, as opposed to what systemd made of it."""
         name, when = unit["Id"], unit["StateChangeTimestamp"]
         if (new := name not in last_words or last_words[name][0] != when) or name in wordless:
-            lines = await systemd.last_lines(host.machine, name, 20)
+            lines = await systemd.last_lines(host.machine, unit, 20)
             own = [line for line in lines if " systemd[1]: " not in line]
             (wordless.add if new and not own else wordless.discard)(name)
             last_words[name] = (

@@ -1,7 +1,9 @@
 """Units, as systemctl shows them."""
 
 import asyncio
+import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cockpit.backends.hosts.machine import Machine
@@ -13,7 +15,7 @@ _SETTLE_SECONDS = 3
 _PROPERTIES = (
     *("Id", "Description", "LoadState", "ActiveState", "SubState", "UnitFileState", "Result", "MainPID", "CanReload"),
     *("ExecMainCode", "ExecMainStatus", "NRestarts", "StateChangeTimestamp", "MemoryCurrent", "FragmentPath"),
-    *("RequiredBy", "BoundBy", "ConsistsOf", "TriggeredBy", "Type"),
+    *("RequiredBy", "BoundBy", "ConsistsOf", "TriggeredBy", "Type", "InactiveExitTimestamp"),
 )
 
 
@@ -71,9 +73,14 @@ async def loaded(machine: Machine, name: str) -> dict[str, str]:
     return found
 
 
-async def last_lines(machine: Machine, name: str, count: int) -> list[str]:
-    argv = ["systemctl", "status", "--no-pager", "--full", f"--lines={count}", "--", name]
-    return (await machine.run(argv, privileged=True)).text.partition("\n\n")[2].splitlines()
+async def last_lines(machine: Machine, unit: dict[str, str], count: int) -> list[str]:
+    """Of its latest run. `systemctl status` hides a first line that precedes the start it noted, as on a busy host."""
+    argv = ["journalctl", "--no-pager", "--quiet", "--all", "--boot", f"--unit={unit['Id']}", f"--lines={count}"]
+    if started := re.search(r"[\d-]{10} [\d:]{8}", unit["InactiveExitTimestamp"]):
+        argv.append(f"--since={datetime.fromisoformat(started[0]) - timedelta(seconds=1)}")
+    # Forwards, some versions print the first lines after that time. An entry's later lines are indented.
+    newest_first = (await machine.run([*argv, "--reverse"], privileged=True)).text
+    return [line for entry in reversed(re.split(r"\n(?! )", newest_first)) for line in entry.splitlines()]
 
 
 async def settled(machine: Machine, name: str) -> tuple[bool, str]:

@@ -112,7 +112,7 @@ async def linux_systemctl_status(call: Call[Host], args: OneUnit) -> Result:
     """Show a unit's state, why it failed, and its last lines. A failed unit is a result, not an error."""
     machine = call.target.machine
     unit = await systemd.loaded(machine, args.unit)
-    lines = await systemd.last_lines(machine, unit["Id"], _LOG_LINES)
+    lines = await systemd.last_lines(machine, unit, _LOG_LINES)
     if unit["ActiveState"] == "failed":
         restart = Offer(label="restart it", tool="linux_systemctl_restart", args={"unit": unit["Id"]})
         call.offer(_journal_offer(unit["Id"]), restart)

@@ -25,6 +25,22 @@ async def test_a_failed_unit_is_found_read_and_restarted(open_on, systemd):
     assert (record.confirm, record.result["active"], systemd.state(unit)) == (unit, "active", "active")
 
 
+async def test_a_units_last_lines_are_in_order_and_of_its_latest_run(open_on, systemd):
+    on, unit = await open_on("lab"), systemd.unit("cat /run/%N.says; exec sleep 1000")
+
+    async def own_lines_after(*words):
+        systemd.ssh(f"cat >/run/{unit}.says; systemctl restart {unit}", input="".join(f"{each}\n" for each in words))
+        await until(lambda: f": {words[-1]}" in systemd.ssh(f"journalctl -q -u {unit}"))
+        log = (await on.result("linux_systemctl_status", unit=unit))["log"]
+        return [line.rpartition(": ")[2] for line in log if " systemd[1]: " not in line]
+
+    many = [f"line-{number}" for number in range(30)]
+    assert (await own_lines_after(*many))[-9:] == many[-9:]
+    first_run = int(systemd.ssh("date +%s"))
+    await until(lambda: int(systemd.ssh("date +%s")) > first_run + 1)
+    assert await own_lines_after("again") == ["again"]
+
+
 async def test_a_restart_that_does_not_hold_says_so_in_the_log(open_on, systemd):
     on = await open_on("lab")
     record = await on.do("linux_systemctl_restart", unit=systemd.failed_unit())
