@@ -25,6 +25,7 @@ LEAST_KEYS = 200
 KEYS = {
     "move": ["j", "j", "k", "G", "\x02", "g", "\x06", "g"],
     "sort": ["N", "A", "S", "R", "N"],
+    "escape": [" ", "\x1b"],
     "word": "pod-0012",
     "regex": r"pod-\d+7-.*6",
     "regex, few rows": r"[a-z]+-\d*123\d-",
@@ -72,7 +73,7 @@ def screen_of(pods):
         with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=variables) as process:
             try:
                 (terminal := Terminal(ours)).wait_for(b"pod-0")
-                terminal.wait_for_quiet(8)
+                terminal.wait_for_quiet(15)
                 yield terminal
             finally:
                 process.kill()

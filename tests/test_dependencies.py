@@ -123,7 +123,7 @@ async def test_textual_still_calls_our_hooks_and_has_what_they_use():
             app.screen.refresh()
             assert not internals.is_idle(app.screen)
             app.drawn = None
-            internals.draw_now(app.screen)
+            app.draw_now()
             assert len(app.drawn) == 3
             assert internals.composed_size(app.screen) == (20, 3)
             assert len(list(internals.strips_of(internals.full_update(app.screen)))) == 3

@@ -40,6 +40,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
+@lru_cache(maxsize=16_384)
 def _stem(word: str) -> str:
     word = re.sub(r"(?<=\w{3})ies$", "y", word)
     return re.sub(r"(?<=\w{3})(ing|ed|(?<=[sx])es|(?<![su])s)$", "", word).removesuffix("e") or word
@@ -117,6 +118,8 @@ def search(tools: Iterable[T], query: str) -> list[T]:
         scores = [score + weight * rarity for score, weight in zip(scores, weights, strict=True)]
     changing = any(_stem(word) in _CHANGING for word in telling[:2]) and not any(word in _ASKING for word in words)
     for number, tool in enumerate(tools):
+        if not scores[number]:
+            continue
         scores[number] *= 1 if tool.risk.changes == changing else _OTHER_RISK_SHARE
         # Of two that fit alike, the one whose name says less besides is the closer.
         scores[number] *= 0.97 ** sum(stem not in stems for stem in _stems(tool.name))

@@ -80,9 +80,9 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         await self.model.let_greeting_go_first()
 
     def on_mount(self) -> None:
-        self.changed.subscribe(self, self._follow_theme)
-        self._follow_theme(None)
-        self.changed.subscribe(self, self._follow_service)
+        self.at_each_redraw(self, self._follow_theme)
+        self._follow_theme()
+        self.at_each_redraw(self, self._follow_service)
         self.main.call_after_refresh(lambda: self.run_worker(self._take_keys()))
 
     async def _take_keys(self) -> None:
@@ -93,8 +93,8 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         await self.model.settle()
         if self._opening[0]:
             self.run_worker(self._leave_if_no_view(self._opening[0]))
-        self._follow_service(None)
-        self.run_worker(self.away.follow())
+        self._follow_service()
+        self.run_worker(self.away.follow)
         await self.deliver_keys()
 
     async def _leave_if_no_view(self, word: str) -> None:
@@ -108,13 +108,13 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         await self.away.save()
         await self.client.close()
 
-    def _follow_service(self, _: None) -> None:
+    def _follow_service(self) -> None:
         self.away.model_changed()
         name, waiting = self.client.launcher.remote or "cockpit", len(self.model.queue)
         state = "offline" if self.model.connection_error else waiting and f"{waiting} waiting"
         self.set_terminal_title(f"({state}) {name}" if state else name)
 
-    def _follow_theme(self, _: None) -> None:
+    def _follow_theme(self) -> None:
         if self.model.state and self.model.state.theme != self._configured_theme:
             self._configured_theme = self.model.state.theme
             self.use_theme(self._configured_theme)

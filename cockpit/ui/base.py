@@ -1,7 +1,7 @@
 """What every part of the screen can reach: the model, the theme's styles, and the notice line."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 from textual import events
@@ -79,7 +79,8 @@ class BaseApp(OrderedKeysApp):
         self.failures: list[Record] = []  # failures of calls approved here, which stay on the screen until Esc
         self._failed_at = 0.0
         self.guide: str | None = None  # a line of advice that stays, for the demo
-        self.changed: Signal[None] = Signal(self, "changed")  # the model, the notice, the theme or the keys
+        self._drawers: list[tuple[DOMNode, Callable[[], object]]] = []
+        self._redraw_due = False
         self.call_changed: Signal[Record] = Signal(self, "call_changed")
         self.model = Model(client, self.redraw, self._call_changed)
         self.away = Away(self.model, self.redraw)
@@ -118,8 +119,20 @@ class BaseApp(OrderedKeysApp):
     def show_evidence(self, record: Record) -> None:
         """Open the list of what led to a call."""
 
+    def at_each_redraw(self, node: DOMNode, draw: Callable[[], object]) -> None:
+        """Call `draw` when the model, the notice, the theme or the keys have changed, for as long as the node lives."""
+        self._drawers.append((node, draw))
+
     def redraw(self) -> None:
-        self.changed.publish(None)
+        """One key often changes several things, which are then drawn together."""
+        if not self._redraw_due:
+            self._redraw_due = self.call_later(self._redraw)
+
+    def _redraw(self) -> None:
+        self._redraw_due = False
+        self._drawers = [(node, draw) for node, draw in self._drawers if node.is_running and node.is_attached]
+        for _, draw in self._drawers.copy() if self.screen_stack else ():
+            draw()
 
     def say(self, text: str, role: str = "text") -> None:
         """Show a notice. Good news fades, and anything else stays until the next key."""

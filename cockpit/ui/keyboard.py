@@ -6,24 +6,26 @@ Textual hands a key to whatever has focus on arrival, and runs its binding later
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from textual import events
-from textual.app import App
 from textual.message_pump import MessagePump
 from textual.screen import UPDATE_PERIOD
 
-from cockpit.ui.textual_internals import draw_now, is_idle
+from cockpit.ui.textual_internals import HookedApp, is_idle
 
 _TIMEOUT_SECONDS = 1  # a node that closes meanwhile never answers
 _HELD_KEYS = frozenset({"up", "down", "pageup", "pagedown", "j", "k"})
 _UNDRAWN_SECONDS = 0.2
+_ANSWER_SECONDS = 0.025
 
 
-class OrderedKeysApp(App[None]):
+class OrderedKeysApp(HookedApp):
     def __init__(self) -> None:
         super().__init__()
         self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
+        self._holding: ExitStack | None = None  # set while a key is being delivered
+        self._answer: asyncio.Event | None = None
         self.leaving = False  # a shell or an editor is taking over, so keys typed now are not for the screen
 
     async def on_event(self, event: events.Event) -> None:
@@ -39,7 +41,7 @@ class OrderedKeysApp(App[None]):
             event = await self._keys.get()
             behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
             # A letter and what it changes make one frame, or the second would wait its turn behind the first.
-            typed = isinstance(event, events.Key) and event.is_printable and self._typing
+            typed = isinstance(event, events.Key) and (event.is_printable or event.key == "backspace") and self._typing
             if typed or (behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS):
                 await self._deliver_undrawn(event)
             else:
@@ -49,7 +51,7 @@ class OrderedKeysApp(App[None]):
                 drawn_at = time.monotonic()
             for screen in self.screen_stack[-1:]:
                 if self._keys.empty() and screen.is_running:
-                    draw_now(screen)
+                    self.draw_now()
                 screen.check_idle()  # nothing else tells it that a batch is over
             self._keys.task_done()
 
@@ -63,8 +65,20 @@ class OrderedKeysApp(App[None]):
         if isinstance(event, events.Key) and not (event.is_printable and self._typing):
             event.key = self.remapped(event.key)
         self.key_arrived(event)
-        await super().on_event(event)
-        await self._settle()
+        with ExitStack() as self._holding:
+            await super().on_event(event)
+            await self._settle()
+            if answer := self._answer:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(answer.wait(), _ANSWER_SECONDS)
+                await self._settle()
+        self._holding = self._answer = None
+
+    def hold_frame_for(self, answer: asyncio.Event) -> None:
+        """Put off this key's frame for a moment, so that a quick answer is drawn with no "Loading" before it."""
+        if self._holding is not None:
+            self._holding.enter_context(self.batch_update())
+            self._answer = answer
 
     async def keys_handled(self) -> None:
         await self._keys.join()

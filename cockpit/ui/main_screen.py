@@ -46,6 +46,7 @@ class Tabs(LiveLabel):
 
 
 class MainScreen(Screen[None], AppAccess, inherit_bindings=False):
+    BLANK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "step(1)", "next pane"),
         Binding("shift+tab", "step(-1)", "previous pane"),
@@ -116,7 +117,7 @@ class MainScreen(Screen[None], AppAccess, inherit_bindings=False):
             return
         self._follower = AgentFollower(self.cockpit, self.inventory)
         self.cockpit.call_changed.subscribe(self, self._follower.call_changed)
-        self.cockpit.changed.subscribe(self, lambda _: self._split_for_news())
+        self.cockpit.at_each_redraw(self, self._split_for_news)
         self.cockpit.call_changed.subscribe(self, lambda record: self._split_for_news(not record.caller.is_operator))
         self._split_for_news()
         if self._opens_on_agents:

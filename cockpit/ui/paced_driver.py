@@ -10,16 +10,26 @@ import threading
 import time
 from typing import Any, NamedTuple
 
+from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS
 from textual import events
 from textual.app import App
 from textual.driver import Driver
-from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from cockpit.ui.frames import Frames
-from cockpit.ui.textual_internals import HookedApp, Update, composed_size, full_update, strips_of, synchronized_output
+from cockpit.ui.input_driver import InputDriver
+from cockpit.ui.textual_internals import (
+    HookedApp,
+    Update,
+    composed_size,
+    full_update,
+    place_of,
+    strips_of,
+    synchronized_output,
+)
 from cockpit.util.text import visible
 
 _WINDOW_BYTES = 4096  # an eighth of a second at 256 kbit/s
@@ -36,7 +46,7 @@ class _Query(NamedTuple):
     asked_at: float
 
 
-class PacedDriver(LinuxDriver):
+class PacedDriver(InputDriver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
         self.app, self.loop = app, asyncio.get_running_loop()
@@ -54,7 +64,7 @@ class PacedDriver(LinuxDriver):
         self._title_pushed = False
 
     def start_application_mode(self) -> None:
-        super().start_application_mode()  # type: ignore[no-untyped-call]
+        super().start_application_mode()
         self._drawing = True
         self.frames.forget_shown()
         self.set_title(self._title)
@@ -139,6 +149,7 @@ class PacedDriver(LinuxDriver):
 
 class PacedApp(HookedApp):
     _drawn_for: Screen[Any] | None = None
+    _composing = False
 
     def get_driver_class(self) -> type[Driver]:
         return PacedDriver
@@ -154,6 +165,31 @@ class PacedApp(HookedApp):
                 screen.refresh()
         await super().on_event(event)
 
+    def draw_now(self) -> None:
+        self._composing = True  # a new layout is composed twice
+        super().draw_now()
+        self._composing = False
+        self._send_frame()
+
+    def draw_lines(self, widget: Widget, lines: list[int]) -> bool:
+        driver, screen = self.current_driver, widget.screen
+        if not (isinstance(driver, PacedDriver) and screen.is_active and screen is self._drawn_for):
+            return False
+        if (place := place_of(widget)) is None or place.size != widget.size:
+            return False
+        for y in lines:
+            driver.frames.put(place.x, place.y + y, widget.render_line(y), self._colours)
+        screen.call_after_refresh(self._send_frame)
+        return True
+
+    def _send_frame(self) -> None:
+        if isinstance(self.current_driver, PacedDriver) and not (self.in_batch_update or self._composing):
+            self.current_driver.draw()
+
+    @property
+    def _colours(self) -> ColorSystem:
+        return COLOR_SYSTEMS[self.console.color_system or "truecolor"]
+
     def draw_update(self, screen: Screen[Any], update: Update) -> bool:
         if not isinstance(driver := self.current_driver, PacedDriver):
             return False
@@ -163,9 +199,7 @@ class PacedApp(HookedApp):
         if screen is not self._drawn_for:  # so a dialog is drawn whole, over whatever another program wrote
             self._drawn_for = screen
             driver.frames.forget_shown()
-        colours = COLOR_SYSTEMS[self.console.color_system or "truecolor"]
         for x, y, strip in strips_of(update):
-            driver.frames.put(x, y, strip, colours)
-        if not self.in_batch_update:
-            driver.draw()
+            driver.frames.put(x, y, strip, self._colours)
+        self._send_frame()
         return True

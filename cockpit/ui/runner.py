@@ -11,7 +11,7 @@ from typing import Any
 from cockpit.client.client import Client, current_caller
 from cockpit.client.launcher import Launcher
 from cockpit.ui.app import CockpitApp
-from cockpit.util.threads import in_thread
+from cockpit.util.threads import in_thread, shorten_switch_interval
 
 
 class _Terminal(io.FileIO):
@@ -52,6 +52,7 @@ def run_app(app: CockpitApp) -> None:
 
     drawn_on = io.TextIOWrapper(io.BufferedWriter(_Terminal(2, "w", closefd=False)), encoding="utf-8")
     sys.__stderr__ = drawn_on  # type: ignore[misc]
+    shorten_switch_interval()
     asyncio.run(run())
 
 

@@ -50,15 +50,19 @@ class Styler:
         self._styles = {role: Style(color=colour) for role, colour in colours.items()}
         if colours["muted"] == colours["text"]:
             self._styles["muted"] += Style(dim=True)
+        self._bold = {role: style + Style(bold=True) for role, style in self._styles.items()}
         has_tint = colours["selection"] != colours["background"]
         self.selected = Style(bgcolor=colours["selection"], bold=True) if has_tint else Style(reverse=True, bold=True)
 
     def __getitem__(self, role: str) -> Style:
         return self._styles[role]
 
+    def bold(self, role: str) -> Style:
+        return self._bold[role]
+
     def text(self, text: str, role: str = "text", *, bold: bool = False) -> Text:
         """The way for outside text to reach a widget: never markup, and with its controls made visible."""
-        return Text.assemble((visible(text), self[role] + Style(bold=bold or None)))
+        return Text.assemble((visible(text), self.bold(role) if bold else self[role]))
 
     def badge(self, text: str, role: str) -> Text:
         return Text.assemble((f" {visible(text)} ", self[role] + Style(reverse=True, bold=True)))

@@ -20,6 +20,7 @@ class ViewSubscription:
         self.message = ""
         self.as_of: float | None = None
         self.offers: list[Offer] = []
+        self.answered = asyncio.Event()  # some rows have come, or the news that there are none
         self._model, self._table, self._on_change = model, table, on_change
         self._unconfirmed: set[str] = set()  # rows of an earlier watch, which stay until the new one has listed all
 
@@ -66,6 +67,8 @@ class ViewSubscription:
             if update.columns:
                 table.set_columns(update.columns)
             table.apply(update.changed, self._gone(update))
+            if update.changed or update.state != "loading":
+                self.answered.set()
             if settling and not table.touched and table.rows.index:
                 table.select(0)
             if update.state != "loading" and not self._model.rows_shown.is_set():

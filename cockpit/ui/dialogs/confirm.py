@@ -72,7 +72,7 @@ class ConfirmDialog(Dialog[bool]):
         return (self._heading, self._warnings, self._scroll, Horizontal(self._prompt, self._field, classes="answer"))
 
     def on_mount(self) -> None:
-        self.cockpit.changed.subscribe(self, self._draw)
+        self.cockpit.at_each_redraw(self, self._draw)
         self.cockpit.call_changed.subscribe(self, self._call_changed)
         self.set_interval(1, self._draw)
         self.watch(self._scroll, "show_vertical_scrollbar", self.cockpit.redraw)
@@ -172,7 +172,7 @@ class ConfirmDialog(Dialog[bool]):
             self.set_focus(None)
             self.cockpit.redraw()
 
-    def _draw(self, _: object = None) -> None:
+    def _draw(self) -> None:
         if not self.records or not self.is_attached:
             return
         styler, records, first = self.styler, self.records, self.records[0]

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T], AppAccess):
+    BLANK = True
+
     def __init__(self, title: str, *, name: str | None = None) -> None:
         super().__init__(name=name)
         self.stage, self.box = Vertical(classes="stage"), Vertical(classes="box")

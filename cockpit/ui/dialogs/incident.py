@@ -75,11 +75,11 @@ class IncidentDialog(Dialog[None]):
         return (self._table,)
 
     def on_mount(self) -> None:
-        self.cockpit.changed.subscribe(self, self._follow)
+        self.cockpit.at_each_redraw(self, self._follow)
         self.cockpit.call_changed.subscribe(self, self._call_changed)
-        self._follow(None)
+        self._follow()
 
-    def _follow(self, _: None) -> None:
+    def _follow(self) -> None:
         if self._read_for != (now := (self.model.incidents, self.model.annotations, self.model.connections)):
             self._read_for = now
             self.run_worker(self._read(), group="read", exclusive=True)

@@ -120,7 +120,7 @@ class AgentsPane(Pane):
         rows = self.table.rows
         self.set_titles("Agents", f"({sum(node.kind == 'agent' for node in self._nodes_by_key.values())})")
         listed = max(2, min(len(rows.order) + 1, self.size.height * 3 // 5))
-        self.table.styles.max_height = listed if rows.order else None
+        self.table.styles.max_height = listed if rows.order else "100%"
         room = self.size.height - listed - 1
         self._detail.show(self._details(self._current, self.size.width - 2, room) if self._current else Text())
         if (hints := self.own_hints()) != self._hints:

@@ -59,7 +59,8 @@ class ApprovalsPane(Pane):
             _EMPTY if self.model.connected.is_set() else "The queue is not known while offline.",
             "muted",
         )
-        self.table.styles.max_height = max(2, min(len(rows.order) + 1, self.size.height // 2)) if rows.order else None
+        listed = max(2, min(len(rows.order) + 1, self.size.height // 2))
+        self.table.styles.max_height = listed if rows.order else "100%"  # None would lay out the screen every time
         self.set_titles("Approvals", f"({len(queue)})" + (f" {len(rows.marked)} marked" if rows.marked else ""))
         record = self.model.waiting.get(rows.selected or "")
         if record is None:

@@ -1,5 +1,7 @@
 """The words around the inventory's rows: its title, its footnote, and why there is no row."""
 
+from functools import lru_cache
+
 from rich.text import Text
 
 from cockpit.protocol.views import ViewInfo
@@ -58,7 +60,11 @@ def footnote(styler: Styler, places: list[Location], stops: list[str], width: in
     if not places or places[0].view.name not in stops:
         return Text()
     here = places[0].name
-    stops = [here if name == places[0].view.name else name for name in stops]
+    return _neighbours(styler, here, tuple(here if name == places[0].view.name else name for name in stops), width)
+
+
+@lru_cache(maxsize=8)
+def _neighbours(styler: Styler, here: str, stops: tuple[str, ...], width: int) -> Text:
     while len("  ".join(stops)) > width - 8 and len(stops) > 1:
         stops = stops[1:] if stops.index(here) > len(stops) // 2 else stops[:-1]
     shown = [styler.badge(name, "accent") if name == here else styler.text(f" {name} ", "muted") for name in stops]

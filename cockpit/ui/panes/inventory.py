@@ -247,6 +247,7 @@ class InventoryPane(Pane):
         place = self.breadcrumbs.places[-1]
         self.model.view_target, self.model.view_offers = None, []
         self.following = ViewSubscription(self.model, self.table, self._rows_changed)
+        self.cockpit.hold_frame_for(self.following.answered)
         self.keys.close_log()
         self.table.clear()
         rows = self.table.rows

@@ -20,14 +20,14 @@ class Pane(Vertical, AppAccess):
     ]
 
     def __init__(self, table: Table) -> None:
-        self._borders: list[Region] = []
+        self._border: list[Region] = []
         super().__init__()
         self.table = table
         self.query_text = ""
-        self._titles = (Text(), Text())
+        self._title = self._footnote = Text()
 
     def on_mount(self) -> None:
-        self.cockpit.changed.subscribe(self, lambda _: self.update())
+        self.cockpit.at_each_redraw(self, self.update)
         self.update()
 
     def on_table_changed(self) -> None:
@@ -52,15 +52,18 @@ class Pane(Vertical, AppAccess):
         styler = self.styler
         title = styler.text(name, "accent", bold=True) + styler.text(f" {about}" if about else "")
         title += styler.text(f" /{self.query_text}" if self.query_text else "", "warning")
-        if (titles := (title, footnote or Text())) != self._titles:
-            width, height = self.outer_size
-            self._borders = [Region(-1, y, width, 1) for y in (-1, height - 2) if width]
-            self.border_title, self.border_subtitle = self._titles = titles
-            self._borders = []
+        (width, height), footnote = self.outer_size, footnote or Text()
+        if title != self._title:
+            self._border = [Region(-1, -1, width, 1)] if width else []
+            self.border_title = self._title = title
+        if footnote != self._footnote:
+            self._border = [Region(-1, height - 2, width, 1)] if width else []
+            self.border_subtitle = self._footnote = footnote
+        self._border = []
 
     def refresh(self, *regions: Region, **options: bool) -> Self:
-        """Repaint only the borders for a new title. Textual would repaint and send the whole pane."""
-        return super().refresh(*regions or self._borders, **options)
+        """Repaint only its line of the border for a new title. Textual would repaint and send the whole pane."""
+        return super().refresh(*regions or self._border, **options)
 
     def filters_note(self, filters: dict[str, str]) -> Text:
         styler = self.styler
@@ -87,7 +90,6 @@ class Pane(Vertical, AppAccess):
     def search(self, query: str) -> None:
         self.query_text = query
         self.table.filter(query)
-        self.update()  # now, so that the title is in the same frame
 
     def searched(self, query: str) -> None:
         """Called when Enter is pressed in the filter."""

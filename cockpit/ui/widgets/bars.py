@@ -1,5 +1,8 @@
 """The lines that frame every screen: the header, current problems, the notice and the keys."""
 
+from itertools import accumulate
+
+from rich.cells import cell_len
 from rich.text import Text
 
 from cockpit.presentation import headline, outcome, status_word
@@ -122,19 +125,18 @@ class KeyBar(LiveLabel):
             node for node in (self.screen.focused or self.screen).ancestors_with_self if isinstance(node, AppAccess)
         ]
         *inner, outer = [part.hints() for part in parts]
-        always = self._joined(outer)
-        own = [hint for hints in inner for hint in hints]
-        while own and self._joined(own).cell_len + always.cell_len + 5 > width:
-            own.pop()
-        if not any(inner):
+        always = self._joined(self._as_shown(outer))
+        if not (own := self._as_shown([hint for hints in inner for hint in hints])):
             return Text(" ") + always
-        left = Text(" ") + self._joined(own)
+        ends = accumulate(cell_len(f"{keys} {label}  ") for keys, label in own)
+        left = Text(" ") + self._joined(own[: sum(end + always.cell_len + 3 <= width for end in ends)])
         return left + " " * (width - left.cell_len - always.cell_len - 1) + always
 
+    def _as_shown(self, hints: list[Hint]) -> list[Hint]:
+        remapped = {acts_as: pressed for pressed, acts_as in self.model.personal.keys.items()}
+        return [Hint(visible(remapped.get(key, key).replace("ctrl+", "^")), visible(label)) for key, label in hints]
+
     def _joined(self, hints: list[Hint]) -> Text:
-        styler, remapped = self.styler, {acts_as: pressed for pressed, acts_as in self.model.personal.keys.items()}
-        return Text("  ").join(
-            styler.text(remapped.get(key, key).replace("ctrl+", "^"), "accent", bold=True)
-            + styler.text(f" {label}", "muted")
-            for key, label in hints
-        )
+        strong, muted = self.styler.bold("accent"), self.styler["muted"]
+        parts = [part for keys, label in hints for part in ("  ", (keys, strong), (f" {label}", muted))]
+        return Text.assemble(*parts[1:])

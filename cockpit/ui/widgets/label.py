@@ -31,13 +31,13 @@ class Label(Widget, AppAccess):
 
 class LiveLabel(Label):
     def on_mount(self) -> None:
-        self.cockpit.changed.subscribe(self, self.update)
+        self.cockpit.at_each_redraw(self, self.update)
         self.update()
 
     def on_resize(self) -> None:
         self.update()
 
-    def update(self, _: object = None) -> None:
+    def update(self) -> None:
         if self.is_attached and self.app.screen_stack:
             self.show(self.compose_text(self.app.size.width))
 

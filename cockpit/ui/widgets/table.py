@@ -29,6 +29,7 @@ _HEALTH_ROLES = {"ok": "text", "busy": "warning", "bad": "danger", "done": "mute
 _NO_FAULTS = "None is failing. Press esc to see them all."
 _TIMED = ("age", "kube_age", "restarts")  # formats whose text changes by the clock
 _FILTER_SECONDS = 0.002
+_LONG = 10_000
 _GUTTER = 2
 _FLAG = Style(reverse=True, bold=True)
 _MOST_UNDER = 9
@@ -142,6 +143,9 @@ class Table(Canvas):
         if column := next((each for each in rows.columns if each.name == name), None):
             largest_first = column.format in ("percent", "bytes", "cores", "restarts")
             rows.sort, rows.descending = name, not rows.descending if rows.sort == name else largest_first
+            if len(rows.all) > _LONG:  # the heading's arrow shows at once, and the order follows
+                self._repaint()
+                self.cockpit.draw_now()
             rows.arrange()
             self.select(rows.index if self.touched else 0)
 
@@ -154,7 +158,7 @@ class Table(Canvas):
         self.repaint()
         self.post_message(self.Changed())
 
-    def repaint(self, _: object = None) -> None:
+    def repaint(self) -> None:
         """Schedule one repaint, however many times this is called before it happens."""
         if not self._due and self.is_running:
             self._due = self.call_later(self._repaint)
@@ -298,9 +302,7 @@ class Table(Canvas):
             column = self.rows.columns[index]
             arrow = "↓" if self.rows.descending else "↑"
             name, role = (column.name + arrow, "accent") if column.name == self.rows.sort else (column.name, "muted")
-            segments.append(
-                Segment(_padded(name, width, column) + " " * self._gap, self.styler[role] + Style(bold=True))
-            )
+            segments.append(Segment(_padded(name, width, column) + " " * self._gap, self.styler.bold(role)))
         return Strip(segments)
 
     def _line(self, position: int, widths: dict[int, int], width: int) -> Strip:
@@ -310,17 +312,16 @@ class Table(Canvas):
         role = "muted" if self.faded else "agent" if marked else _HEALTH_ROLES[row.health]
         cursor = "›" if selected else "·" if rows.lost and position == rows.index else " "
         sign, sign_role = ("*", "accent") if marked else ("!" if row.health == "bad" else " ", role)
-        segments = [Segment(cursor, styler["accent"] + Style(bold=True)), Segment(sign, styler[sign_role])]
+        segments = [Segment(cursor, styler.bold("accent")), Segment(sign, styler[sign_role])]
         for index, room in widths.items():
             column = rows.columns[index]
             text = cell_text(row.cells[index], column)
             own = WORD_ROLES.get(text) if column.name in self._worded and row.health != "done" else None
             segments.append(Segment(_padded(text, room, column) + " " * self._gap, styler[own or role]))
         lit = selected and (self.has_focus or not self.can_focus)
-        strip = Strip(_merged(segments)).adjust_cell_length(
-            width, styler[role] if lit else None
-        )  # one bar, also when reversed
-        strip = Strip(Segment.apply_style(strip, post_style=styler.selected)) if lit else strip
+        rest = width - _GUTTER - sum(widths.values()) - self._gap * len(widths)
+        segments = _merged([*segments, Segment(" " * rest, styler[role])])  # one bar, also when reversed
+        strip = Strip(Segment.apply_style(segments, post_style=styler.selected) if lit else segments)
         if not self.production:
             return strip
         flag = Segment("P", styler["danger"] + _FLAG) if is_among(self.production, row.args) else Segment(" ")

@@ -53,6 +53,7 @@ class TableModel:
 
     def apply(self, changed: Collection[Row], removed: Iterable[str] = ()) -> None:
         was, rank, gone = self.current, self._ranker(), [key for key in removed if key in self.all]
+        changed = self._replace_unmoved(changed)
         few = len(changed) + len(gone) <= _FEW
         for key in (*gone, *(row.key for row in changed if row.key in self.all)) if few else ():
             if (at := _place(self._sorted, key, rank)) is not None:
@@ -75,6 +76,22 @@ class TableModel:
             self._sorted = self._in_order()
             self.order, self._matched = self._filtered(self._sorted), len(self._sorted)
         self._find_selection(was)
+
+    def _replace_unmoved(self, changed: Collection[Row]) -> Collection[Row]:
+        """Most changes, such as new figures of use, leave a row where it is. Returns the other rows."""
+        if self.query or self.faults or not self.all:
+            return changed
+        at, others = (self._sorting() or [0])[0], []
+        for row in changed:
+            if (was := self.all.get(row.key)) and (was.name, was.cells[at : at + 1]) == (
+                row.name,
+                row.cells[at : at + 1],
+            ):
+                self.all[row.key] = row
+                self._texts.pop(row.key, None)
+            else:
+                others.append(row)
+        return others
 
     def _insert(self, keys: list[str], rank: Callable[[str], Any]) -> None:
         shown = set(self._filtered(keys))
