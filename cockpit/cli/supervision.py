@@ -13,6 +13,7 @@ from cockpit.client.client import Client
 from cockpit.presentation.agent_tree import flattened
 from cockpit.protocol import wire
 from cockpit.protocol.records import Caller
+from cockpit.protocol.sandboxes import AllowHost
 from cockpit.util.error_codes import ErrorCode
 from cockpit.util.errors import CockpitError, suggestion
 
@@ -146,7 +147,7 @@ def allow(name: str, host: str, account: str | None) -> None:
     """Let an agent in `cockpit run` reach a host, until that run ends."""
 
     async def work(client: Client) -> None:
-        await client.ask(wire.AllowHost(await _find(client, name, account), host))
+        await client.ask(AllowHost(await _find(client, name, account), host))
 
     with_service(work)
     say(f"{name} may reach {host} for this run.")

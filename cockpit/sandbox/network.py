@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from cockpit.config.allowed_hosts import Host
-from cockpit.protocol.wire import ReportHost
+from cockpit.protocol.sandboxes import ReportHost
 from cockpit.sandbox.streams import Stream, answer
 from cockpit.util.proxies import proxy_for
 from cockpit.util.threads import in_thread

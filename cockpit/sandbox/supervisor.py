@@ -18,6 +18,7 @@ from cockpit.config.allowed_hosts import Host
 from cockpit.config.home import SANDBOX_SOCKET
 from cockpit.protocol import wire
 from cockpit.protocol.apis import ApiSetup
+from cockpit.protocol.sandboxes import OpenSandbox, ReportHost
 from cockpit.sandbox import bubblewrap, environment, git, streams
 from cockpit.sandbox.clients import CLIENTS, ClientSetup
 from cockpit.sandbox.file_system import FileSystem
@@ -200,7 +201,7 @@ class Supervisor:
     async def _hold_open(self) -> None:
         """Follow the rules, through restarts of the service."""
         launch = self._launch
-        request = wire.OpenSandbox(launch.agent, os.path.basename(launch.argv[0]), launch.folder, launch.workspace)
+        request = OpenSandbox(launch.agent, os.path.basename(launch.argv[0]), launch.folder, launch.workspace)
         while True:
             try:
                 await self._service.ask(request, self._follow)
@@ -220,7 +221,7 @@ class Supervisor:
         self._configured_hosts = hosts
         self._network.allowed = list(map(Host.parse, [*hosts, *(self._client.hosts if self._client else ())]))
 
-    def _report(self, refusal: wire.ReportHost) -> None:
+    def _report(self, refusal: ReportHost) -> None:
         async def send() -> None:
             with suppress(CockpitError):
                 await self._service.ask(refusal)

@@ -10,6 +10,7 @@ from cockpit.gate.requester import Requester, not_permitted
 from cockpit.protocol import wire
 from cockpit.protocol.agents import AgentInfo
 from cockpit.protocol.records import Caller, Note
+from cockpit.protocol.sandboxes import AllowHost
 from cockpit.redaction.redactor import Redactor
 from cockpit.service.clients import Clients
 from cockpit.service.live_config import LiveConfig
@@ -97,7 +98,7 @@ class AgentAdmin:
             await self._record("steer", {"agent": agent, "by": by} | switched | event)
         return None
 
-    async def allow_host(self, requester: Requester, asked: wire.AllowHost) -> None:
+    async def allow_host(self, requester: Requester, asked: AllowHost) -> None:
         """The agent could send the host whatever it reads, so this needs an operator of each of its workspaces."""
         requester.require_write_access("allow a host")
         for workspace in sorted(self._workspaces(asked.agent)):

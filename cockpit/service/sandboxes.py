@@ -15,6 +15,7 @@ from cockpit.gate.requester import Requester
 from cockpit.protocol import wire
 from cockpit.protocol.agents import HostInfo
 from cockpit.protocol.records import Caller
+from cockpit.protocol.sandboxes import ReportHost
 from cockpit.util.error_codes import ErrorCode
 from cockpit.util.errors import CockpitError
 from cockpit.util.watchers import Watchers
@@ -61,7 +62,7 @@ class Sandboxes:
     def hosts_of(self, agent: Caller) -> list[HostInfo]:
         return [host for each in self._open.values() if each.requester.caller == agent for host in each.hosts.values()]
 
-    def note_refusal(self, run: str, refusal: wire.ReportHost) -> None:
+    def note_refusal(self, run: str, refusal: ReportHost) -> None:
         hosts, host = self._open[run].hosts if run in self._open else {}, _spelled(refusal.host)
         if host not in hosts:
             for old in [each for each in hosts.values() if not each.allowed][: 1 - _MOST_REFUSED]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cockpit.config.allowed_hosts import Host
-from cockpit.protocol import wire
+from cockpit.protocol.sandboxes import OpenSandbox, ReportHost
 from cockpit.sandbox.network import Network, is_public
 from tests.support.command import PROGRAM
 from tests.support.screen import seat_at
@@ -139,9 +139,9 @@ async def test_the_users_own_proxy_carries_an_allowed_host_that_only_it_can_look
 async def test_the_pane_asks_before_it_allows_a_private_address(start, files):
     rig, rules = await start("[workspaces.dev]"), []
     holder = rig.client("operator", "oncall", "run")
-    holding = asyncio.create_task(holder.ask(wire.OpenSandbox("helper", "sh", str(files)), rules.append))
+    holding = asyncio.create_task(holder.ask(OpenSandbox("helper", "sh", str(files)), rules.append))
     await until(lambda: rules)
-    await holder.ask(wire.ReportHost("10.9.0.2:8080", private=True, asked_as="index.test"))
+    await holder.ask(ReportHost("10.9.0.2:8080", private=True, asked_as="index.test"))
     async with seat_at(rig) as seat:
         await seat.press("f5")
         await seat.shows("10.9.0.2:8080 (1 time)", "1 agent")

@@ -8,6 +8,7 @@ from cockpit.gate.approvals import Approvals
 from cockpit.protocol import wire
 from cockpit.protocol.agents import AgentInfo, GrantInfo
 from cockpit.protocol.records import Record
+from cockpit.protocol.sandboxes import AllowHost
 from cockpit.service.agent_admin import AgentAdmin
 from cockpit.service.router import RequestContext
 from cockpit.util.watchers import Watchers
@@ -39,7 +40,7 @@ class AgentHandlers:
     async def control_agent(self, context: RequestContext, request: wire.ControlAgent) -> None:
         await self.agent_admin.control(context.requester, request)
 
-    async def allow_host(self, context: RequestContext, request: wire.AllowHost) -> None:
+    async def allow_host(self, context: RequestContext, request: AllowHost) -> None:
         await self.agent_admin.allow_host(context.requester, request)
 
     async def remove(self, context: RequestContext, request: wire.Remove) -> None:

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass, replace
 
-from cockpit.protocol import wire
 from cockpit.protocol.records import Caller
+from cockpit.protocol.sandboxes import OpenSandbox, ReportHost
 from cockpit.service.authentication import identify
 from cockpit.service.clients import Clients
 from cockpit.service.live_config import LiveConfig
@@ -23,7 +23,7 @@ class SandboxHandlers:
     clients: Clients
     runs: Runs
 
-    async def open_sandbox(self, context: RequestContext, request: wire.OpenSandbox) -> None:
+    async def open_sandbox(self, context: RequestContext, request: OpenSandbox) -> None:
         requester, config = context.requester, await self.config.current()
         if requester.sandboxed:
             raise Refusal(ErrorCode.NOT_PERMITTED, "This is inside `cockpit run` already. Run the program directly.")
@@ -41,7 +41,7 @@ class SandboxHandlers:
                 if (rules := sandbox.rules(self.config.good or config)) != told:
                     await context.tell(told := rules)
 
-    async def report_host(self, context: RequestContext, request: wire.ReportHost) -> None:
+    async def report_host(self, context: RequestContext, request: ReportHost) -> None:
         self.sandboxes.note_refusal(context.requester.run, request)
 
     def _run_nothing_from(self, context: RequestContext, folders: list[str]) -> None:

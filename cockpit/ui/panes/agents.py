@@ -16,6 +16,7 @@ from cockpit.presentation.agent_tree import AgentTreeNode, flattened
 from cockpit.protocol import wire
 from cockpit.protocol.agents import AgentInfo, CallLine
 from cockpit.protocol.records import Record, Status
+from cockpit.protocol.sandboxes import AllowHost
 from cockpit.protocol.views import Column, Health, Row
 from cockpit.ui.base import Hint
 from cockpit.ui.dialogs.are_you_sure import AreYouSureDialog
@@ -234,7 +235,7 @@ class AgentsPane(Pane):
             return None
         if (host := node.host) is None:
             return self.cockpit.say("Move to a refused host first.", "warning")
-        request = wire.AllowHost(node.agent.agent, host.host, host.run)
+        request = AllowHost(node.agent.agent, host.host, host.run)
         done = f"{node.agent.name} may reach {host.host} for this run."
         if host.private:
             then = "It is a private address. What listens there may hand out credentials, or ask for no login."

@@ -11,6 +11,7 @@ from cockpit.config.home import Home
 from cockpit.protocol import apis, incidents, wire
 from cockpit.protocol.records import Caller
 from cockpit.protocol.runbooks import GetRunbooks
+from cockpit.protocol.sandboxes import AllowHost, OpenSandbox, ReportHost
 from tests.lab.servers import require
 from tests.service.bastion.conftest import CONFIG, NAMES, SERVICES_PATH, UIDS, refusal
 from tests.support.waiting import PATIENCE, until
@@ -78,7 +79,7 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
             ),
             *(wire.IssueToken("rival"), wire.RevokeToken("rival"), wire.GetTokens(), wire.GetMcpServers()),
             *(wire.AcceptDefinition("mcp__a__b", ""), wire.WatchView("processes", {"workspace": "prod"})),
-            *(wire.ArchiveLog(0), wire.AllowHost(own.caller, "example.com"), apis.OpenPorts("rival")),
+            *(wire.ArchiveLog(0), AllowHost(own.caller, "example.com"), apis.OpenPorts("rival")),
             GetRunbooks(),
             *(wire.PausePlan(theirs.id), wire.DiscardPlan(theirs.id)),
             *(incidents.OpenIncident("x"), incidents.NoteIncident("x"), incidents.DropFromIncident(theirs.id)),
@@ -86,7 +87,7 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
         ],
         "not_found": [incidents.ReadIncident(), incidents.GetIncidentChanges()],
         "not_permitted": [wire.Stop()],
-        "wrong_agent": [wire.GetTools("rival"), wire.OpenSandbox("rival", "sh", "/srv")],
+        "wrong_agent": [wire.GetTools("rival"), OpenSandbox("rival", "sh", "/srv")],
         "usage": [wire.HookedCall("crate_drop", {"name": "b"}), apis.Tunnel("none")],
         "unavailable": [wire.Ask("What has rival asked for?")],
     }
@@ -99,7 +100,7 @@ async def test_an_agent_learns_nothing_of_anothers_call_by_any_request(team, wor
         *(wire.ReadLog(everything, annotations=True, interventions=True), wire.GetAnnotations(everything)),
         *(wire.GetStatus(), wire.Diagnose(), wire.GetMissingArchive(), incidents.GetIncidents(closed=True)),
         *(wire.GetViews(), wire.TerminalInput(theirs.id, b"x"), wire.CheckToken("guess")),
-        *(wire.HookedCallEnded("", theirs.id, "ran"), wire.GetDenials(), apis.GetApis(), wire.ReportHost("a.test")),
+        *(wire.HookedCallEnded("", theirs.id, "ran"), wire.GetDenials(), apis.GetApis(), ReportHost("a.test")),
     ]
     told = str([await bot.ask(each, heard.append) for each in answered] + heard)
     assert own.id in told
