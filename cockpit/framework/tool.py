@@ -179,6 +179,7 @@ class Tool:
     cancellable: bool
     equivalent_tools: Callable[[Any], Iterable[str]] | None
     makes_calls: bool = False
+    opens_at_once: bool = False
     must_ask: str = ""  # if set, an agent's call always needs approval, for this reason
     # Set where it sends a program's own request, to whatever that request does beyond what the arguments say.
     relayed: str | None = None
@@ -219,6 +220,7 @@ def tool(
     cancellable: bool = False,
     equivalent_tools: Callable[[A], Iterable[str]] | None = None,
     makes_calls: bool = False,
+    opens_at_once: bool = False,
 ) -> Callable[[Callable[[Call[T, P], A], Awaitable[Result]]], Tool]:
     """Declare a tool. Its name and description are the function's; its target and arguments, the annotations'.
 
@@ -228,6 +230,7 @@ def tool(
     is for operators only. A change is `cancellable` if stopping it at any await leaves things in a known state.
     `equivalent_tools` names the specific tools whose job a generic one is doing, and whose limits it inherits.
     A tool that `makes_calls` does so on a connection of its own, where a branch's limits would not hold.
+    An interactive tool `opens_at_once` if a key on its row may stand for the `y`, as opening it changes nothing yet.
     """
 
     def declare(run: Callable[[Call[T, P], A], Awaitable[Result]]) -> Tool:
@@ -259,6 +262,7 @@ def tool(
             cancellable=cancellable or not risk.changes,
             equivalent_tools=equivalent_tools,
             makes_calls=makes_calls,
+            opens_at_once=opens_at_once and interactive,
         )
 
     return declare

@@ -96,6 +96,7 @@ def describe(tool: Tool, decision: Decision, unavailable_reason: str | None) -> 
         scope_keys=tool.scope_keys,
         keywords=tool.keywords,
         interactive=tool.interactive,
+        opens_at_once=tool.opens_at_once,
         multiline=[name for name, each in parameters(tool.arguments).items() if each.extra.get("multiline")],
         choices={
             name: source for name, each in parameters(tool.arguments).items() if (source := each.extra.get("choices"))

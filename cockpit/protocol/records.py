@@ -362,6 +362,7 @@ class ToolInfo(Struct, frozen=True, kw_only=True):
     keywords: str
     choices: dict[str, str]
     interactive: bool = False  # it takes over the terminal
+    opens_at_once: bool = False  # on a row, its key stands for the `y` unless the preview needs reading
     multiline: list[str] = field(default_factory=list)  # the arguments that a form gives an editor of several lines
 
     @property

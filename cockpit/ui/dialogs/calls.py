@@ -19,8 +19,6 @@ from cockpit.ui.dialogs.plan_progress import PlanProgressDialog
 from cockpit.ui.dialogs.viewer import ViewerDialog
 from cockpit.util.errors import CockpitError
 
-_SHELLS = ("k8s_shell", "container_shell")
-
 
 def run_tool(
     app: BaseApp, tool: ToolInfo, requests: list[wire.Submit], title: str, then: Callable[[], None] = lambda: None
@@ -36,7 +34,7 @@ def run_tool(
                 app.leaving = not dialog.records[0].barred
                 app.run_worker(_hand_over(app, wire.Wait(dialog.records[0].id, tied=True)))
 
-    if tool.name in _SHELLS and len(requests) == 1 and requests[0].shown:
+    if tool.opens_at_once and len(requests) == 1 and requests[0].shown:
         app.leaving = True
         app.run_worker(_open_shell(app, replace(requests[0], tied=True), title))
     elif tool.interactive and len(requests) > 1:

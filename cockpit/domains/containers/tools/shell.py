@@ -30,6 +30,7 @@ async def _preview(runtime: Runtime, args: ContainerArgs) -> Preview[ContainerDe
     scope=ALLOWED,
     preview=_preview,
     interactive=True,
+    opens_at_once=True,
     examples=WEB,
     keywords="terminal bash exec inside",
 )

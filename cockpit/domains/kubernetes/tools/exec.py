@@ -118,6 +118,7 @@ async def _preview_shell(kube: Kube, args: PodContainerArgs) -> Preview[str]:
     subject="name",
     preview=_preview_shell,
     interactive=True,
+    opens_at_once=True,
     examples=WEB,
     keywords="kubernetes terminal bash exec inside",
 )
