@@ -68,6 +68,11 @@ class Target(ABC):
         return self.place.partition(" ")[2]
 
     @property
+    def account_name(self) -> str:
+        """What people call its account, where the arguments give only an id or the name of a login."""
+        return ""
+
+    @property
     def details(self) -> dict[str, str]:
         """What a call's record says about this target, beyond its arguments."""
         return {}

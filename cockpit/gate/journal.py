@@ -157,5 +157,6 @@ def _repeat_key(record: Record) -> str:
 
     It leaves out the arguments, so when in doubt a call needs approval.
     """
-    target = {key: value for key, value in (record.target or {}).items() if key not in ("text", "runtime")}
+    varying = ("text", "runtime", "account_name")
+    target = {key: value for key, value in (record.target or {}).items() if key not in varying}
     return json.dumps([record.caller.name, record.tool, target], sort_keys=True)

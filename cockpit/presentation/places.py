@@ -37,15 +37,15 @@ def places_text(places: Mapping[str, list[str]], width: int) -> str:
 
 
 def named_production(where: Mapping[str, Any]) -> bool:
-    """Whether a workspace or a target has `prod`, `production` or `prd` as a word of its name."""
-    return any(_PRODUCTION.search(str(where.get(key) or "")) for key in (*PLACES, "connection"))
+    """Whether a workspace or a target has `prod`, `production` or `prd` as a word of one of its names."""
+    return any(_PRODUCTION.search(str(where.get(key) or "")) for key in (*PLACES, "connection", "account_name"))
 
 
 def in_production(call: Record | Step) -> bool:
     if call.protected_by or named_production({"workspace": call.workspace}):
         return True
     if isinstance(call, Step):
-        return named_production(call.args | call.target_args)
+        return named_production(call.args | call.target_args | call.target_details)
     return named_production(call.target or {}) or any(in_production(step) for step in call.steps if not step.struck)
 
 

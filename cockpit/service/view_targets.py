@@ -155,7 +155,8 @@ def view_target(admissions: list[Admission]) -> ViewTarget:
 
 
 def _is_production(admission: Admission) -> bool:
-    return bool(admission.protected_by) or named_production(admission.target.full_args)
+    target = admission.target
+    return bool(admission.protected_by) or named_production(target.full_args | {"account_name": target.account_name})
 
 
 def _protected_parts(admission: Admission) -> list[dict[str, str]]:

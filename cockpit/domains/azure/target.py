@@ -62,8 +62,12 @@ class Azure(Cloud[Subscription]):
         return self.connect(AzureClient)
 
     @property
+    def account_name(self) -> str:
+        return self.login.alias
+
+    @property
     def details(self) -> dict[str, str]:
-        return {"endpoint": self.client.url, "account": self.login.user}
+        return {"endpoint": self.client.url, "account": self.login.user, "account_name": self.account_name}
 
     def _official_client(self, sdk: Any, guard: RequestGuard) -> Any:
         return self.client.official(guard)

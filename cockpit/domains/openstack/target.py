@@ -64,8 +64,12 @@ class OpenStack(Cloud[CloudEntry]):
         return {"cloud": self.login.name} | ({"region": self.region} if self.region else {})
 
     @property
+    def account_name(self) -> str:
+        return self.login.project
+
+    @property
     def details(self) -> dict[str, str]:
-        return {"endpoint": self.login.url, "account": self.login.user}
+        return {"endpoint": self.login.url, "account": self.login.user, "account_name": self.account_name}
 
     def _official_client(self, sdk: Any, guard: RequestGuard) -> Any:
         return self.client.official(guard)
