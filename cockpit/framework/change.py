@@ -20,7 +20,7 @@ class Change(Struct, frozen=True, kw_only=True):
     by: str = ""
     diff: str = ""
     revert: Offer | None = None  # the workspace and the target's arguments are added to it
-    same_as_revert: Offer | None = None  # another call that does the same, until the object changes again
+    same_as_revert: Callable[[Offer], bool] | None = None  # whether another call would do the same; never stored
     fields: Sequence[str] = ()  # the paths of what changed
 
 

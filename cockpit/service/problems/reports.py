@@ -103,13 +103,11 @@ def _fixes(found: Found, changes: Sequence[Change], redactor: Redactor) -> list[
 
 
 def _revert(changes: Sequence[Change], fixes: Sequence[Offer]) -> Offer | None:
-    """That of the likeliest change, unless a fix takes the same change back by another tool."""
+    """That of the likeliest change, unless a fix does the same."""
     if not changes:
         return None
-    change, same = changes[0], changes[0].same_as_revert
-    is_last = not any(each.object == change.object and each.at > change.at for each in changes)
-    offered = same and any(it["tool"] == same["tool"] and same["args"].items() <= it["args"].items() for it in fixes)
-    return None if offered and is_last else change.revert
+    same = changes[0].same_as_revert
+    return None if same and any(map(same, fixes)) else changes[0].revert
 
 
 def change_report(placed: PlacedChange) -> Json:

@@ -212,9 +212,10 @@ async def test_the_view_and_the_palette_open_a_form_of_the_parameters_and_show_a
 
 async def test_a_revert_is_left_out_where_a_fix_takes_the_same_change_back(rig, yards):
     yards.set(problem())
-    yards.changes = [change(320, revert=mending("old", label="revert it"), same_as_revert=mending("web"))]
+    revert = mending("old", label="revert it")
+    yards.changes = [change(320, revert=revert, same_as_revert=lambda fix: fix["label"] == "add the key")]
     assert [each["label"] for each in await fixes(rig.agent)] == ["add the key"]
-    yards.changes.append(change(10))
+    yards.changes = [change(320, revert=revert, same_as_revert=lambda fix: False)]
     assert [each["label"] for each in await fixes(rig.agent)] == ["add the key", "revert it"]
 
 

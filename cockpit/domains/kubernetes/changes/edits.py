@@ -54,7 +54,6 @@ class Edit(NamedTuple):
 
     def as_change(self) -> Change:
         paths = [each.path for each in self.fields] if self.verb == "changed" else []
-        only_template = bool(paths) and all(within(path, TEMPLATE) for path in paths)
         if self.revert and self.revert["tool"] == "k8s_rollout_undo":
             paths.append(TEMPLATE)  # It restores the whole template.
         return Change(
@@ -65,7 +64,6 @@ class Edit(NamedTuple):
             by=self.by,
             diff=diff_text(self.fields if self.exact else self.fields[:10]),
             revert=self.revert,
-            same_as_revert=_offer("", "k8s_rollout_undo", self.ref) if only_template else None,
             fields=paths if len(paths) <= _MOST_FIELDS else [],
         )
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from cockpit.domains.kubernetes.changes.recorder import Attendance, Recorder, recording
+from cockpit.domains.kubernetes.changes.reverts import with_same_as_revert
 from cockpit.domains.kubernetes.changes.settings import is_helm_release
 from cockpit.domains.kubernetes.client import managed_fields, recent_changes
 from cockpit.domains.kubernetes.client.objects import selects
@@ -152,6 +153,7 @@ async def read(kube: Kube, since: float, objects: Sequence[Ref]) -> Changes:
             by_owner.setdefault(each.object, []).append(each)
         changes = [_reverting_whole(graph, each, by_owner) for each in changes]
         changes = timeline.without_stale_reverts([*changes, *(each for each in deliveries[::-1] if each.at >= since)])
+        changes = list(with_same_as_revert(graph, changes))
         changes = timeline.with_callers(changes, calls, lambda call, change: _made(graph, call, change))
         began = live.since or time.time()  # The present watch may not be in the store yet.
         now = [] if any(each.ended >= began for each in watches) else [Watch(began, time.time())]
