@@ -37,6 +37,28 @@ async def test_a_search_keeps_the_stack_trace_adds_context_and_steps_through_the
         await seat.shows("No line matches /absent")
 
 
+async def test_a_long_log_is_filtered_between_keys_and_loses_no_line_meanwhile(staged, stage, monkeypatch):
+    monkeypatch.setattr("cockpit.ui.widgets.pager._FILTER_SECONDS", 0)  # one slice at a time
+    lines = [line for number in range(1000) for line in (f"ERROR {number}", "  at save", "fine")]
+    errors = [line for line in lines if line != "fine"]
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.press("l")
+        stage.log.put_nowait(lines)
+        await seat.press("w")
+        await seat.shows("3,000 lines", "← → scroll")
+        pager = seat.app.screen.pager
+        pager.filter("fine")
+        pager.filter("error")
+        pager.extend(["ERROR late", "  at last"])
+        assert pager.filtering
+        await seat.shows("/error · 2,002 lines", "at last")
+        assert list(pager.shown) == [*errors, "ERROR late", "  at last"]
+        pager.filter("!late|fine")
+        assert pager.filtering
+        assert list(pager.shown) == errors  # as a key that copies or saves them would ask
+
+
 async def test_marked_rows_share_one_log_and_each_is_a_call_that_ends_with_it(staged, stage):
     async with seat_at(staged) as seat:
         await seat.shows("Crates (3)")

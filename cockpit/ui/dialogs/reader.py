@@ -237,6 +237,8 @@ class Reader(Vertical, AppAccess):
         pager, args = self.pager, self.source.args if isinstance(self.source, wire.Submit) else {}
         if self._merged:
             self._merged.flush()
+        if pager.filtering:
+            return
         pager.repaint()
         parts = (["previous run"] if args.get("previous") else []) + (
             [f"since {args.get('since')}"] if args.get("since") else []

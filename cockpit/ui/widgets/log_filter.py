@@ -67,7 +67,7 @@ class LogFilter:
     """Takes lines as they come, and gives those to show. Each writer of a merged log continues its own last entry."""
 
     def __init__(self, query: str, context: int, *, by_entry: bool) -> None:
-        self._accepts, self._inverts = matcher(query), query.startswith("!") and len(query) > 1
+        self._accepts, self._inverts = matcher(query, lowered=True), query.startswith("!") and len(query) > 1
         self._context, self._by_entry = context, by_entry
         self._open: dict[str, _Entry] = {}
         self._recent: deque[_Line] = deque(maxlen=context)
@@ -81,10 +81,10 @@ class LogFilter:
             line = _Line(next(self._numbers), text)
             entry, is_first = self._entry_of(text) if self._by_entry else (_Entry(tuple(self._recent)), True)
             if self._inverts:  # an entry whose first line is hidden goes with it
-                wanted = bool(self._accepts(text)) and (is_first or entry.matched)
+                wanted = bool(self._accepts(text.lower())) and (is_first or entry.matched)
                 entry.matched |= wanted
             else:
-                wanted = entry.matched = entry.matched or bool(self._accepts(text))
+                wanted = entry.matched = entry.matched or bool(self._accepts(text.lower()))
             if wanted:
                 shown += self._show([*entry.before, *entry.unshown, line])
                 entry.unshown.clear()

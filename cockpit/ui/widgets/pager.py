@@ -1,11 +1,14 @@
 """A bounded view of lines, for logs and results alike."""
 
+import asyncio
 import re
+import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import compress, count
+from math import inf
 from typing import ClassVar
 
 from rich.cells import chop_cells
@@ -14,6 +17,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.strip import Strip
+from textual.worker import Worker
 
 from cockpit.ui.styler import diff_role
 from cockpit.ui.widgets.canvas import Canvas
@@ -25,6 +29,8 @@ from cockpit.ui.widgets.table import MOVES
 MOST_LINES = 20_000
 MOST_CHARACTERS = 8_000_000
 _SIDEWAYS = 20
+_SLICE = 100  # lines that are filtered at a time
+_FILTER_SECONDS = 0.002
 _CONTEXTS = {0: 3, 3: 10, 10: 0, None: 0}  # each with the next
 _FOUND = Style(bold=True, underline=True)
 _LEAD = re.compile(r"^ *[^ -]\S*( \S+){0,2}  +|^[ !-]*")  # a first column, or a bullet
@@ -49,6 +55,8 @@ class Pager(Canvas):
         self.match: tuple[int, int] | None = None  # which match was gone to, and of how many
         self._match_line: int | None = None
         self._filter: LogFilter | None = None
+        self._unfiltered: deque[str] = deque()  # the lines that the filter has yet to see
+        self._worker: Worker[None] | None = None
         self.dropped = 0
         self.unseen = 0  # lines that arrived while the reader had scrolled up
         self.lines: deque[str] = deque()
@@ -66,6 +74,10 @@ class Pager(Canvas):
     def following(self) -> bool:
         return self._held is None
 
+    @property
+    def filtering(self) -> bool:
+        return bool(self._unfiltered)
+
     def extend(self, lines: list[str]) -> None:
         self.lines.extend(lines)
         self._characters += sum(map(len, lines))
@@ -73,12 +85,9 @@ class Pager(Canvas):
             self._characters -= len(self.lines.popleft())
             self.dropped += 1
         if self._filter:
-            self._matching.extend(self._filter.passed(lines))
-            while len(self._matching) > len(self.lines) * (2 if self.context else 1):  # gaps are lines too
-                self._matching.popleft()
-        if not self._follows:
-            self._held = list(self._live)
-        elif self._held is not None:
+            self._unfiltered.extend(lines)
+        self._filter_next(len(lines))
+        if self._follows and self._held is not None:
             self.unseen += len(lines)
 
     def replace(self, lines: list[str]) -> None:
@@ -101,14 +110,50 @@ class Pager(Canvas):
     def _show_context(self, context: int) -> None:
         self.context, self._top, self.unseen = context, (0, 0), 0
         self._refilter()
-        self._held, self.match, self._match_line = None if self._follows else list(self._live), None, None
+        self._held, self.match, self._match_line = None if self._follows else [], None, None
+        self._filter_for(_FILTER_SECONDS)
+        if self.filtering and (self._worker is None or self._worker.is_finished):
+            self._worker = self.run_worker(self._filter_on)
         self.repaint()
 
     def _refilter(self) -> None:
         self._filter = None
         if self.query_text and self.context is not None:
             self._filter = LogFilter(self.query_text, self.context, by_entry=self.is_log)
-        self._matching = deque(self._filter.passed(self.lines) if self._filter else (), MOST_LINES)
+        self._matching.clear()
+        self._unfiltered = self.lines.copy() if self._filter else deque()
+
+    def _filter_next(self, most: int) -> None:
+        if self._filter:
+            lines = [self._unfiltered.popleft() for _ in range(min(most, len(self._unfiltered)))]
+            self._matching.extend(self._filter.passed(lines))
+            while len(self._matching) > len(self.lines) * (2 if self.context else 1):  # gaps are lines too
+                self._matching.popleft()
+        if not self._follows and not self.filtering:
+            self._held = list(self._live)
+
+    def _filter_for(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        self._filter_next(_SLICE)
+        while self.filtering and time.monotonic() < until:
+            self._filter_next(_SLICE)
+
+    async def _filter_on(self) -> None:
+        while self.filtering:
+            await asyncio.sleep(_FILTER_SECONDS / 2)  # a real pause, or the terminal's threads never get their turn
+            await self.cockpit.keys_handled()
+            self._filter_for(_FILTER_SECONDS)
+        self.repaint()
+
+    def _finish_filtering(self) -> None:
+        """For a key that acts on the result, such as one that scrolls or copies it."""
+        if self.filtering:
+            self._filter_for(inf)
+
+    def repaint(self, _: object = None) -> None:
+        """A long text is filtered between keys. What was drawn stays meanwhile, so that no half result flashes by."""
+        if not self.filtering:
+            super().repaint()
 
     def find(self, step: int) -> bool:
         """Go to the next or the previous match among all the lines, round the end. Returns whether there is one."""
@@ -180,10 +225,12 @@ class Pager(Canvas):
 
     @property
     def _live(self) -> Sequence[str]:
+        self._finish_filtering()
         return self._matching if self._filter else self.lines
 
     @property
     def shown(self) -> Sequence[str]:
+        self._finish_filtering()
         return self._live if self._held is None else self._held
 
     @property
