@@ -96,7 +96,9 @@ async def _edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str |
         _drafts.pop(shown, None)
 
     request = wire.Submit(tool.name, args | {"patch": patch, "based_on": version}, shown=shown)
-    return run_tool(app, tool, [request], f"Edit {args['name']}", applied)
+    return run_tool(
+        app, tool, [request], f"Edit {args['name']}", applied, "Your edit is kept. Press e to go on with it."
+    )
 
 
 async def edit(app: BaseApp, tool: ToolInfo, args: dict[str, Any], shown: str | None) -> None:

@@ -1,6 +1,7 @@
 """The approvals pane and the confirmation."""
 
 from cockpit.protocol import wire
+from cockpit.ui.dialogs.are_you_sure import AreYouSureDialog
 from cockpit.util.errors import AnswerLost
 from tests.support.screen import seat_at
 from tests.support.waiting import until
@@ -40,9 +41,19 @@ async def test_keys_typed_ahead_of_the_preview_approve_nothing(staged, stage):
         await seat.shows("Crates (3)")
         await seat.type("pyyyyyyyyyyyyyyyy")
         await seat.ready_to_confirm()
+        await seat.press("enter")
+        await seat.shows("Enter does not confirm this. Press y, or esc")
         assert stage.ran == []
         await seat.type("y")
         await until(lambda: stage.ran == ["paint b"])
+
+
+async def test_enter_at_a_question_that_is_no_call_says_what_to_press(staged):
+    async with seat_at(staged) as seat:
+        await seat.shows("Crates (3)")
+        await seat.app.push_screen(AreYouSureDialog("Sure?", "It matters."))
+        await seat.press("enter")
+        await seat.shows("It matters.", "Enter does not confirm this. Press y, or esc")
 
 
 async def test_closing_withdraws_ones_own_call_but_leaves_an_agents(staged, stage):

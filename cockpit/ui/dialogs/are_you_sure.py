@@ -27,5 +27,8 @@ class AreYouSureDialog(Dialog[bool]):
             call_text.press_y_prompt(self.styler, self._purpose)
         )
 
+    def key_enter(self) -> None:
+        self.cockpit.say(call_text.ENTER_IS_NOT_Y, "warning")
+
     def action_yes(self) -> None:
         self.close(True)

@@ -21,7 +21,12 @@ from cockpit.util.errors import CockpitError
 
 
 def run_tool(
-    app: BaseApp, tool: ToolInfo, requests: list[wire.Submit], title: str, then: Callable[[], None] = lambda: None
+    app: BaseApp,
+    tool: ToolInfo,
+    requests: list[wire.Submit],
+    title: str,
+    then: Callable[[], None] = lambda: None,
+    if_cancelled: str = "",
 ) -> None:
     """`then` is called once a change has been confirmed, or a read has been given the terminal."""
 
@@ -33,6 +38,8 @@ def run_tool(
             if tool.interactive:
                 app.leaving = not dialog.records[0].barred
                 app.run_worker(_hand_over(app, wire.Wait(dialog.records[0].id, tied=True)))
+        elif if_cancelled and app.notice is None:  # a dialog that closes by itself has said why
+            app.say(if_cancelled)
 
     if tool.opens_at_once and len(requests) == 1 and requests[0].shown:
         app.leaving = True

@@ -230,10 +230,14 @@ class ConfirmDialog(Dialog[bool]):
         return call_text.type_name_prompt(styler, self._wanted, self._view_args)
 
     async def on_key(self, event: events.Key) -> None:
-        if not self.records or self._over or event.key != ("enter" if self._wanted else "y"):
+        if not self.records or self._over or event.key not in (["enter"] if self._wanted else ["enter", "y"]):
             return
         event.stop()
-        if event.time > self._shown_at and not self._deciding:  # a key typed ahead of the preview approves nothing
+        if event.time <= self._shown_at or self._deciding:  # a key typed ahead of the preview approves nothing
+            return
+        if event.key == "enter" and not self._wanted:
+            self.cockpit.say(call_text.ENTER_IS_NOT_Y, "warning")
+        else:
             await self._approve(self._field.value if self._wanted else "y")
 
     def _approval(self, answer: str) -> wire.Approve:

@@ -59,6 +59,9 @@ def type_name_prompt(styler: Styler, wanted: str, purpose: str) -> Text:
     return styler.text("Type ") + styler.text(wanted, "danger", bold=True) + styler.text(f" to {purpose}: ")
 
 
+ENTER_IS_NOT_Y = "Enter does not confirm this. Press y, or esc to go back."
+
+
 def press_y_prompt(styler: Styler, purpose: str) -> Text:
     return styler.text("Press ") + styler.text("y", "accent", bold=True) + styler.text(f" to {purpose}.")
 

@@ -161,7 +161,7 @@ def test_a_draft_comes_back_as_comments_once_someone_else_has_changed_the_object
     tmux.keys("e")
     tmux.shows("+          value: fast", "Type web")
     tmux.keys("Escape")
-    tmux.shows("r restart")
+    tmux.shows("r restart", "Your edit is kept. Press e to go on with it.")
     shop.kubectl("scale", "deployment/web", "--replicas=0")
     tmux.keys("e")
     tmux.shows("Nothing was changed")
