@@ -1,5 +1,7 @@
 """The screen, at 80x24, on the cluster."""
 
+import json
+
 import pytest
 
 from tests.domains.kubernetes.helpers import define_melons
@@ -139,3 +141,21 @@ async def test_a_pod_that_no_node_takes_is_a_fault_and_its_warning_can_be_read(r
         await shows_soon(seat, "›!huge-", "Insufficient cpu")
         await seat.type(":ev\r/FailedScheduling\r")
         await seat.shows("›!", "  0/2 nodes are available: ", "FailedScheduling on pod/huge-")
+
+
+@pytest.mark.usefixtures("apiserver")
+async def test_the_keys_of_k9s_suspend_a_cron_job_and_roll_back_to_a_replica_set(rig, shop):
+    shop.kubectl("create", "cronjob", "reports", "--image=job:1", "--schedule=0 0 29 2 *")
+    for number in (1, 2, 3):
+        shop.workload(replicas=0, image=f"web:{number}")
+    oldest = shop.kubectl("get", "rs", "-o", "jsonpath={.items[?(@.spec.template.spec.containers[0].image=='web:1')]}")
+    async with seat_at(rig, view="cronjobs") as seat:
+        await seat.shows("reports")
+        await seat.press("s")
+        await seat.confirm("y")
+        await until(lambda: shop.get("cronjob", "reports")["spec"]["suspend"])
+        await seat.type(":rs\r")
+        await seat.shows("Replica sets (3)")
+        await seat.type(f"/{json.loads(oldest)['metadata']['name']}\r")
+        await seat.press("ctrl+l", "enter")
+        await seat.shows("from revision 3 to 1")

@@ -104,7 +104,13 @@ DEPLOYMENTS = _view(
 _ROLLED = (_LOGS, _RESTART, _ROLL_BACK, _DESCRIBE, _ITS_PODS, _SET_IMAGE, _FORWARD, _FORWARDS, _PREVIOUS_LOGS)
 STATEFUL_SETS = _view(kinds.STATEFUL_SETS, 41, "k8s_get", *_ROLLED, _SCALE)
 DAEMON_SETS = _view(kinds.DAEMON_SETS, 41, "k8s_get", *_ROLLED)
-REPLICA_SETS = _view(kinds.REPLICA_SETS, 41, "k8s_get", _LOGS, _ITS_PODS, _ROLL_BACK, _SCALE)
+REPLICA_SETS = _view(
+    kinds.REPLICA_SETS,
+    41,
+    "k8s_get",
+    *(_LOGS, _ITS_PODS, _ROLL_BACK, _SCALE),
+    Action("ctrl+l", "roll back", "revisions", "pick"),  # k9s's key
+)
 JOBS = _view(kinds.JOBS, 42, "k8s_get", _LOGS, _ITS_PODS)
 CRON_JOBS = _view(
     kinds.CRON_JOBS,
@@ -114,6 +120,7 @@ CRON_JOBS = _view(
     *_PAUSING,
     Action("enter", "jobs", "related", "drill"),
     _SET_IMAGE,
+    Action("s", "suspend", "k8s_suspend", args={"suspended": True}),  # k9s's key
 )
 SERVICES = _view(kinds.SERVICES, 43, "k8s_get_services", _ITS_PODS, _LOGS, _FORWARD, _FORWARDS, listed=True)
 INGRESSES = _view(kinds.INGRESSES, 43, "k8s_get_ingress")

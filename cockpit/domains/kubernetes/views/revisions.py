@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cockpit.domains.kubernetes.client import diffs, objects, owners, rollouts
+from cockpit.domains.kubernetes.client import diffs, kinds, objects, owners, rollouts
 from cockpit.domains.kubernetes.target import Kube
 from cockpit.domains.kubernetes.views.poller import polled
 from cockpit.protocol.views import KEY_SEPARATOR, Action, Column, Row
@@ -41,14 +41,21 @@ def _of_owner(owner: owners.Owner) -> list[Row]:
 
 
 async def _rows(kube: Kube, args: Any) -> list[Row]:
-    """List the revisions. Those of whichever made the last change, the workload or its owner, come first."""
+    """List the revisions. Those of whichever made the last change, the workload or its owner, come first.
+
+    Asked about an earlier replica set, it puts that one's revision before them all, where the picker starts.
+    """
     kube.require_reach(kind := await kube.kind(args.kind), args.name, change=False)
-    workload = await rollouts.workload_of(kube.cluster, await kube.cluster.get(kind.path(kube.namespace, args.name)))
+    found = await kube.cluster.get(kind.path(kube.namespace, args.name))
+    workload = await rollouts.workload_of(kube.cluster, found)
     owner = await owners.owner_of(kube.cluster, kube.helm.history, workload, kube.sees)
     own = await _of_workload(kube, workload, owner)
+    asked = rollouts.revision_of(found).number if kind is kinds.REPLICA_SETS else None
+    first = [row for row in own[1:] if row.args["to_revision"] == asked]
+    own = [row for row in own if row not in first]
     if owner is None or not (owner.rollback or owner.rolled_back):
-        return own
-    return _of_owner(owner) + own if owner.delivered(workload) else own + _of_owner(owner)
+        return first + own
+    return first + (_of_owner(owner) + own if owner.delivered(workload) else own + _of_owner(owner))
 
 
 REVISIONS = polled(
