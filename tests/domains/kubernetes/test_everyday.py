@@ -13,6 +13,7 @@ from tests.support.waiting import block_until
 pytestmark = pytest.mark.lab
 
 SERVES = f"mkdir /www; hostname >/www/index.html; httpd -p 8080 -h /www; echo ERROR no route; echo '  at main'; {IDLE}"
+OWNER_SELECTED = "› used by   Deployment/web"
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_the_jobs_on_a_deployment(job, shop, tmux):
 
     shop.workload(replicas=2)
     with job("Restart a Deployment", "Pods (2)") as press:
-        press(":dp enter", "Deployments (1)")
+        press("J", OWNER_SELECTED)
         press("r", "Type web")
         press("CONFIRM", CONFIRM="web")
         block_until(lambda: "restartedAt" in str(spec()), tmux.text)
@@ -75,8 +76,8 @@ def test_the_jobs_on_a_deployment(job, shop, tmux):
         press("enter", "Type web")
         press("CONFIRM", CONFIRM="web")
         block_until(lambda: "restartedAt" not in str(spec()), tmux.text)
-    with job("Scale a Deployment", "Pods (") as press:
-        press(":dp enter", "Deployments (1)")
+    with job("Scale a Deployment", "Pods (2)", *two_ready_pods(shop)) as press:
+        press("J", OWNER_SELECTED)
         press("s", "replicas*")
         press("COUNT enter", "Press y", COUNT=3)
         press("y")
@@ -94,9 +95,10 @@ def test_editing(job, shop, tmux):
 
 
 def test_cordoning(job, shop, tmux):
+    shop.workload(pod={"nodeName": "node1"})
     try:
-        with job("Cordon a node", "Pods (0)") as press:
-            press(":no enter", "Nodes (2)", "› node1")
+        with job("Cordon a node", "› web-") as press:
+            press("o", "Nodes (1)", "› node1")
             press("c", "Press y")
             press("y")
             block_until(lambda: shop.get("node", "node1")["spec"].get("unschedulable"), tmux.text)
