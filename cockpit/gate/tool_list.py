@@ -1,5 +1,7 @@
 """The catalogue as it stands for one caller: what can run here, and what the gate would say."""
 
+from collections.abc import Iterable, Iterator
+
 from cockpit.config.model import Config, Workspace
 from cockpit.framework.arguments import input_schema, parameters
 from cockpit.framework.catalogue import Catalogue
@@ -52,10 +54,23 @@ class _Targets:
 def list_tools(
     catalogue: Catalogue, config: Config, requester: Requester, workspace: str | None, *, frozen: bool
 ) -> list[ToolInfo]:
-    listed, targets_in = [], _Targets(requester)
+    return [describe(*each) for each in _judged(catalogue, config, requester, workspace, frozen)]
+
+
+def offered_names(tools: Iterable[Tool], config: Config, requester: Requester, workspace: str | None) -> set[str]:
+    """Those that can run here and are not denied. This builds no schemas, which take most of a listing's time."""
+    judged = _judged(tools, config, requester, workspace, frozen=False)
+    return {tool.name for tool, decision, unavailable in judged if not unavailable and decision.verdict != "deny"}
+
+
+def _judged(
+    tools: Iterable[Tool], config: Config, requester: Requester, workspace: str | None, frozen: bool
+) -> Iterator[tuple[Tool, Decision, str | None]]:
+    """Each tool, what the gate would say, and why it cannot run here, if it cannot."""
+    targets_in = _Targets(requester)
     rights = config.rights(requester.account)
     seen = [each for each in config.workspaces.values() if rights.may_see(each.name)]
-    for tool in catalogue:
+    for tool in tools:
         workspaces = seen
         try:
             policy.require_offered(config, requester.caller, tool)
@@ -75,8 +90,7 @@ def list_tools(
         if frozen and tool.risk.changes and verdict != "deny" and not requester.caller.is_operator:
             rule += "; refused for now, under the freeze"
         reasons = [targets_in.unavailable(tool, each) for each in workspaces]
-        listed.append(describe(tool, Decision(verdict, rule), reasons[0] if reasons and all(reasons) else None))
-    return listed
+        yield tool, Decision(verdict, rule), reasons[0] if reasons and all(reasons) else None
 
 
 def describe(tool: Tool, decision: Decision, unavailable_reason: str | None) -> ToolInfo:

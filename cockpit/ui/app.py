@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from rich.console import Console
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.worker import Worker
 
 from cockpit.client.client import Client
 from cockpit.config.home import Home
@@ -94,7 +95,7 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         if self._opening[0]:
             self.run_worker(self._leave_if_no_view(self._opening[0]))
         self._follow_service()
-        self.run_worker(self.away.follow)
+        self._following_away: Worker[None] = self.run_worker(self.away.follow)  # a coroutine might never be started
         await self.deliver_keys()
 
     async def _leave_if_no_view(self, word: str) -> None:

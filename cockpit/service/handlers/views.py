@@ -15,7 +15,7 @@ from cockpit.framework.merged_feed import MemberFeed, MergedFeed
 from cockpit.framework.runbooks.library import Library
 from cockpit.framework.view import BaseView, SpanningView, View
 from cockpit.gate.admission import workspaces_for
-from cockpit.gate.tool_list import list_tools
+from cockpit.gate.tool_list import offered_names
 from cockpit.protocol import wire
 from cockpit.protocol.runbooks import GetRunbooks, RunbookInfo
 from cockpit.protocol.views import Row, ViewInfo
@@ -48,12 +48,10 @@ class ViewHandlers:
         requester = context.requester
         reads = {name: self._tools_of(view) for name, view in self.feeds.views.items()}
         wanted = {tool for names in reads.values() for tool in names}
-        theirs = Catalogue(tool for tool in self.catalogue if tool.name in wanted)
-        listed = await in_thread(
-            list_tools, theirs, await self.config.current(), requester, request.workspace, frozen=False
-        )
-        tools = {tool.name: tool for tool in listed}
-        offered = {name for name, its in reads.items() if any(tools[tool].offered for tool in its if tool in tools)}
+        tools = {tool.name: tool for tool in self.catalogue if tool.name in wanted}
+        config = await self.config.current()
+        usable = await in_thread(offered_names, tools.values(), config, requester, request.workspace)
+        offered = {name for name, its in reads.items() if usable.intersection(its)}
         return [
             ViewInfo(
                 name=name,
@@ -69,7 +67,7 @@ class ViewHandlers:
                 title=view.title,
                 reads=reads[name],
                 args=view.args if isinstance(view, View) else {},
-                takes=list(tools[view.tool].input_schema["properties"])
+                takes=list(tools[view.tool].arguments.__struct_fields__)
                 if isinstance(view, View)
                 else ["namespace"]
                 if isinstance(view, SpanningView)
@@ -99,8 +97,8 @@ class ViewHandlers:
         return await self._while_in_force(config, rows)
 
     def _has_targets(self, context: RequestContext, config: Config, view: str) -> bool:
-        tools = Catalogue(tool for tool in self.catalogue if tool.name in self._tools_of(self.feeds.view(view)))
-        return any(each.offered for each in list_tools(tools, config, context.requester, None, frozen=False))
+        tools = filter(None, map(self.catalogue.get, self._tools_of(self.feeds.view(view))))
+        return bool(offered_names(tools, config, context.requester, None))
 
     async def _watch_view(self, context: RequestContext, request: wire.WatchView) -> None:
         shown = self.feeds.view(request.view)
