@@ -42,7 +42,7 @@ def namespace_of(number):
 
 class Farm:
     def __init__(self, folder, port):
-        self.kubeconfig, self.count, self._port = folder / "kubeconfig", 0, port
+        self.kubeconfig, self.count, self.port = folder / "kubeconfig", 0, port
         tls = ssl.create_default_context(cafile=folder / "ca.crt")
         tls.load_cert_chain(folder / "admin.crt", folder / "admin.key")
         self._pool = urllib3.PoolManager(ssl_context=tls, maxsize=8)
@@ -74,7 +74,7 @@ class Farm:
         headers = {
             "Content-Type": "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         }
-        url = f"https://127.0.0.1:{self._port}{'' if path.startswith('/') else '/api/v1/'}{path}"
+        url = f"https://127.0.0.1:{self.port}{'' if path.startswith('/') else '/api/v1/'}{path}"
         answer = self._pool.request(method, url, body=body and json.dumps(body), headers=headers)
         assert answer.status < 300, answer.data
         return answer.json()
@@ -100,7 +100,7 @@ class Farm:
             puts = [put(*each) for number in numbers for each in self.objects_for(number)]
             assert (
                 urllib3.request(
-                    "POST", f"http://127.0.0.1:{self._port + 1}/v3/kv/txn", json={"success": puts}, timeout=60
+                    "POST", f"http://127.0.0.1:{self.port + 1}/v3/kv/txn", json={"success": puts}, timeout=60
                 ).status
                 == 200
             )

@@ -212,6 +212,18 @@ class ProblemsView(Cockpit):
             self.command("stop")
 
 
+class Floor(Contender):
+    """What no tuning of the screen or the service could go below."""
+
+    first = whole = "listed with status 200"
+
+    def measure(self):
+        self.argv = (sys.executable, Path(__file__).with_name("bare_list.py"), self.pods.kubeconfig, self.pods.port)
+        cold = self.cold_starts()["cold all"]
+        echo = statistics.median(self.go(word, f"echoed :{word}") for word in ("a", "b", "c"))
+        return {"cold all": cold} | dict.fromkeys(SWITCHES, echo)
+
+
 def measured(kind, pods):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         contender = kind(Path(folder), pods)
@@ -224,11 +236,12 @@ def measured(kind, pods):
             contender.tmux.close()
 
 
-def compare(title, ours, theirs, aims):
-    print(f"\n{title}\n{'':29}Cockpit      k9s   ratio   aim   (seconds, and shares of a core)")
+def compare(title, ours, theirs, aims, floors):
+    print(f"\n{title}\n{'':29}Cockpit      k9s   ratio   aim   floor   (seconds, and shares of a core)")
     for name, figure in ours.items():
         other = theirs.get(name.removesuffix(", unwatched"))
-        against = f"{other:9.3f} {figure / other:7.3f}   {aims.get(name, '')}" if other else ""
+        against = f"{other:9.3f} {figure / other:7.3f}   {aims.get(name, ''):<5}" if other else ""
+        against += f" {floors[name] / other:5.2f} ({floors[name]:.3f})" if other and name in floors else ""
         print(f"{name:<24}{figure:12.3f}{against}", flush=True)
 
 
@@ -237,7 +250,7 @@ def pods_view(counts):
         for count in counts or AIMS:
             pods.grow_to(count)
             title = f"{count:,} pods of {pods.pod_bytes:,} bytes"
-            compare(title, measured(Cockpit, pods), measured(K9s, pods), AIMS.get(count, {}))
+            compare(title, measured(Cockpit, pods), measured(K9s, pods), AIMS.get(count, {}), measured(Floor, pods))
 
 
 def problems_view(counts):
@@ -247,7 +260,7 @@ def problems_view(counts):
             for number in range(1, BROKEN + 1):
                 pods.break_pod(number * REPLICAS)
             title = f"The problems of {count:,} pods of {pods.pod_bytes:,} bytes, against k9s's list of them"
-            compare(title, measured(ProblemsView, pods), measured(K9s, pods), PROBLEM_AIMS)
+            compare(title, measured(ProblemsView, pods), measured(K9s, pods), PROBLEM_AIMS, {})
 
 
 def main():

@@ -98,7 +98,11 @@ async def test_textual_still_calls_our_hooks_and_has_what_they_use():
     from cockpit.ui import textual_internals as internals
 
     class Probe(internals.HookedApp):
-        drawn = reported = None
+        BINDINGS = (("x", "press"),)
+        drawn = reported = pressed = None
+
+        def action_press(self):
+            self.pressed = True
 
         def compose(self):
             yield Static("hello")
@@ -127,6 +131,10 @@ async def test_textual_still_calls_our_hooks_and_has_what_they_use():
             assert len(app.drawn) == 3
             assert internals.composed_size(app.screen) == (20, 3)
             assert len(list(internals.strips_of(internals.full_update(app.screen)))) == 3
+            assert internals.place_of(app.query_one(Static)) == (0, 0, 20, 1)
+            assert not app.query("Tooltip, ToastRack")
+            await pilot.press("x")
+            assert app.pressed
             assert app.current_driver.is_headless and not app.in_batch_update
             with app.batch_update(), internals.synchronized_output(app):
                 assert app.in_batch_update

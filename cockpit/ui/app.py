@@ -4,7 +4,7 @@ import traceback
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.console import Console
 from rich.text import Text
@@ -24,6 +24,9 @@ from cockpit.ui.paced_driver import PacedApp
 from cockpit.ui.styler import Styler, with_grey_backgrounds
 from cockpit.util.errors import CockpitError
 from cockpit.util.text import visible_block
+
+if TYPE_CHECKING:
+    from cockpit.ui.dialogs.palette import Command
 
 _EXPORTING = (
     "For the write-up, run this in a shell: cockpit incident export > incident.md (or cockpit log export --since 2h)"
@@ -133,21 +136,28 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         self.theme = theme.name
 
     def action_palette(self) -> None:
+        """The dialog is kept, since building one takes longer than a key may."""
         from cockpit.ui.commands import Commands
-        from cockpit.ui.dialogs.palette import Command, PaletteDialog
+        from cockpit.ui.dialogs.palette import PaletteDialog
 
-        themes = theme_files(self.client.launcher.home)
-        own = [
+        if not self.is_screen_installed("palette"):
+            commands = Commands(self, self.main, self._own_commands)
+            self.install_screen(PaletteDialog("Go to, or run", commands.find, commands.load), "palette")
+        self._themes = theme_files(self.client.launcher.home)
+        self.push_screen("palette")
+
+    def _own_commands(self) -> list["Command"]:
+        from cockpit.ui.dialogs.palette import Command
+
+        return [
             Command("note", "log", "add a note for the write-up", self.action_note),
             Command("export", "log", "how to get the write-up", partial(self.say, _EXPORTING), ("timeline",)),
             Command("freeze", "gate", "stop every agent's changes", partial(self.set_freeze, True)),
             Command("thaw", "gate", "lift the freeze", self.ask_to_thaw),
-            *(Command(f"theme {name}", "theme", "", partial(self.use_theme, name)) for name in themes),
+            *(Command(f"theme {name}", "theme", "", partial(self.use_theme, name)) for name in self._themes),
             Command("help", "", "every key", self.action_help, ("?",)),
             Command("quit", "", "waiting calls go on waiting", self.exit, ("q", "q!", "exit")),
         ]
-        commands = Commands(self, self.main, own)
-        self.push_screen(PaletteDialog("Go to, or run", commands.find, commands.load))
 
     def action_next_step(self) -> None:
         from cockpit.ui.next_steps import choose_next

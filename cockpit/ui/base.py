@@ -131,8 +131,9 @@ class BaseApp(OrderedKeysApp):
     def _redraw(self) -> None:
         self._redraw_due = False
         self._drawers = [(node, draw) for node, draw in self._drawers if node.is_running and node.is_attached]
-        for _, draw in self._drawers.copy() if self.screen_stack else ():
-            draw()
+        for node, draw in self._drawers.copy() if self.screen_stack else ():
+            if node is self or node.screen in self.screen_stack:
+                draw()
 
     def say(self, text: str, role: str = "text") -> None:
         """Show a notice. Good news fades, and anything else stays until the next key."""

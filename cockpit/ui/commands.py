@@ -1,6 +1,6 @@
 """What the palette offers, and how it ranks it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -33,7 +33,7 @@ def _also(names: Sequence[str]) -> str:
 
 
 class Commands:
-    def __init__(self, app: BaseApp, main: MainScreen, app_commands: list[Command]) -> None:
+    def __init__(self, app: BaseApp, main: MainScreen, app_commands: Callable[[], list[Command]]) -> None:
         self._app, self._main, self._app_commands = app, main, app_commands
         self._contexts: list[str] = []
         self._runbooks: list[RunbookInfo] = []
@@ -98,7 +98,7 @@ class Commands:
                 Command(f"ctx {name}", "context", "", partial(main.open_cluster_view, context=name))
                 for name in self._contexts
             ),
-            *self._app_commands,
+            *self._app_commands(),
             *(Command(it.name, "runbook", it.summary, partial(self._run, it.name)) for it in self._runbooks),
         ]
 

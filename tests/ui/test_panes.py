@@ -153,3 +153,13 @@ async def test_a_chosen_workspace_governs_the_first_view_the_header_and_the_cata
         await seat.shows("Did you mean 'prod'")
         await seat.type(":ws prod\r")
         await seat.shows("Problems (")
+
+
+async def test_the_palette_starts_afresh_each_time(staged):
+    async with seat_at(staged) as seat:
+        await seat.type(":nothing-like-it")
+        await seat.press("escape")
+        await seat.type(":")
+        await seat.shows("a view or kind")
+        await seat.type("catalogue\r")
+        assert seat.app.main.active == "catalogue"

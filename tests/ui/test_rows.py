@@ -133,3 +133,13 @@ def test_ages_are_worded_as_kubectl_words_them():
     spans = {119: "119s", 120: "2m", 330: "5m30s", 600: "10m", 10799: "179m", 11100: "3h5m", 28800: "8h"}
     spans |= {2 * day: "2d", 3 * day + 3600: "3d1h", 8 * day + 3600: "8d", 731 * day: "2y1d", 3000 * day: "8y"}
     assert {seconds: kubectl_age(seconds) for seconds in spans} == spans
+
+
+def test_new_figures_for_every_row_do_not_sort_the_table_again():
+    rows = TableModel()
+    rows.columns, rows.sort = [Column("A"), Column("CPU", "cores")], "A"
+    rows.apply([Row(str(number), "", [-number, 0]) for number in range(1000)])
+    order = rows.order
+    rows.apply([Row(str(number), "", [-number, 5]) for number in range(1000)])
+    assert rows.order is order
+    assert rows.current.cells == [-999, 5]

@@ -153,3 +153,22 @@ def test_an_open_dialog_learns_that_its_call_died_with_the_service(cockpit, tmux
 def test_a_misspelt_view_is_a_usage_error(cockpit, tmux):
     tmux.open([PROGRAM, "--view", "procesess"], cockpit.environment())
     tmux.shows("There is no view 'procesess'. Did you mean 'processes'?", "exit status 2")
+
+
+def test_lines_that_are_sent_alone_leave_what_a_whole_frame_would(cockpit, tmux):
+    tmux.open([PROGRAM, "--view", "top"], cockpit.environment())
+    tmux.shows("Processes (")
+    tmux.keys("F2", "NPage", "j", "G", "k", "/", "logs", "Enter", "j")
+    tmux.shows("/logs")
+    tmux.resize(100, 30)
+    tmux.keys("Escape")
+    block_until(lambda: "/logs" not in tmux.text(), tmux.text)
+    tmux.keys("G", "PPage", "g", "j")
+    block_until(lambda: "›" in tmux.text().splitlines()[5], tmux.text)
+    tmux.keys("j")
+    block_until(lambda: "›" in tmux.text().splitlines()[6], tmux.text)
+    in_steps = tmux.text().splitlines()[:15]
+    tmux.keys("?")
+    tmux.shows("─ Keys ─")
+    tmux.keys("Escape")
+    block_until(lambda: tmux.text().splitlines()[:15] == in_steps, lambda: "\n".join([*in_steps, tmux.text()]))

@@ -36,7 +36,7 @@ class PaletteDialog(Dialog[None]):
     def __init__(
         self, title: str, find: Callable[[str], list[Command]], load: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        """`load` fetches what `find` cannot know at once."""
+        """`load` fetches what `find` cannot know at once. It can be opened again, and then starts afresh."""
         super().__init__(title)
         self._find, self._load = find, load
         self._loaded = asyncio.Event()
@@ -49,7 +49,7 @@ class PaletteDialog(Dialog[None]):
     def contents(self) -> Iterable[Widget]:
         return self._field, self._table
 
-    def on_mount(self) -> None:
+    def on_screen_resume(self) -> None:
         async def load() -> None:
             if self._load:
                 await self._load()
@@ -57,8 +57,12 @@ class PaletteDialog(Dialog[None]):
             if not self._table.touched:
                 self._list()
 
+        self._loaded.clear()
+        self._table.touched = False
+        with self.prevent(Field.Changed):
+            self._field.value = ""
         self._list()
-        self.run_worker(load())
+        self.run_worker(load(), exclusive=True)
 
     def on_input_changed(self) -> None:
         self._list()

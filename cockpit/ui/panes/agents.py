@@ -73,15 +73,17 @@ class AgentsPane(Pane):
         yield self._detail
 
     def on_mount(self) -> None:
-        self.set_interval(1, self._tick)
+        self._clock = self.set_interval(1, self._tick, pause=True)
 
     def on_show(self) -> None:
         """Watch the agents only while this pane is visible, so that busy agents cost nothing otherwise."""
         self.table.message = ("Loading…", "muted")
         self.run_worker(self._watch(), group="watch", exclusive=True)
+        self._clock.resume()
 
     def on_hide(self) -> None:
         self.workers.cancel_group(self, "watch")
+        self._clock.pause()
 
     async def _watch(self) -> None:
         while True:

@@ -15,6 +15,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.worker import Worker
 
 from cockpit.presentation.places import is_among
@@ -80,10 +81,8 @@ class Table(Canvas):
         self._gap = 2
         self._lines: dict[str, _Line] = {}  # those in sight
         self._timed: list[tuple[int, Column]] = []
+        self._clock: Timer | None = None
         self.set_columns(list(columns))
-
-    def on_mount(self) -> None:
-        self.set_interval(1, self._tick)
 
     def set_columns(self, columns: list[Column]) -> None:
         if columns != self.rows.columns:
@@ -280,6 +279,8 @@ class Table(Canvas):
         strips = [self._heading(widths)] if self._headed else []
         manner = (widths, width, self._gap, self.styler, self.faded, self.has_focus, rows.columns, self.production)
         self._timed = [(at, rows.columns[at]) for at in widths if rows.columns[at].format in _TIMED]
+        if self._timed and self._clock is None:
+            self._clock = self.set_interval(1, self._tick)
         earlier, self._lines = self._lines, {}
         for index, key in enumerate(rows.order[self._top : self._top + self._page], self._top):
             row, picked = rows.all[key], (key == rows.selected, key in rows.marked, rows.lost and index == rows.index)

@@ -40,8 +40,11 @@ async def watch(kube: Kube) -> None:
         try:
             attendance.note()
             await asyncio.sleep(_FIRST_PASS_SECONDS)
+            recorded = None
             while True:
-                await recorder.catch_up(kube.namespace, gently=True)
+                if recorded != (revision := recorder.live.graph.revision):  # a pass goes over every object
+                    await recorder.catch_up(kube.namespace, gently=True)
+                    recorded = revision
                 attendance.note()
                 await asyncio.sleep(_ATTENDANCE_SECONDS)
         finally:

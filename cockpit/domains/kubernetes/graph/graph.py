@@ -193,6 +193,7 @@ class Graph(GraphReader):
         super().__init__()
         self.sees = sees
         self.listeners: list[Listener] = []  # told of each change after its kind's first list
+        self.revision = 0  # it rises at each change
         self.on_touch: Callable[[Ref | None, Iterable[Topic]], None] = lambda *_: None
 
     def put(self, obj: Obj, *, quietly: bool = False) -> None:
@@ -215,7 +216,7 @@ class Graph(GraphReader):
     def mark_listed(self, kind: str, namespace: str | None, *, listed: bool = True) -> None:
         if listed != ((kind, namespace) in self._listed):
             self._listed ^= {(kind, namespace)}
-            self.on_touch(None, [("listed", kind)])
+            self._touch(None, [("listed", kind)])
 
     def forget(self, kind: str, namespace: str | None) -> None:
         """Drop what may no longer be read. It was not deleted, so no listener hears of it."""
@@ -236,12 +237,16 @@ class Graph(GraphReader):
             for topic in _index_topics(after):
                 self._index.setdefault(topic, {})[after] = None
                 touched.append(topic)
-        self.on_touch(ref, touched)
+        self._touch(ref, touched)
         if not quietly:
             if before and ref.kind not in _NO_HISTORY and (not after or _settings(before) != _settings(after)):
                 self._remember(before)
             for listener in self.listeners:
                 listener(before, after)
+
+    def _touch(self, ref: Ref | None, topics: Iterable[Topic]) -> None:
+        self.revision += 1
+        self.on_touch(ref, topics)
 
     def _remember(self, obj: Obj) -> None:
         self._history[obj.ref] = [*self._history.pop(obj.ref, ()), (time.time(), obj)][-_MOST_VERSIONS:]
