@@ -251,6 +251,8 @@ class Reader(Vertical, AppAccess):
         elif pager.shown:
             parts.append(f"line {pager.position + 1:,} of {len(pager.shown):,}")
             parts += [f"held, {pager.unseen:,} new"] if self._live else []
+        elif pager.query_text:
+            parts.append("no match")
         parts += ["← → scroll"] if not pager.wraps else []
         parts += [f"{pager.dropped:,} dropped"] if pager.dropped else []
         self._footnote(self.styler.text(" · ".join(parts), "muted"))

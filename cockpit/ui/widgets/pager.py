@@ -150,7 +150,7 @@ class Pager(Canvas):
         if self.filtering:
             self._filter_for(inf)
 
-    def repaint(self, _: object = None) -> None:
+    def repaint(self) -> None:
         """A long text is filtered between keys. What was drawn stays meanwhile, so that no half result flashes by."""
         if not self.filtering:
             super().repaint()

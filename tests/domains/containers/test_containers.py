@@ -43,7 +43,7 @@ async def test_stopping_and_starting_undo_each_other(rig, engine):
     stopped = await rig.operator.do("container_stop", container=(web := engine.run()), grace=1)
     started = await rig.operator.do(stopped.undo["tool"], **stopped.undo["args"])
     assert (engine.state(web)["Running"], started.undo["tool"]) == (True, "container_stop")
-    assert (await rig.operator.settled(started)).settled.startswith("still up after")
+    assert (await rig.operator.settled(started)).settled.startswith("started, and still up after")
     assert (await rig.operator.do("container_start", container=web)).undo is None
 
 

@@ -51,7 +51,7 @@ async def test_a_sync_shows_what_it_changes_and_prunes_or_says_why_it_cannot(rig
 
     without = (await preview()).preview
     assert "+ configmap settings is brought in line with git" in without.diff
-    assert "no argocd-redis pod runs in argocd. Or run: argocd app diff" in " ".join(without.warnings)
+    assert "no argocd-redis pod runs in argocd. To see them, run: argocd app diff" in " ".join(without.warnings)
 
     start_redis_pod()
     record = await until(with_the_hand_edit)
@@ -59,6 +59,11 @@ async def test_a_sync_shows_what_it_changes_and_prunes_or_says_why_it_cannot(rig
     assert {"-  MODE: good", "+  MODE: bad", "--- configmap new (new)", "+  a: b"} <= set(lines)
     assert {"- configmap old is deleted", "  configmap kept is no longer in git, and stays"} <= set(lines)
     assert "~ data.url gets another hidden value" in lines
+    read = await rig.agent.result("argocd_app_diff", name=app.name)
+    assert {"-  MODE: good", "+  MODE: bad", "  configmap old is no longer in git, and stays"} <= set(
+        read["text"].split("\n")
+    )
+    assert "marker" not in json.dumps(read)
     assert (record.risk, "names no revision" in record.preview.summary) == ("irreversible", True)
     assert record.preview.warnings == [
         "The persistentvolumeclaim data is deleted, with its data.",

@@ -55,6 +55,9 @@ async def test_a_crashing_pod_is_described_with_its_events_and_previous_log(rig,
     await until(previous, seconds=90)
     described = await rig.agent.result("k8s_describe_pod", name="crash")
     assert "exit code 3" in described["containers"][0]["last_state"]
+    assert described["qos_class"] == "BestEffort"
+    assert "node.kubernetes.io/not-ready:NoExecute for 300s" in described["tolerations"]
+    assert any(each.endswith(" (projected)") for each in described["volumes"])
     assert any("Normal Scheduled" in event for event in described["events"])
     assert "MARKER" not in json.dumps(described)
     assert b"marker" not in rig.log_bytes().lower()

@@ -130,7 +130,7 @@ async def _started(call: Call[Runtime], name: str, reference: str) -> Output:
             return True, BadOutcome(f"it is {found.health_text}")
         if found.health:
             return found.health == "healthy", "healthy in {took}" if found.health == "healthy" else "not yet healthy"
-        return time.monotonic() - began > _STEADY_SECONDS, "still up after {took}"
+        return time.monotonic() - began > _STEADY_SECONDS, "started, and still up after {took}"
 
     return Output(await _afterwards(call.target, name, reference), settle=partial(follow, look))
 

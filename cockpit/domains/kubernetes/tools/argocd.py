@@ -41,8 +41,15 @@ class ListArgs(AppsArgs, frozen=True, kw_only=True):
     offset: Offset = 0
 
 
-class AppArgs(AppsArgs, frozen=True, kw_only=True):
+class NameArgs(AppsArgs, frozen=True, kw_only=True):
     name: Annotated[str, name_of("The application's name.", choices="applications")]
+
+
+class DiffArgs(NameArgs, frozen=True, kw_only=True):
+    offset: Annotated[int, described("Lines to skip, to read on after a cut.", ge=0)] = 0
+
+
+class AppArgs(NameArgs, frozen=True, kw_only=True):
     timeout: Timeout = 300
 
 
@@ -75,7 +82,7 @@ async def argocd_app_list(call: Call[Kube], args: ListArgs) -> Result:
     return output
 
 
-async def _find(kube: Kube, args: AppArgs) -> Json:
+async def _find(kube: Kube, args: NameArgs) -> Json:
     found = await kube.applications(args)
     if len(found) > 1:
         homes = ", ".join(each["metadata"]["namespace"] for each in found)
@@ -88,6 +95,34 @@ async def _find(kube: Kube, args: AppArgs) -> Json:
         kind = APPLICATIONS._replace(name=each["kind"], namespaced=bool(each.get("namespace")))
         kube.within(each.get("namespace")).require_reach(kind, each["name"], change=True)
     return found[0]
+
+
+def _compared(app: Json) -> Json:
+    """Argo CD's last comparison with git."""
+    compared: Json = app.get("status", {}).get("sync", {})
+    if compared.get("status", "Unknown") == "Unknown":
+        raise CockpitError(
+            ErrorCode.WOULD_FAIL, f"Argo CD has not compared it with git. {argocd.summary(app)['problem']}"
+        )
+    return compared
+
+
+@tool(
+    "argocd",
+    Risk.READ,
+    noun="application",
+    subject="name",
+    examples=SHOP,
+    keywords="kubernetes gitops drift difference compare manifests",
+)
+async def argocd_app_diff(call: Call[Kube], args: DiffArgs) -> Result:
+    """Show how an application's live objects differ from git, as Argo CD last compared them."""
+    app = await _find(call.target, args)
+    against = f"Live objects against {argocd.revision_text(_compared(app))}."
+    found = await sync_diff(call.target, app, prune=False)
+    text = "\n".join((found.text or "Nothing is out of sync.").split("\n")[args.offset :])
+    result = {"note": " ".join([against, *found.warnings]), "syntax": "diff", "text": text}
+    return Output(result, lambda shown: f"Read on with offset={args.offset + shown}.")
 
 
 async def _preview(kube: Kube, app: Json, summary: str, *words: str) -> Preview:
@@ -138,11 +173,7 @@ def _source_diff(kube: Kube, before: Json, after: Json) -> str:
 async def _preview_sync(kube: Kube, args: SyncArgs) -> Preview[tuple[Json, Json]]:
     app = await _find(kube, args)
     operations.require_idle(app)
-    compared = app.get("status", {}).get("sync", {})
-    if compared.get("status", "Unknown") == "Unknown":
-        raise CockpitError(
-            ErrorCode.WOULD_FAIL, f"Argo CD has not compared it with git. {argocd.summary(app)['problem']}"
-        )
+    compared = _compared(app)
     operations.require_compared(app)
     summary = f"Sync application {args.name} to {argocd.revision_text(compared)}."
     preview = await _preview(kube, app, summary, "sync", args.name, *(["--prune"] if args.prune else []))

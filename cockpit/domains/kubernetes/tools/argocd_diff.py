@@ -139,5 +139,7 @@ async def sync_diff(kube: Kube, app: Json, *, prune: bool) -> SyncDiff:
     cached = await _comparison(kube, app, listed) if listed else {}
     diff = await in_thread(_assembled, app, listed, {} if isinstance(cached, str) else cached, prune, kube.redactor)
     if isinstance(cached, str) and any(each["status"] == "OutOfSync" for each in listed):
-        diff.warnings.append(f"The manifests are not shown. {cached} Or run: argocd app diff {objects.name_of(app)}")
+        diff.warnings.append(
+            f"The manifests are not shown. {cached} To see them, run: argocd app diff {objects.name_of(app)}"
+        )
     return diff

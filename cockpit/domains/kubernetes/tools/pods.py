@@ -46,7 +46,8 @@ def _state(state: Json) -> str | None:
 
 
 def _container(spec: Json, status: Json) -> Json:
-    kept = ("command", "args", "ports", "resources", "env", "envFrom", "livenessProbe", "readinessProbe")
+    kept = ("command", "args", "ports", "resources", "env", "envFrom", "securityContext")
+    probes = ("startupProbe", "livenessProbe", "readinessProbe")
     described = {
         "name": spec["name"],
         "image": spec.get("image"),
@@ -56,7 +57,21 @@ def _container(spec: Json, status: Json) -> Json:
         "restarts": status.get("restartCount"),
         "mounts": [f"{mount['mountPath']} from {mount['name']}" for mount in spec.get("volumeMounts", [])],
     }
-    return present(described | {key: spec.get(key) for key in kept})
+    return present(described | {key: spec.get(key) for key in (*kept, *probes)})
+
+
+def _volume(volume: Json) -> str:
+    """Its name, its type and what it names. Its other settings may hold a credential."""
+    kind = next((key for key in volume if key != "name"), "emptyDir")
+    source = objects.part(volume, kind)
+    named = next((source[key] for key in ("claimName", "secretName", "name", "path", "driver") if key in source), "")
+    return f"{volume['name']} ({f'{kind} {named}'.strip()})"
+
+
+def _toleration(each: Json) -> str:
+    taint = each.get("key", "any taint") + (f"={each['value']}" if each.get("value") else "")
+    effect = f":{each['effect']}" if each.get("effect") else ""
+    return f"{taint}{effect}" + (f" for {each['tolerationSeconds']}s" if "tolerationSeconds" in each else "")
 
 
 def describe_pod(pod: Json) -> Json:
@@ -82,6 +97,12 @@ def describe_pod(pod: Json) -> Json:
         "uid": about["uid"],
         "containers": containers,
         "conditions": objects.conditions_in_words(pod),
+        "volumes": list(map(_volume, pod["spec"].get("volumes", ()))),
+        "qos_class": status.get("qosClass"),
+        "service_account": pod["spec"].get("serviceAccountName"),
+        "priority_class": pod["spec"].get("priorityClassName"),
+        "node_selector": pod["spec"].get("nodeSelector"),
+        "tolerations": list(map(_toleration, pod["spec"].get("tolerations", ()))),
         "labels": about.get("labels"),
         "annotations": about.get("annotations"),
     }

@@ -51,6 +51,7 @@ APPLICATIONS = polled(
     args={"namespace": None},  # The tool would take the screen's namespace for the one that they deploy to.
     actions=(
         Action("s", "sync", "argocd_app_sync"),
+        Action("D", "diff", "argocd_app_diff", "show"),
         Action("b", "roll back", "application-history", "pick"),
         Action("x", "auto-sync off", "argocd_app_auto_sync", args={"enabled": False}),
         Action("u", "auto-sync on", "argocd_app_auto_sync", "form", {"enabled": True}),
