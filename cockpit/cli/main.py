@@ -13,9 +13,14 @@ def main() -> None:
         from cockpit.agents.hooks.handler import answer
 
         sys.exit(answer(words[1], **{_HOOK_OPTIONS[key]: value for key, value in zip(options, values, strict=True)}))
+    launcher = None
+    if words[:1] in ([], ["--view"]):
+        from cockpit.cli.head_start import warmed_up
+
+        launcher = warmed_up(words)
     from cockpit.cli.root import run
 
-    run()
+    run(launcher)
 
 
 def __getattr__(name: str) -> object:

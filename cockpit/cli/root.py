@@ -8,6 +8,7 @@ import click
 from cockpit import __version__
 from cockpit.cli import completion_values
 from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
+from cockpit.client.launcher import Launcher
 from cockpit.util.errors import as_cockpit_error, suggestion
 from cockpit.util.memory import exempt_from_gc
 from cockpit.util.text import visible
@@ -75,17 +76,17 @@ def cockpit(view: str | None, read_only: bool, **view_args: str | bool | None) -
     if "namespace" in given and "all_namespaces" in given:
         raise click.UsageError("Give -n or -A, not both.")
     require_terminal()
-    launcher = find_launcher()
-    launcher.warm_up()
+    if (launcher := context.obj) is None:
+        (launcher := find_launcher()).warm_up(view)
     with exempt_from_gc():
         from cockpit.ui.runner import run_screen
 
     run_screen(launcher, view=view, view_args=given, read_only=read_only)
 
 
-def run() -> None:
+def run(warmed_up: Launcher | None) -> None:
     try:
-        cockpit.main(prog_name="cockpit")
+        cockpit.main(prog_name="cockpit", obj=warmed_up)
     except Exception as error:
         failure = as_cockpit_error(error)
         print(f"cockpit: {visible(failure.text)}", file=sys.stderr)

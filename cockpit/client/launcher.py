@@ -63,10 +63,10 @@ class Launcher:
         public = FOLLOWED.difference(SECRETS)
         return target_digests({name: value for name, value in own_variables().items() if name in public})
 
-    def warm_up(self) -> None:
-        """Have the service start while this process is still importing."""
+    def warm_up(self, view: str | None = None) -> None:
+        """Have the service start while this process is still importing. It loads what the view needs first."""
         if self.own and not self.socket.exists():
-            self._start()
+            self._start(*filter(None, [view]))
 
     def connect_or_start(self) -> socket.socket:
         if self._starting is None and (connection := self.connect()):
@@ -89,10 +89,10 @@ class Launcher:
         why = error_text.rpartition("\n")[2] or "Run `cockpit serve` to see why."
         raise CockpitError(ErrorCode.NO_SERVICE, f"The service did not start. {why}")
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self, *view: str) -> "subprocess.Popen[bytes]":
         self.home.prepare()
         self._starting = subprocess.Popen(
-            [sys.executable, "-P", "-m", "cockpit.service", self.home.config_dir, self.home.state_dir],
+            [sys.executable, "-P", "-m", "cockpit.service", self.home.config_dir, self.home.state_dir, *view],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

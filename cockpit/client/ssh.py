@@ -41,7 +41,7 @@ class SshLauncher(Launcher):
         """This machine's variables mean nothing there. The relay gives its own."""
         return {}
 
-    def warm_up(self) -> None:
+    def warm_up(self, view: str | None = None) -> None:
         """A person's first connection is made now, while ssh can still ask its questions on the terminal."""
         if self._may_prompt:
             self._first = self.connect_or_start()

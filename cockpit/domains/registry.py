@@ -63,18 +63,20 @@ def _shipped_domains() -> list[Domain]:
 
 
 @cache
-def _shipped_values() -> list[object]:
-    """The folders are walked once, whatever is looked for in them."""
-    values = []
-    for domain in _shipped_domains():
-        with _loading(domain.module):
-            values += domain.declared(object)
-    return values
+def _values_in(module: str) -> list[object]:
+    """A folder is walked once, whatever is looked for in it."""
+    with _loading(module):
+        return importlib.import_module(module).DOMAIN.declared(object)  # type: ignore[no-any-return]
+
+
+def declared_by(domain: str, kind: type[T]) -> list[T]:
+    """Those of one folder, without importing the others."""
+    return instances_of(kind, _values_in(f"{__package__}.{domain}"))
 
 
 def shipped(kind: type[T]) -> list[T]:
     """The tools or the views that come with Cockpit."""
-    return instances_of(kind, _shipped_values())
+    return instances_of(kind, (value for domain in _shipped_domains() for value in _values_in(domain.module)))
 
 
 @cache

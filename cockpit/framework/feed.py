@@ -34,6 +34,7 @@ _THROTTLED_SECONDS = 300
 _AFTER_CHANGE_SECONDS = 60  # for this long after a change, polls come quickly
 _QUICK_POLL_SECONDS = 2
 _GATHER_SECONDS = 0.1  # after an update, let more changes collect
+_LOADING_STEPS = 10
 _LONGEST_GATHER_SECONDS = 0.4  # while changes keep coming; nobody reads a table faster
 
 
@@ -281,7 +282,15 @@ class Feed(BaseFeed[Row]):
                     last_sent = condition
                     yield RowsChanged(*condition, self.columns, changed, removed, self.offers())
                     if changed or removed:  # the first rows must not wait behind "loading"
-                        await asyncio.sleep(seconds)
+                        await self._gather(seconds, condition[0])
                         churning = condition[0] != "loading" and bool(reader.dirty)
                         seconds = min(2 * seconds, _LONGEST_GATHER_SECONDS) if churning else _GATHER_SECONDS
                 await reader.wake.wait()
+
+    async def _gather(self, seconds: float, state: FeedState) -> None:
+        """Let changes collect, but do not hold back the end of the first list."""
+        steps = _LOADING_STEPS if state == "loading" else 1
+        for _ in range(steps):
+            await asyncio.sleep(seconds / steps)
+            if self.condition()[0] != state:
+                return

@@ -42,6 +42,10 @@ class BaseView:
     sort: str = "NAME"
     descending: bool = False
 
+    def is_called(self, word: str) -> bool:
+        """Whether the word opens it."""
+        return not self.internal and word.lower() in (self.name, *self.aliases)
+
 
 @dataclass(frozen=True, kw_only=True)
 class View(BaseView):

@@ -24,6 +24,8 @@ def tool_files(home: Home) -> list[Path]:
 
 def custom_tools(home: Home, shipped: Iterable[Tool]) -> list[Tool]:
     """One may take the place of a starter tool, and of no other."""
+    if not tool_files(home) and not packages()[0]:
+        return []
     starters = {each.name for each in starter_tools()}
     origins = {each.name: "Cockpit itself" for each in shipped if each.name not in starters}
     declared = [(str(path), each) for path in tool_files(home) for each in declared_tools(path)]

@@ -379,6 +379,7 @@ class GetTools(Request[list[ToolInfo]]):
 
 class GetViews(Request[list[ViewInfo]]):
     workspace: str | None = None
+    only: str | None = None  # a view's name or alias
 
 
 class GetChoices(Request[list[str]]):

@@ -1,4 +1,4 @@
-"""The service as a client starts it: detached, with the config and state folders as its arguments.
+"""The service as a client starts it: detached. Its arguments are the config and state folders, and any view to open.
 
 The service closes its standard output once the socket listens. If it cannot start, it prints the reason there.
 """
@@ -58,10 +58,12 @@ def main() -> None:
     try:
         with exempt_from_gc():
             from cockpit.gate.config_check import shipped_catalogue
+            from cockpit.service.late_domains import first_domain
             from cockpit.service.server import serve
 
-            shipped_catalogue()
-        serve(home, exit_when_idle=True, on_ready=ready)
+            if not (first := first_domain(home, sys.argv[3]) if sys.argv[3:] else None):
+                shipped_catalogue()
+        serve(home, exit_when_idle=True, on_ready=ready, first=first)
     except CockpitError as error:
         if error.code != ErrorCode.ALREADY_RUNNING:
             print(error.text)

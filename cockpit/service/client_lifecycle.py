@@ -18,6 +18,7 @@ from cockpit.protocol.wire import Hello, Welcome
 from cockpit.service import authentication
 from cockpit.service.clients import AGENT_PROGRAMS, Clients, ConnectedClient, is_outdated
 from cockpit.service.environments import Environments, pin_defaults
+from cockpit.service.late_domains import LateDomains
 from cockpit.service.live_config import LiveConfig
 from cockpit.service.status import ServiceStatus
 from cockpit.service.tokens import Tokens
@@ -35,11 +36,13 @@ class ClientLifecycle:
     runs: Runs
     status: ServiceStatus
     tokens: Tokens
+    late_domains: LateDomains
     last_detached: float = field(default_factory=time.time)
 
     async def attach(
         self, hello: Hello, uid: int, hang_up: Callable[[], None], environment: Environment | None = None
     ) -> Requester:
+        await self.late_domains.ready_for(hello)
         account = await in_thread(Account.of, uid)
         await self.config.refresh()
         config = self.config.good or Config()
@@ -56,7 +59,9 @@ class ClientLifecycle:
         shared = self.config.shared
         requester = Requester(caller, run, environment, hello.read_only, account, rights, shared, hello.sandboxed)
         if hello.program not in ("hook", apis.PROGRAM):  # these have no default targets, and must be quick
-            await in_thread(pin_defaults, environment, self.gate.catalogue, self.config.good)
+            pinned = None
+            while pinned != (tools := list(self.gate.catalogue)):  # the late domains may arrive meanwhile
+                await in_thread(pin_defaults, environment, pinned := tools, self.config.good)
         self.clients.attached[run] = ConnectedClient(requester, hello.program[:40], hang_up)
         if not caller.is_operator and hello.program in AGENT_PROGRAMS:
             self.runs.attach(caller, run, hello.program)

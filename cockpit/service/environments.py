@@ -5,15 +5,15 @@ of its own variables whose values an operator has had too, or the service itself
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from weakref import WeakSet
 
 from cockpit.config.credentials import known_credentials
 from cockpit.config.model import Config
 from cockpit.config.variables import FOLLOWED, own_variables, picks_target, target_digests
-from cockpit.framework.catalogue import Catalogue
 from cockpit.framework.environment import Backends, Environment
+from cockpit.framework.tool import Tool
 from cockpit.service.live_config import LiveConfig
 
 _MOST_KNOWN = 1000
@@ -72,10 +72,10 @@ class Environments:
         return Environment(self._backends, self._own, unknown, shared=True)
 
 
-def pin_defaults(environment: Environment, catalogue: Catalogue, config: Config | None) -> None:
+def pin_defaults(environment: Environment, tools: Iterable[Tool], config: Config | None) -> None:
     """Find every target once. That pins the current ones, and marks their credential files as private."""
     environment.backends.redactor.learn_environment(f"{name}={value}" for name, value in environment.shell.items())
-    kinds = {tool.target for tool in catalogue}
+    kinds = {tool.target for tool in tools}
     for workspace in config.workspaces.values() if config else ():
         for kind in kinds:
             with suppress(Exception):  # a call reports the failure later; a client must still be able to freeze

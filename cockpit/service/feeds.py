@@ -42,8 +42,8 @@ class _Running:
 
 
 class Feeds:
-    def __init__(self) -> None:
-        self.views = all_views()
+    def __init__(self, views: dict[str, BaseView]) -> None:
+        self.views = views
         self._running: dict[Hashable, _Running] = {}
         self._lingering: dict[Hashable, None] = {}  # those that hold a watch open, oldest first
 

@@ -72,6 +72,14 @@ class LiveConfig:
                 event |= {"config": _without_commands(msgspec.to_builtins(self.good))} | self._custom_tool_names()
             await self._on_change(event)
 
+    async def add_shipped(self, shipped: Catalogue) -> None:
+        """For a service that began with one domain's tools. Files that were edited since are checked against all."""
+        async with self._loading:
+            self._shipped = shipped
+            self._catalogue.become(shipped.joined(self._catalogue))
+            self._seen, self._tools_seen = None, None if self._tools_seen else self._tools_seen
+        await self.refresh()
+
     def _custom_tool_names(self) -> dict[str, Any]:
         names = [
             tool.name for tool in self._catalogue if self._shipped.get(tool.name) is not tool and tool.domain != "mcp"

@@ -14,6 +14,7 @@ from cockpit.config.variables import own_variables
 from cockpit.domains.connections.contract import LIBPQ_VARIABLES
 from cockpit.gate.config_check import shipped_catalogue
 from cockpit.protocol.wire import MAX_REQUEST_BYTES
+from cockpit.service.late_domains import FirstDomain
 from cockpit.service.routes import add_routes
 from cockpit.service.service import Service
 from cockpit.service.session import Session
@@ -102,7 +103,9 @@ def _allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def serve(home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object]) -> None:
+def serve(
+    home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object], first: FirstDomain | None = None
+) -> None:
     async def run(service: Service) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, service.stopping.set)
@@ -117,7 +120,7 @@ def serve(home: Home, *, exit_when_idle: bool, on_ready: Callable[[], object]) -
     home.prepare()
     try:
         with _only_service(home):
-            service = Service(home, shipped_catalogue(), None if exit_when_idle else own_variables())
+            service = Service(home, first or shipped_catalogue(), None if exit_when_idle else own_variables())
             for name in LIBPQ_VARIABLES if exit_when_idle else ():  # they come from whichever shell came first
                 os.environ.pop(name, None)
             asyncio.run(run(service))

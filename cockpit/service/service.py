@@ -16,6 +16,7 @@ from cockpit.framework.catalogue import Catalogue
 from cockpit.framework.changes.store import ChangeStore
 from cockpit.framework.environment import Backends
 from cockpit.framework.runbooks.library import Library
+from cockpit.gate.config_check import shipped_catalogue
 from cockpit.gate.controls import Controls
 from cockpit.gate.freeze import Freeze
 from cockpit.gate.gate import Gate
@@ -30,8 +31,9 @@ from cockpit.service.client_lifecycle import ClientLifecycle
 from cockpit.service.clients import Clients
 from cockpit.service.doctor import Doctor
 from cockpit.service.environments import Environments, pin_defaults
-from cockpit.service.feeds import Feeds
+from cockpit.service.feeds import Feeds, all_views
 from cockpit.service.incidents.incidents import Incidents
+from cockpit.service.late_domains import FirstDomain, LateDomains
 from cockpit.service.live_config import LiveConfig
 from cockpit.service.notifier import Notifier
 from cockpit.service.problems.finder import CallFinder
@@ -46,6 +48,7 @@ from cockpit.service.view_targets import ViewTargets
 from cockpit.supervision.runs import Runs
 from cockpit.supervision.supervision import Supervision
 from cockpit.util.errors import Refusal
+from cockpit.util.memory import exempt_from_gc
 from cockpit.util.threads import in_thread
 from cockpit.util.watchers import Watchers
 
@@ -55,9 +58,11 @@ _LAST_FORWARD_SECONDS = 3
 
 
 class Service:
-    def __init__(self, home: Home, catalogue: Catalogue, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(self, home: Home, tools: Catalogue | FirstDomain, variables: Mapping[str, str] | None = None) -> None:
         self.home = home
-        catalogue = Catalogue(catalogue)  # a copy, because custom tools are added to it
+        first = tools if isinstance(tools, FirstDomain) else None
+        self._late_domains = LateDomains(first)
+        catalogue = Catalogue(tools.catalogue if isinstance(tools, FirstDomain) else tools)  # others are added to it
         self.backends = Backends(home)
         redactor = self.backends.redactor
         self.stopping = asyncio.Event()
@@ -70,7 +75,7 @@ class Service:
         self.log = AuditLog(home.log_file, state_changed)
         self.forwarder = Forwarder(self.log)
         self.upstreams = Upstreams(home.state_dir, catalogue, self.log, environment, self._tools_changed)
-        runbooks = Library.serving(self.backends, catalogue, problem_kinds())
+        self._runbooks = runbooks = Library.serving(self.backends, catalogue, None if first else problem_kinds())
 
         runs = Runs(agents_changed)
         controls = Controls(home, self.log, on_agent_change=self._holds_or_grants_changed, on_problem=state_changed)
@@ -88,7 +93,7 @@ class Service:
         self.doctor = Doctor(
             home, self.config, catalogue, self.log, self.forwarder, self.upstreams, runbooks, self.slack, redactor
         )
-        self.feeds = Feeds()
+        self.feeds = Feeds(first.views if first else all_views())
         self.view_targets = ViewTargets(self.gate, self.feeds, UsedTargets(home.state_dir))
         self.problems = Problems(home.state_dir, self.view_targets)
         self.incidents = Incidents(self.gate, self.problems, self.config)
@@ -117,7 +122,7 @@ class Service:
         self.router = Router()  # `add_routes` fills it
         self.tokens = Tokens(home.state_dir, self.log)
         self._lifecycle = ClientLifecycle(
-            self.clients, self.config, self.environments, self.gate, runs, self.status, self.tokens
+            self.clients, self.config, self.environments, self.gate, runs, self.status, self.tokens, self._late_domains
         )
         self.apis = Apis(self.gate)
         self.api_ports = ApiPorts(home.state_dir, self.apis, self.tokens, self._lifecycle)
@@ -132,6 +137,7 @@ class Service:
         self._forwarding = asyncio.create_task(self._keep_forwarding())
 
     async def run(self, *, exit_when_idle: bool) -> None:
+        await self._late_domains.load(self._add_late_domains)
         last_busy = self.status.started_at
         preload_at = last_busy + _PRELOAD_SECONDS
         while not self.stopping.is_set():
@@ -151,6 +157,17 @@ class Service:
                 return
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.stopping.wait(), _TICK_SECONDS)
+
+    async def _add_late_domains(self) -> None:
+        def load() -> Catalogue:
+            with exempt_from_gc():
+                return shipped_catalogue()
+
+        await self.config.add_shipped(await in_thread(load))
+        self.feeds.views, self._runbooks.kinds = all_views(), problem_kinds()
+        attached = [each.requester.environment for each in self.clients.attached.values()]
+        for environment in (self.environments.for_service(), *attached):
+            await in_thread(pin_defaults, environment, self.gate.catalogue, self.config.good)
 
     async def close(self) -> None:
         await self.incidents.recorder.close()

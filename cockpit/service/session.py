@@ -147,7 +147,8 @@ class Session:
             self.hang_up()
             raise Refusal(ErrorCode.ACCESS_CHANGED, "Your access has changed. Ask again.")
         request_type, handler = self._router.routes[frame.method]
-        return await handler(RequestContext(requester, tell), msgspec.json.decode(frame.params, type=request_type))
+        await self._lifecycle.late_domains.ready_for(request := msgspec.json.decode(frame.params, type=request_type))
+        return await handler(RequestContext(requester, tell), request)
 
     async def _send(self, frame: ReplyFrame) -> None:
         """Wait for a slow client, so that it costs no more memory than the socket's buffer."""

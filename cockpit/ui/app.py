@@ -80,7 +80,7 @@ class CockpitApp(BaseApp, PacedApp, inherit_bindings=False):
         return self.main
 
     async def on_load(self) -> None:
-        self.run_worker(self.model.follow())
+        self.run_worker(self.model.follow(self._opening[0]))
         await self.model.let_greeting_go_first()
 
     def on_mount(self) -> None:

@@ -88,8 +88,8 @@ class Model:
             self.workspace = name
             self._outdated.set()
 
-    async def follow(self) -> None:
-        await asyncio.gather(self._watch(), self._keep_current(), self._follow_incidents())
+    async def follow(self, opening: str | None) -> None:
+        await asyncio.gather(self._watch(), self._keep_current(opening), self._follow_incidents())
 
     async def settle(self) -> None:
         """Wait for the first load, but not on a service that hangs."""
@@ -136,7 +136,7 @@ class Model:
                 self._on_change()
             await asyncio.sleep(0 if known else _RETRY_SECONDS)
 
-    async def _keep_current(self) -> None:
+    async def _keep_current(self, opening: str | None) -> None:
         while True:
             await self._outdated.wait()
             self._outdated.clear()
@@ -145,19 +145,24 @@ class Model:
                 with suppress(CockpitError):
                     self._apply(wire.CallChanged(await ask(wire.Show(self._missed.pop()))))
             try:
-                views, personal = await asyncio.gather(
-                    ask(wire.GetViews(workspace)), in_thread(read_personal, self.client.launcher.home)
-                )
-                self.views, self.personal = {view.name: view for view in views}, personal or self.personal
-                self.listed_for, self._unlisted = workspace, ""
-                self._on_change()
-                await self.let_rows_go_first()
+                personal = await in_thread(read_personal, self.client.launcher.home)
+                self.personal = personal or self.personal
+                if opening and not self.views and opening not in self.personal.views:
+                    await self._list_views(workspace, opening)
+                await self._list_views(workspace)
                 self.tools = {tool.name: tool for tool in await ask(wire.GetTools(None, workspace))}
             except CockpitError as error:
                 self._unlisted = error.text
             self._on_change()
             self.settled.set()
             await self._load_plans()
+
+    async def _list_views(self, workspace: str | None, only: str | None = None) -> None:
+        if views := await self.client.ask(wire.GetViews(workspace, only)):
+            self.views = {view.name: view for view in views}
+            self.listed_for, self._unlisted = workspace, ""
+            self._on_change()
+            await self.let_rows_go_first()
 
     async def _load_plans(self) -> None:
         if (heard_of := self._plans_heard_of) is None:

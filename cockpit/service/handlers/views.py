@@ -46,7 +46,8 @@ class ViewHandlers:
 
     async def get_views(self, context: RequestContext, request: wire.GetViews) -> list[ViewInfo]:
         requester = context.requester
-        reads = {name: self._tools_of(view) for name, view in self.feeds.views.items()}
+        views = {name: it for name, it in self.feeds.views.items() if not request.only or it.is_called(request.only)}
+        reads = {name: self._tools_of(view) for name, view in views.items()}
         wanted = {tool for names in reads.values() for tool in names}
         tools = {tool.name: tool for tool in self.catalogue if tool.name in wanted}
         config = await self.config.current()
@@ -73,7 +74,7 @@ class ViewHandlers:
                 if isinstance(view, SpanningView)
                 else [],
             )
-            for name, view in self.feeds.views.items()
+            for name, view in views.items()
             if not isinstance(view, View) or view.tool in tools  # a package's tool may have failed to load
         ]
 

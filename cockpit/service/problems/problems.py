@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -59,11 +60,16 @@ class Inquiry(NamedTuple):
 class Problems:
     def __init__(self, folder: Path, targets: ViewTargets) -> None:
         self.snoozes = Snoozes(folder)
-        added = packages()[0]
-        self.sources = [*shipped(ProblemSource), *(it for each in added for it in each.declared(ProblemSource))]
-        self.change_sources = [*shipped(ChangeSource), *(it for each in added for it in each.declared(ChangeSource))]
         self._targets = targets
         self._reported: dict[tuple[str, str], Reported] = {}  # by workspace and id
+
+    @cached_property
+    def sources(self) -> list[ProblemSource]:
+        return [*shipped(ProblemSource), *(it for each in packages()[0] for it in each.declared(ProblemSource))]
+
+    @cached_property
+    def change_sources(self) -> list[ChangeSource]:
+        return [*shipped(ChangeSource), *(it for each in packages()[0] for it in each.declared(ChangeSource))]
 
     def all_sources(self) -> list[ProblemSource]:
         views = self._targets.feeds.views.values()

@@ -23,7 +23,7 @@ from cockpit.util.text import epoch, kubectl_age
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
 _PAGE = 200
 _LATER_PAGES = 10  # Later pages are this many times longer. The first is short so that a view can show it quickly.
-_PIECE_BYTES = 200_000
+_PIECE_BYTES = 50_000  # A block of over 128 kB is fetched from the system each time, which is slow.
 _NEED_WHOLE_OBJECT = (
     *ROLLING,
     SECRETS,

@@ -17,7 +17,7 @@ Decode = Callable[[Raw], Obj]
 
 _METADATA = "application/json;as=PartialObjectMetadata{};v=v1;g=meta.k8s.io,application/json"
 _NEXT_ITEM = b',{"metadata":{"name":"'
-_PIECE_BYTES = 200_000
+_PIECE_BYTES = 50_000  # A block of over 128 kB is fetched from the system each time, which is slow.
 _LIST_SECONDS = 60
 _GRACE_SECONDS = 5
 
