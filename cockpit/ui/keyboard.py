@@ -5,6 +5,7 @@ Textual hands a key to whatever has focus on arrival, and runs its binding later
 """
 
 import asyncio
+import gc
 import time
 from contextlib import ExitStack, suppress
 
@@ -18,6 +19,7 @@ _TIMEOUT_SECONDS = 1  # a node that closes meanwhile never answers
 _HELD_KEYS = frozenset({"up", "down", "pageup", "pagedown", "j", "k"})
 _UNDRAWN_SECONDS = 0.2
 _ANSWER_SECONDS = 0.025
+_WRITING_SECONDS = 0.001  # the terminal's thread gets this long to send the frame
 
 
 class OrderedKeysApp(HookedApp):
@@ -26,6 +28,7 @@ class OrderedKeysApp(HookedApp):
         self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
         self._holding: ExitStack | None = None  # set while a key is being delivered
         self._answer: asyncio.Event | None = None
+        self._drawn_at = 0.0
         self.leaving = False  # a shell or an editor is taking over, so keys typed now are not for the screen
 
     async def on_event(self, event: events.Event) -> None:
@@ -36,24 +39,32 @@ class OrderedKeysApp(HookedApp):
 
     async def deliver_keys(self) -> None:
         """If a held key repeats faster than frames can be drawn, frames are skipped. Keys never are."""
-        drawn_at = 0.0
         while True:
             event = await self._keys.get()
-            behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
-            # A letter and what it changes make one frame, or the second would wait its turn behind the first.
-            typed = isinstance(event, events.Key) and (event.is_printable or event.key == "backspace") and self._typing
-            if typed or (behind and time.monotonic() < drawn_at + _UNDRAWN_SECONDS):
-                await self._deliver_undrawn(event)
-            else:
-                await self._deliver(event)
-                if behind:
-                    await asyncio.sleep(UPDATE_PERIOD)
-                drawn_at = time.monotonic()
-            for screen in self.screen_stack[-1:]:
-                if self._keys.empty() and screen.is_running:
-                    self.draw_now()
-                screen.check_idle()  # nothing else tells it that a batch is over
+            gc.disable()  # beside a long table, a collection takes longer than a frame
+            try:
+                await self._deliver_and_draw(event)
+                if self._keys.empty():
+                    await asyncio.sleep(_WRITING_SECONDS)
+            finally:
+                gc.enable()
             self._keys.task_done()
+
+    async def _deliver_and_draw(self, event: events.Event) -> None:
+        behind = isinstance(event, events.Key) and event.key in _HELD_KEYS and not self._keys.empty()
+        # A letter and what it changes make one frame, or the second would wait its turn behind the first.
+        typed = isinstance(event, events.Key) and (event.is_printable or event.key == "backspace") and self._typing
+        if typed or (behind and time.monotonic() < self._drawn_at + _UNDRAWN_SECONDS):
+            await self._deliver_undrawn(event)
+        else:
+            await self._deliver(event)
+            if behind:
+                await asyncio.sleep(UPDATE_PERIOD)
+            self._drawn_at = time.monotonic()
+        for screen in self.screen_stack[-1:]:
+            if self._keys.empty() and screen.is_running:
+                self.draw_now()
+            screen.check_idle()  # nothing else tells it that a batch is over
 
     async def _deliver_undrawn(self, event: events.Event) -> None:
         with self.batch_update():

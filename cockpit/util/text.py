@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 
 # Controls, bidi marks and overrides, zero-width and tag characters, line separators, lone surrogates.
 _HIDDEN = re.compile(
@@ -84,7 +85,11 @@ def age(seconds: float) -> str:
 
 def kubectl_age(seconds: float) -> str:
     """A span as kubectl words it: with a second unit while the first is small."""
-    seconds = max(0, int(seconds))
+    return _kubectl_age(max(0, int(seconds)))
+
+
+@lru_cache(maxsize=256)  # the screen asks twice for each row, and siblings are of one age
+def _kubectl_age(seconds: int) -> str:
     large, *small = next((list(units) for below, units in _KUBECTL_UNITS.items() if seconds < below), ["y"])
     count, rest = divmod(seconds, _SECONDS[large])
     return f"{count}{large}" + "".join(f"{rest // _SECONDS[unit]}{unit}" for unit in small if rest >= _SECONDS[unit])

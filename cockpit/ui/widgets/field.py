@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from textual import events
 from textual.geometry import Size
 from textual.reactive import Reactive
 from textual.widgets import Input
@@ -14,6 +15,11 @@ class Field(Input):
     def __init__(self, value: str = "", **options: Any) -> None:
         super().__init__(value, compact=True, select_on_focus=False, **options)
         self.cursor_blink = False
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "backspace":  # as a binding, it would first pass through every ancestor
+            event.stop().prevent_default()
+            self.action_delete_left()
 
     def fill(self, value: str) -> None:
         self.value = value
