@@ -1,10 +1,12 @@
 """Following logs."""
 
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import pytest
 
 from cockpit.domains.kubernetes.client import logs
+from cockpit.util.error_codes import ErrorCode
+from cockpit.util.errors import CockpitError
 from tests.domains.kubernetes.helpers import relayed, says
 from tests.support.views import following
 from tests.support.waiting import until
@@ -53,9 +55,27 @@ async def test_a_workloads_pods_are_merged_and_a_new_one_joins(rig, shop):
     async with following(rig, "k8s_workload_logs", kind="deploy", name="web") as lines:
         await until(lambda: len(lines) == 2)
         shop.kubectl("scale", "deployment/web", "--replicas=3")
-        await until(lambda: len(lines) == 3, seconds=60)
+        await until(lambda: len(lines) == 3, lambda: lines, seconds=60)
     pods = shop.kubectl("get", "pods", "-o", "name").replace("pod/web-", "").split()
     assert sorted(lines) == [f"[{pod}] I am web-{pod}" for pod in pods]
+
+
+async def test_lines_from_before_the_status_said_started_are_not_lost(monkeypatch):
+    async def kubelet(cluster, pod, container, **query):
+        if not answers.pop(0):
+            raise CockpitError(ErrorCode.CLUSTER_ERROR, "It is waiting to start.")
+        yield [line] if query["sinceTime"] <= line else []
+
+    async def unchanged(*_):
+        return pod
+
+    answers, line = [False, True], "2026-01-01T00:00:01.5Z first words"
+    pod = {"metadata": {"name": "a", "namespace": "b", "uid": "c", "creationTimestamp": "2026-01-01T00:00:00Z"}}
+    monkeypatch.setattr(logs, "_open", kubelet)
+    monkeypatch.setattr(logs, "_RESUME_SECONDS", 0)
+    monkeypatch.setattr(logs.objects, "get_or_none", unchanged)
+    async with aclosing(logs.stamped_lines(None, pod, "app", logs.LogOptions(200, follow=True), str)) as batches:
+        assert await anext(batches) == [line]
 
 
 async def test_a_pod_stuck_in_init_gives_that_containers_log(rig, shop):

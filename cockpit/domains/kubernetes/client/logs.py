@@ -69,8 +69,8 @@ class _Place:
     The server can only resume from a whole second, so we remember that second's lines and skip them the next time.
     """
 
-    def __init__(self) -> None:
-        self._second = timestamp()[:_SECOND]
+    def __init__(self, start: str) -> None:
+        self._second = start[:_SECOND]
         self._first: str | None = None
         self._seen: Counter[int] = Counter()
         self._replayed: Counter[int] | None = None
@@ -101,7 +101,10 @@ async def stamped_lines(cluster: Cluster, pod: Json, container: str, wanted: Log
     """Yield a container's log with timestamps. Following survives lost connections and restarts, until the pod ends."""
     first: Json = {"tailLines": wanted.tail, "previous": wanted.previous, "follow": wanted.follow}
     first["sinceTime"] = None if wanted.since is None else timestamp(wanted.since)
-    place, queries, lost, about = _Place(), [first], False, pod["metadata"]
+    queries, lost, about = [first], False, pod["metadata"]
+    # A container may have written for a while before its status says that it has started.
+    has_started = pods.has_log(pods.statuses(pod).get(container, {}), previous=False)
+    place = _Place(timestamp() if has_started else first["sinceTime"] or about["creationTimestamp"])
     endless, answered = wanted.follow and not wanted.previous, False
     while True:
         try:
