@@ -110,7 +110,7 @@ def test_ec2s_xml(text):
 
 @fuzzed(edited("2026-01-31T09:00:00.1Z one\n2026-01-31T09:00:00.2Z one\n2026-01-31T09:00:01.1Z two", longest=200))
 def test_a_pods_log_that_was_never_cut_loses_no_line(text):
-    assert logs._Place().news(lines := text.split("\n")) == lines
+    assert logs._Place("2026-01-01T00:00:00Z").news(lines := text.split("\n")) == lines
     assert all(line.endswith(logs.strip_timestamp(line)) for line in lines)
 
 
