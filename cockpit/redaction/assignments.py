@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from cockpit.redaction.names import HINT, Secrecy, secrecy
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.value_bounds import QUOTED, end_of, field_at, line_at, word_at
 from cockpit.redaction.values import UUID, Span, is_like_a_password, is_secret, is_sentence
 
-_NAME = re.compile(r"[\w.-]{0,80}+")
-_SEPARATOR = re.compile(
+_NAME = lazily_compiled(r"[\w.-]{0,80}+")
+_SEPARATOR = lazily_compiled(
     r"""(?P<element>(?:[ ][^<>\n]{0,200}+|")?>\s{0,80}+(?:<!\[CDATA\[|<value>)?(?=[^<]{1,4000}+</)
           | </[\w-]{0,20}(?:name|key)>\s{0,80}+<[\w-]{0,20}(?:value|string)>)
       | (?P<pair>["']?[ \t]{1,20}+(?i:value|content)= | ",?\s{1,40}+value[ ]{1,20}+=[ ]
@@ -25,28 +26,30 @@ _SEPARATOR = re.compile(
       | (?P<space>["']?[ \t]{1,40}+(?:[05789][ ](?=\S{4}))?)""",
     re.VERBOSE | re.MULTILINE,
 )
-_TEXT = re.compile(r"[^<]*?(?=\]\]>|\s{0,80}+<)")
-_HEREDOC = re.compile(r"""<<[-~]?['"]?(\w{1,20}+)['"]?\r?\n(.{0,8000}?)\r?\n[ \t]*+\1""", re.DOTALL)
-_VALUE_FIRST = re.compile(r'\bvalue="([^"]+)" (?:name|key)="$')
-_CHANGED_TO = re.compile(r'" [-=]> (?=")')  # in Terraform's plans
-_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|apikey|negotiate) +")
+_TEXT = lazily_compiled(r"[^<]*?(?=\]\]>|\s{0,80}+<)")
+_HEREDOC = lazily_compiled(r"""<<[-~]?['"]?(\w{1,20}+)['"]?\r?\n(.{0,8000}?)\r?\n[ \t]*+\1""", re.DOTALL)
+_VALUE_FIRST = lazily_compiled(r'\bvalue="([^"]+)" (?:name|key)="$')
+_CHANGED_TO = lazily_compiled(r'" [-=]> (?=")')  # in Terraform's plans
+_SCHEME = lazily_compiled(r"(?i)(?:bearer|basic|token|apikey|negotiate) +")
 
-_LINE_BEGINS = re.compile(r"[\s#;>*<+-]*+(?:\d+\t\s*)?(?:export )?")
-_LINE_ENDS = re.compile(r"""["']?[;.]?[ \t]*+(?:\r?$|#|\\$)""", re.MULTILINE)
-_NESTED = re.compile(r"""$|[\r\n]|[\[{(]\s*(["'\[\]{}]|$|\w+[:=] )|[\[{]\s|[|>][+-]?\d?\s""")
-_CODE = re.compile(r"""(await|new|not|lambda) |[A-Za-z_.:>-]++[(\[](?![^\s'"()\[\]]*+(\s|$))|[(\[]\w+[. ]""")
-_ANOTHER_SETTING = re.compile(r"[\w.-]+=[^=\s]|[\w-]{1,15}=(\s|$)")
-_FAILURE = re.compile(r"(?i)\b(cannot|can't|could|fail|err|invalid|unable|missing|bad|no\b|unexpected|expired|wrong)")
-_SETTER = re.compile(
+_LINE_BEGINS = lazily_compiled(r"[\s#;>*<+-]*+(?:\d+\t\s*)?(?:export )?")
+_LINE_ENDS = lazily_compiled(r"""["']?[;.]?[ \t]*+(?:\r?$|#|\\$)""", re.MULTILINE)
+_NESTED = lazily_compiled(r"""$|[\r\n]|[\[{(]\s*(["'\[\]{}]|$|\w+[:=] )|[\[{]\s|[|>][+-]?\d?\s""")
+_CODE = lazily_compiled(r"""(await|new|not|lambda) |[A-Za-z_.:>-]++[(\[](?![^\s'"()\[\]]*+(\s|$))|[(\[]\w+[. ]""")
+_ANOTHER_SETTING = lazily_compiled(r"[\w.-]+=[^=\s]|[\w-]{1,15}=(\s|$)")
+_FAILURE = lazily_compiled(
+    r"(?i)\b(cannot|can't|could|fail|err|invalid|unable|missing|bad|no\b|unexpected|expired|wrong)"
+)
+_SETTER = lazily_compiled(
     r"""(?i)\b(env|arg|setenv|(?<!the )(?<!to )(?<!not )setx?|define"""
     r"""|\w+_param|header_up|\w+[_-]header|option|(login|user|neighbor) \S+)"""
     r"""( -\w+)? (\S*[$"'/:])?$"""
 )
-_SETTING_COMMAND = re.compile(r"(?i)(set|reset|add)-[\w-]+")
-_NO_VALUE = re.compile(r"--(no|ask|with|show|use|generate)-.*")
-_IMAGE_TAG = re.compile(r"v?\d+(\.\d+)+[\w.-]*|v?\d{1,5}([/:].*)?|latest|stable|main|[A-Z][a-z]+([A-Z][a-z]+)+|\*")
-_MADE_UP = re.compile(r"[A-Za-z\d]+([-_.][A-Za-z\d]+){2,}|[A-Za-z]+[-_.]?\d+\w*")
-_NO_WORD = re.compile(r"(?=.*[A-Za-z])(?![(\[<]|\d+[a-z]{1,2}\d*\w?$|.*\.\w+:\d)\S*[\d!#$%^&*:]\S*")
+_SETTING_COMMAND = lazily_compiled(r"(?i)(set|reset|add)-[\w-]+")
+_NO_VALUE = lazily_compiled(r"--(no|ask|with|show|use|generate)-.*")
+_IMAGE_TAG = lazily_compiled(r"v?\d+(\.\d+)+[\w.-]*|v?\d{1,5}([/:].*)?|latest|stable|main|[A-Z][a-z]+([A-Z][a-z]+)+|\*")
+_MADE_UP = lazily_compiled(r"[A-Za-z\d]+([-_.][A-Za-z\d]+){2,}|[A-Za-z]+[-_.]?\d+\w*")
+_NO_WORD = lazily_compiled(r"(?=.*[A-Za-z])(?![(\[<]|\d+[a-z]{1,2}\d*\w?$|.*\.\w+:\d)\S*[\d!#$%^&*:]\S*")
 
 
 def in_assignments(text: str, lowered: str, *, in_command: bool = False) -> Iterator[Span]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.value_bounds import word_at
 from cockpit.redaction.values import Span, is_placeholder
 
@@ -43,13 +44,15 @@ _LEADS = {
     r"sudo -S|(?:ch)?passwd": r" <<< ?",
     rf"(?:echo|printf){_FEEDS}": rf"^(?: -[ne]+| ['\"]?%s\S*+)?+ (?:{_LOGIN})?",
 }
-_PROGRAM = re.compile("(?<![\\w.-])(?:" + "|".join(f"({each})" for each in _LEADS) + r")(?:\.exe)?(?= )")
-_BEFORE_SECRET = [re.compile(each) for each in _LEADS.values()]
+_PROGRAM = lazily_compiled("(?<![\\w.-])(?:" + "|".join(f"({each})" for each in _LEADS) + r")(?:\.exe)?(?= )")
+_BEFORE_SECRET = [lazily_compiled(each) for each in _LEADS.values()]
 # In nearly any program, though MySQL's takes the next word for a database, and systemd's have other options.
-_USER_THEN_PASSWORD = re.compile(r" -[uU] \S{1,80}+ -[pP] (?![\d/-]|\w+=)")
-_OTHER_MEANING = re.compile(r"(mysql|maria|journalctl|systemd-run).*$")
-_COMMAND = re.compile(r"""(?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|[^\n|;&]|[;&|](?![ &|])){0,20000}+""")
-FLAG_OR_PIPE = re.compile(r" [-/|]|ctl |vault |bao |mc |net use|cf auth|sql|pdp|rman|pass|obscure|Secure| (?i:auth) ")
+_USER_THEN_PASSWORD = lazily_compiled(r" -[uU] \S{1,80}+ -[pP] (?![\d/-]|\w+=)")
+_OTHER_MEANING = lazily_compiled(r"(mysql|maria|journalctl|systemd-run).*$")
+_COMMAND = lazily_compiled(r"""(?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|[^\n|;&]|[;&|](?![ &|])){0,20000}+""")
+FLAG_OR_PIPE = lazily_compiled(
+    r" [-/|]|ctl |vault |bao |mc |net use|cf auth|sql|pdp|rman|pass|obscure|Secure| (?i:auth) "
+)
 
 
 def in_commands(text: str) -> Iterator[Span]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from cockpit.redaction import MASK
 from cockpit.redaction.names import HINT, Secrecy, secrecy
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.value_bounds import QUOTED
 from cockpit.redaction.values import Span, is_secret
 
@@ -16,29 +17,31 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 SECRET_DATA = ("data", "stringData")
 NAMING = ("name", "Name", "key", "Key", "ParameterKey", "OptionName")
 VALUES = ("value", "Value", "ParameterValue", "default", "values")
-_NOT_SECRETS = re.compile(r"(?i)key|source|target|from|property|role|description|.*(user|username|email|url|type|mode)")
+_NOT_SECRETS = lazily_compiled(
+    r"(?i)key|source|target|from|property|role|description|.*(user|username|email|url|type|mode)"
+)
 
-IS_A_SECRET = re.compile(r"""kind["']?:\s{0,9}+["']?Secret|stringData""")
-_WORTH_READING = re.compile(
+IS_A_SECRET = lazily_compiled(r"""kind["']?:\s{0,9}+["']?Secret|stringData""")
+_WORTH_READING = lazily_compiled(
     rf"""(?:{HINT.pattern})(?:[\w.-]{{0,40}}+["']?[ ]{{0,9}}+[:=][ ]{{0,9}}+(?:[\[|>&!#\r\n]|\{{\s*+["']?value)"""
     r"""|[\w.-]{0,40}+(?<=s)["']?[ ]{0,9}+[:=][ ]{0,9}+\{"""
     r"""|[\w./-]{0,40}+["']?,?\s{0,80}+["']?(?:value|parametervalue|default))"""
     r"""|kind["']?:\s{0,9}+["']?secret(list)?\b|stringdata|sensitive|securestring"""
     r"""|\bvalue["']?:[^\n]{0,200}\s{1,80}+["']?name"""
 )
-_LINE = re.compile(
+_LINE = lazily_compiled(
     r"""^([ \t]*+(?:-(?:[ \t]++|\r?$))*+)(?:["']?([\w./@-]{1,200}+)["']?[ ]*+:(?:[ \t]++|(?=\r?$)))?"""
     r"""(?:[&!][!\w]\w*+(?:[ ]++|\r?$))?([^\r\n]*)""",
     re.MULTILINE,
 )
-_BLOCK = re.compile(r"[|>][+\d-]{0,2}[ \t]*+(#.*)?")
-_OPENING = re.compile(r"[\[{]")
-_TOKEN = re.compile(
+_BLOCK = lazily_compiled(r"[|>][+\d-]{0,2}[ \t]*+(#.*)?")
+_OPENING = lazily_compiled(r"[\[{]")
+_TOKEN = lazily_compiled(
     r""""((?:[^"\\\n]|\\.)*+)"?|'([^'\n]*+)'?|(\$?\{\{[^{}\n]*+\}\}|\$\{[^{}\n]*+\}|\[masked\]"""
     r"""|(?:[^\s,:=\[\]{}"']|:(?![\s"'\[{]))++)|([\[\]{}])"""
 )
-_LINE_ENDS = re.compile(r"[ \t]*+\r?\n")
-_IS_KEY = re.compile(r"[ \t]*+[:=]>?")
+_LINE_ENDS = lazily_compiled(r"[ \t]*+\r?\n")
+_IS_KEY = lazily_compiled(r"[ \t]*+[:=]>?")
 
 
 @dataclass(slots=True)

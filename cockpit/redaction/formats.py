@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cockpit.redaction.names import Secrecy, secrecy
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.values import UUID, Span, is_like_a_password, is_placeholder, is_random, is_secret
 
 _STRING = r"""(?:'((?:[^'\\\n]|''|\\.)++)'|"([^"\n]++)")"""
@@ -11,7 +12,7 @@ _ARGUMENT = r"""(?:'[^'\n]{0,300}+'|"[^"\n]{0,300}+"|[\w.]{1,80}+)"""
 
 # Each key lists words, one of which the lower-cased text must contain. The pattern's group is the secret.
 _SHAPES = [
-    (hints.split("|"), re.compile(pattern, re.MULTILINE))
+    (hints.split("|"), lazily_compiled(pattern, re.MULTILINE))
     for hints, pattern in {
         "://": (
             r"""://[^\s/:"']{0,200}+:(?!\d{1,5}(?:[/?#,]|\s))((?:(?!://)[^\s"']){1,300}?)"""
@@ -56,18 +57,18 @@ _SHAPES = [
     }.items()
 ]
 HINTS = (*(hint for hints, _ in _SHAPES for hint in hints), "insert into", *"!#*%^")
-_USER = re.compile(r"://([\w.~%+=-]{16,}+)(?::(?:x-oauth-basic)?)?@")
-_HOOK = re.compile(
+_USER = lazily_compiled(r"://([\w.~%+=-]{16,}+)(?::(?:x-oauth-basic)?)?@")
+_HOOK = lazily_compiled(
     r"""(?:rtmps?://|https?://(?=[^\s"']{0,100}?(?:hook|/bot\d|hc-ping|heartbeat|/push/|/integrations?/)))"""
     r"""[^\s/"']++([^\s"'?]{1,500}+)"""
 )
-_LOGIN = re.compile(
+_LOGIN = lazily_compiled(
     r"""(?<![^\s=,"'])[a-z][\w.-]{1,40}+[:/]((?=\w{0,40}+(?:[!#*^]|%(?![\dA-F]{2})))[^\s@,"']{8,64}+)"""
 )
-_INSERT = re.compile(r"(?i)insert into [^\s(]{1,100}+ ?\(([^()]{1,1000}+)\)\s{0,20}+values")
-_ROW = re.compile(r"\s{0,20}+,?\s{0,20}+\(((?:'[^']{0,2000}+'|[^()']|\([^()]{0,200}+\))*+)\)")
-_CELL = re.compile(r"(?:'[^']*+'|\([^()]*+\)|[^,'])++")
-_HEADER = re.compile(r"^[^\n,|\t]{0,40}+([,|\t])[^\n]{0,400}$", re.MULTILINE)
+_INSERT = lazily_compiled(r"(?i)insert into [^\s(]{1,100}+ ?\(([^()]{1,1000}+)\)\s{0,20}+values")
+_ROW = lazily_compiled(r"\s{0,20}+,?\s{0,20}+\(((?:'[^']{0,2000}+'|[^()']|\([^()]{0,200}+\))*+)\)")
+_CELL = lazily_compiled(r"(?:'[^']*+'|\([^()]*+\)|[^,'])++")
+_HEADER = lazily_compiled(r"^[^\n,|\t]{0,40}+([,|\t])[^\n]{0,400}$", re.MULTILINE)
 
 
 def in_known_formats(text: str, lowered: str) -> Iterator[Span]:

@@ -4,24 +4,25 @@ import base64
 import re
 from collections.abc import Iterator
 
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.values import Span
 from cockpit.util.text import timestamp
 
 _BEGINS = r"-{4,5} ?BEGIN [A-Z\d ]{0,30}(?:PRIVATE KEY[A-Z ]{0,10}|Static key V1) ?-{4,5}"
 _ENDS = _BEGINS.replace("BEGIN", "END")
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = lazily_compiled(
     rf"{_BEGINS}(?:(?:(?!-BEGIN).){{0,20000}}?{_ENDS}|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{{8,}}+)*+)"
     r"|(?<=Private-Lines: )\d++(?:\s++[A-Za-z0-9+/=]{4,}+$)++",
     re.DOTALL | re.MULTILINE,
 )
 # An excerpt may begin inside a key, so a full line is recognised alone, and the last by what follows it.
-_KEY_LINE = re.compile(r"(?<![\w+/=.-])(?:[A-Za-z0-9+/=]{70}|[A-Za-z0-9+/=]{64})(?=\r?$)", re.MULTILINE)
-_LAST_KEY_LINE = re.compile(rf"(?<![\w+/=])[A-Za-z0-9+/=]{{2,70}}+(?=\r?\n.{{0,200}}?{_ENDS})")
-_PUBLIC = re.compile(
+_KEY_LINE = lazily_compiled(r"(?<![\w+/=.-])(?:[A-Za-z0-9+/=]{70}|[A-Za-z0-9+/=]{64})(?=\r?$)", re.MULTILINE)
+_LAST_KEY_LINE = lazily_compiled(rf"(?<![\w+/=])[A-Za-z0-9+/=]{{2,70}}+(?=\r?\n.{{0,200}}?{_ENDS})")
+_PUBLIC = lazily_compiled(
     r"-----BEGIN [A-Z\d ]{0,20}(?:CERTIFICATE|PUBLIC KEY|CRL|SIGNATURE|PARAMETERS)[A-Z ]{0,10}-----"
     r"(?:[A-Za-z0-9+/=\s]|\\[nr])*+"
 )
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----((?:[A-Za-z0-9+/=\s]|\\[nrt])*+)-----END CERTIFICATE-----")
+_CERTIFICATE = lazily_compiled(r"-----BEGIN CERTIFICATE-----((?:[A-Za-z0-9+/=\s]|\\[nrt])*+)-----END CERTIFICATE-----")
 _MOST_DESCRIBED = 5
 
 

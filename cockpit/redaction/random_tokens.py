@@ -7,33 +7,34 @@ from itertools import pairwise
 
 from cockpit.redaction import pem, vendor_tokens
 from cockpit.redaction.names import Secrecy, secrecy
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.values import UUID, Span, is_like_a_password, is_random
 
 # A quick test that any text with such a word passes.
 HINT = r"[A-Za-z0-9]{16}|xox|glpat|[A-Z][a-z]{0,2}[A-Z0-9][\w+/~.-]{6}|[a-z0-9][A-Z][\w+/~.-]{0,2}[A-Z0-9]|[A-Z]="
-_WORD = re.compile(r"(?<![\w+/~.-])[\w+/~.-]{16,}+(?:={1,2}+(?![\w/$.-]|[\"'][\w/]))?", re.ASCII)
-_HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
-_MIXED = re.compile(r"[A-Z][A-Z\d]{0,9}+[a-z]{1,2}+[A-Z\d]|[a-z]\d{1,3}+[A-Z]|\d[a-z]{1,3}+[A-Z\d]")
-_LONG_RUN = re.compile(r"[A-Za-z\d]{16}")
-_NAME_BEFORE = re.compile(r"""([A-Za-z][\w.-]*+)(?:["'\]]?[ ]{0,9}[:=]>?[ ]{0,9}|[ >]|[ ]{2,9})(?:W/)?[\["'(]?$""")
-_VARIABLE_BEFORE = re.compile(r"""\b([A-Z][A-Z\d_]++)(?:["']?(?:=|: |,?\s++["']?value["']?: )["']?)([^\s"']*)$""")
-_PUBLIC_BEFORE = re.compile(
+_WORD = lazily_compiled(r"(?<![\w+/~.-])[\w+/~.-]{16,}+(?:={1,2}+(?![\w/$.-]|[\"'][\w/]))?", re.ASCII)
+_HEX = lazily_compiled(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
+_MIXED = lazily_compiled(r"[A-Z][A-Z\d]{0,9}+[a-z]{1,2}+[A-Z\d]|[a-z]\d{1,3}+[A-Z]|\d[a-z]{1,3}+[A-Z\d]")
+_LONG_RUN = lazily_compiled(r"[A-Za-z\d]{16}")
+_NAME_BEFORE = lazily_compiled(r"""([A-Za-z][\w.-]*+)(?:["'\]]?[ ]{0,9}[:=]>?[ ]{0,9}|[ >]|[ ]{2,9})(?:W/)?[\["'(]?$""")
+_VARIABLE_BEFORE = lazily_compiled(r"""\b([A-Z][A-Z\d_]++)(?:["']?(?:=|: |,?\s++["']?value["']?: )["']?)([^\s"']*)$""")
+_PUBLIC_BEFORE = lazily_compiled(
     r"(?:(?:ssh|ecdsa|sk)-[\w@.-]+ |\|1\|\S*|base64,|\barn:\S*|\bp=|ENC\[\S*|[/@]sha\d+:|pin-sha256=\"?)$"
 )
-_AN_ID = re.compile(
+_AN_ID = lazily_compiled(
     r"nonce-.*|Ag[A-C].{150,}|pk[_.].*|[a-z]{1,8}_(?:test_|live_)?[A-Za-z\d]{14,27}"
     r"|(?:chatcmpl|req|msg|run|org)[-_]\w+|age1\w+|Qm\w{44}|_[ZR]N\w+"
     r"|[0-7][\dA-HJKMNP-TV-Z]{25}|A(?:ID|RO|NP|IP|GP)A[A-Z\d]{17}|AAAA[BCE].*|LS0tLS1CRUdJTiBDRVJUSUZJQ0FUR.*"
     r"|MII[A-Za-z\d+/]{3}CCA.*|ocid1\..*"
     r"|(?:[A-Z][a-z]+)+/[a-z\d]+(?:-[a-z\d]+)+"  # an object, such as Pod/web-544df975fc-w28rn
 )
-_CAPITALS = re.compile(r"""[A-Z][A-Z\d_]["']?(?:=|: |,?\s++["']?value)""")
-_PATH = re.compile(r"(?:~|\.{0,2})/[a-z._-]{2,}/")
+_CAPITALS = lazily_compiled(r"""[A-Z][A-Z\d_]["']?(?:=|: |,?\s++["']?value)""")
+_PATH = lazily_compiled(r"(?:~|\.{0,2})/[a-z._-]{2,}/")
 # A word by itself, with a sign within it that names, code and sentences do not have there.
-_WITH_A_SIGN = re.compile(
+_WITH_A_SIGN = lazily_compiled(
     r"""(?<![^\s"'=])([A-Za-z\d]{1,30}+(?:[!*^]|%(?![\dA-F]{2}))[A-Za-z\d][\w!#$%^&*?@]{1,40}+)(?![^\s"',;])"""
 )
-_VARIABLE = re.compile(r"""\b([A-Z][A-Z\d_]{2,80}+)=["']?([^\s"']{10,100}+)""")
+_VARIABLE = lazily_compiled(r"""\b([A-Z][A-Z\d_]{2,80}+)=["']?([^\s"']{10,100}+)""")
 
 
 def in_words(text: str, *, strict: bool, holds_secret: Callable[[str], bool], name: str = "") -> Iterator[Span]:

@@ -2,21 +2,22 @@
 
 import re
 
+from cockpit.redaction.patterns import lazily_compiled
 from cockpit.redaction.values import Span
 
-QUOTED = re.compile(
+QUOTED = lazily_compiled(
     r"""[bruN@]?(?:\"\"\"(.{0,8000}?)\"\"\"|'''(.{0,8000}?)'''|"((?:[^"\\\n]|\\.)*+)"?|'((?:[^'\n]|'')*+)'?)""",
     re.DOTALL,
 )
 _CHARACTER = r"""(?:[^\s"'\\]|\\(?![n"])|["'](?=\w))"""
 _PLACEHOLDER = r"\$\{[^}\n]{0,200}\}+|\$?\{\{.{0,200}?\}\}|<[A-Za-z _-]{1,40}>"
 _SPACE = r"[ \t]++(?![#\s]|$)"
-_WORD = re.compile(rf"{_PLACEHOLDER}|{_CHARACTER}*+")
-_IN_QUERY = re.compile(rf"{_PLACEHOLDER}|(?:(?!&){_CHARACTER})*+")
-_FIELD = re.compile(rf"{_PLACEHOLDER}|(?:(?![;&,][A-Za-z_][\w .-]{{0,40}}=){_CHARACTER})*+")
-_LINE = re.compile(rf"(?:{_CHARACTER}|{_SPACE})*+")
-_SETTING = re.compile(rf"(?:{_CHARACTER}|{_SPACE}(?![\w.-]{{1,40}}[=:]|\.?/|-|&&|\\$))*+")
-_IN_BRACES = re.compile(r"\{(?:[^}\n]|\}\}){1,300}+\}(?=;|$)")  # ODBC's quotes
+_WORD = lazily_compiled(rf"{_PLACEHOLDER}|{_CHARACTER}*+")
+_IN_QUERY = lazily_compiled(rf"{_PLACEHOLDER}|(?:(?!&){_CHARACTER})*+")
+_FIELD = lazily_compiled(rf"{_PLACEHOLDER}|(?:(?![;&,][A-Za-z_][\w .-]{{0,40}}=){_CHARACTER})*+")
+_LINE = lazily_compiled(rf"(?:{_CHARACTER}|{_SPACE})*+")
+_SETTING = lazily_compiled(rf"(?:{_CHARACTER}|{_SPACE}(?![\w.-]{{1,40}}[=:]|\.?/|-|&&|\\$))*+")
+_IN_BRACES = lazily_compiled(r"\{(?:[^}\n]|\}\}){1,300}+\}(?=;|$)")  # ODBC's quotes
 
 
 def end_of(pattern: re.Pattern[str], text: str, position: int, most: int = 1 << 24) -> int:

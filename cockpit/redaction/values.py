@@ -5,11 +5,12 @@ from functools import lru_cache
 from itertools import pairwise
 
 from cockpit.redaction.names import Secrecy, secrecy
+from cockpit.redaction.patterns import lazily_compiled
 
 Span = tuple[int, int]
 
-UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_SWITCH = re.compile(
+UUID = lazily_compiled(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_SWITCH = lazily_compiled(
     r"true|false|yes|no|on|off|null|nil|none|undefined|unset|empty|missing|(en|dis)abled?|required|optional|auto"
     r"|plain|login|(scram|cram)-[a-z\d-]+|expired|invalid|valid|present|absent|basic|bearer|digest"
     r"|ldap|oidc|oauth2?|saml"
@@ -18,7 +19,7 @@ _SWITCH = re.compile(
     r"|(\d{1,4}(ms|[smhd]))+|on_create|-\d+|\d{1,3}(\.\d{1,3})?%?|\W{1,3}",
     re.IGNORECASE,
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazily_compiled(
     r"""\$\{[^}]*\}+|\$\(\w+\)|(\$\(|`)[a-z./<-][a-z\d./<-]*([ )].*|$)"""
     r"""|\$(\d|ANSIBLE_VAULT.*|[A-Z_][A-Z\d_]*|[a-z_]+|env:\w+)"""
     r"""|[$#]?\{\{.*|\{%.*|%\(\w+\)s|%[A-Za-z_]+%|%[svq]"""
@@ -33,21 +34,25 @@ _PLACEHOLDER = re.compile(
     r"|(aws|random|azurerm|google|vault)_\w+)\.[A-Za-z_].*|[A-Za-z_.:]+(\((['\"].*|[A-Za-z_., ]*\).*|)|\[(['\"].*)?)",
     re.DOTALL,
 )
-_PLACE = re.compile(r"(?:[a-z][a-z\d+]*://|~?/|\.\.?/|[A-Z]:\\|\$\{?\w+\}?/)")
-_SEPARATORS = re.compile(r"[-_./:@,=+~*\\\s]+")
+_PLACE = lazily_compiled(r"(?:[a-z][a-z\d+]*://|~?/|\.\.?/|[A-Z]:\\|\$\{?\w+\}?/)")
+_SEPARATORS = lazily_compiled(r"[-_./:@,=+~*\\\s]+")
 # How much likelier a letter is in words than at random, as a logarithm. Any other counts as -0.7.
 _LETTERS = dict.fromkeys("etaoinsrlcd", 0.6) | dict.fromkeys("umphg", -0.1) | dict.fromkeys("xjqz", -2.3)
-_HEX = re.compile(r"(?=.*\d)(?:[0-9a-f]{4,}|[0-9A-F]{4,})")
-_ONE_CASE = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,5}|\d{1,5}|\d{1,4}[a-zA-Z]{1,2}|[a-z]{1,8}\d{1,2}(?=[a-z]?$)[a-z]?")
-_BY_THE_RULES = re.compile(r"(?=\S{8,100}$)(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[!#$%^&*?@])[^/:,={}\"']+")
-_LOGIN = re.compile(r"[\w.@-]+:[^\s:/]{4,}")
+_HEX = lazily_compiled(r"(?=.*\d)(?:[0-9a-f]{4,}|[0-9A-F]{4,})")
+_ONE_CASE = lazily_compiled(
+    r"[A-Z]?[a-z]{1,7}|[A-Z]{1,5}|\d{1,5}|\d{1,4}[a-zA-Z]{1,2}|[a-z]{1,8}\d{1,2}(?=[a-z]?$)[a-z]?"
+)
+_BY_THE_RULES = lazily_compiled(r"(?=\S{8,100}$)(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[!#$%^&*?@])[^/:,={}\"']+")
+_LOGIN = lazily_compiled(r"[\w.@-]+:[^\s:/]{4,}")
 # In Kubernetes, `secret` is as often the name of one, and `secretKey` of a key in it.
-_MAY_REFER = re.compile(r"(?<!client.)(?<!client)(?<!jwt.)(?<!jwt)[sS]ecret$|secretKey$|(?<!CLIENT)(?<!JWT)_SECRET$")
-_REFERENCE = re.compile(
+_MAY_REFER = lazily_compiled(
+    r"(?<!client.)(?<!client)(?<!jwt.)(?<!jwt)[sS]ecret$|secretKey$|(?<!CLIENT)(?<!JWT)_SECRET$"
+)
+_REFERENCE = lazily_compiled(
     r"[a-z\d-]+/[a-z\d./-]+|([a-z\d.-]+[-_.])?(tls|certs?|crt|creds|credentials|auth|password|username|token|url)"
     r"|(api|access|tls)[-_.]?key|[a-z\d-]+-(db|database|pull|registry|oauth|env|admin)-secrets?"
 )
-_SENTENCE = re.compile(
+_SENTENCE = lazily_compiled(
     r"\b(no|must|cannot|fail\w*|errors?|invalid|expired|missing|denied|required|refused"
     r"|unauthorized|forbidden|unknown|unexpected|incorrect|mismatch|bad|timeout|timed|exceeded|revoked|rejected|eof"
     r"|success\w*|(un)?changed|updated|rotated|refreshed|renewed|accepted|reset|loaded|found|set|ok|valid|files)\b",

@@ -57,6 +57,7 @@ class PaletteDialog(Dialog[None]):
             if not self._table.touched:
                 self._list()
 
+        self.retitle(self._title)  # the theme may have changed
         self._loaded.clear()
         self._table.touched = False
         with self.prevent(Field.Changed):

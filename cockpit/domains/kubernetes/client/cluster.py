@@ -29,7 +29,7 @@ _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 25
 _RETRIES = 10  # kubectl retries as often.
 _RETRY_SECONDS = 20  # This total leaves a call enough time to report why it failed.
-_GATHER_SECONDS, _FULL_BATCH = 0.05, 100  # A watch's events cost half as much when they are handled together.
+_GATHER_SECONDS, _FULL_BATCH = 0.1, 100  # A watch's events cost half as much when they are handled together.
 _MAX_ERROR_BYTES = 16 << 20  # An error may quote the largest possible object twice.
 _PATCHES = {
     "PATCH": "merge-patch+json",
