@@ -6,7 +6,6 @@ from functools import cache
 from cockpit.config.home import Home
 from cockpit.config.model import Agent, Config
 from cockpit.config.toml_file import ConfigError, in_file
-from cockpit.domains.hosts.contract import with_fan_out
 from cockpit.domains.registry import load_config, packages, problem_kinds, shipped
 from cockpit.framework.catalogue import Catalogue, selects
 from cockpit.framework.runbooks.library import Library
@@ -24,6 +23,8 @@ _NEVER_DENIED = (*ALWAYS_OFFERED, "cockpit_wait", "cockpit_withdraw")
 
 @cache
 def shipped_catalogue() -> Catalogue:
+    from cockpit.domains.hosts.contract import with_fan_out
+
     return Catalogue(map(with_fan_out, [*shipped(Tool), *starter_tools()]))
 
 

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 from cockpit.config.home import Home
-from cockpit.domains.hosts.contract import STARTER_SET, declared_tools, with_fan_out
 from cockpit.domains.registry import packages
 from cockpit.framework.tool import Tool
 from cockpit.util.error_codes import ErrorCode
@@ -14,6 +13,8 @@ from cockpit.util.errors import CockpitError
 
 @cache
 def starter_tools() -> list[Tool]:
+    from cockpit.domains.hosts.contract import STARTER_SET, declared_tools
+
     return declared_tools(STARTER_SET)
 
 
@@ -26,6 +27,8 @@ def custom_tools(home: Home, shipped: Iterable[Tool]) -> list[Tool]:
     """One may take the place of a starter tool, and of no other."""
     if not tool_files(home) and not packages()[0]:
         return []
+    from cockpit.domains.hosts.contract import declared_tools, with_fan_out
+
     starters = {each.name for each in starter_tools()}
     origins = {each.name: "Cockpit itself" for each in shipped if each.name not in starters}
     declared = [(str(path), each) for path in tool_files(home) for each in declared_tools(path)]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from cockpit.config.model import Workspace
-from cockpit.domains.hosts.contract import CommandArgs, switched_off
 from cockpit.framework.arguments import Args, described
 from cockpit.framework.local import LOCAL
 from cockpit.framework.scope.names import matches, out_of_scope
@@ -61,6 +60,8 @@ class AgentMachine(CockpitTarget):
 
 def plain_name(tool: str, args: dict[str, Any]) -> str:
     """The tool that a hooked call counts as. A plain `git status` or `git diff` counts as that read tool."""
+    from cockpit.domains.hosts.contract import CommandArgs
+
     command = args.get("command")
     if tool == SHELL and isinstance(command, str) and _PLAIN_WORDS.fullmatch(command) and command.split():
         specific = CommandArgs(argv=command.split(), cwd="/").specific_call()
@@ -76,6 +77,8 @@ def hooked_tool(real: Tool, *, shared: bool) -> Tool:
     """
 
     def check(workspace: Workspace, machine: AgentMachine, args: HookedArgs) -> None:
+        from cockpit.domains.hosts.contract import switched_off
+
         if not shared and not matches((LOCAL,) if workspace.hosts is None else workspace.hosts, LOCAL):
             raise out_of_scope(workspace, "hosts", LOCAL)
         if real.name == SHELL:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from textual import events
 from textual.message_pump import MessagePump
 from textual.screen import UPDATE_PERIOD
+from textual.worker import Worker
 
 from cockpit.ui.textual_internals import HookedApp, is_idle
 
@@ -90,6 +91,16 @@ class OrderedKeysApp(HookedApp):
         if self._holding is not None:
             self._holding.enter_context(self.batch_update())
             self._answer = answer
+
+    def draw_soon(self) -> Worker[None]:
+        """Draw once the messages on their way have arrived, without waiting for the next tick."""
+
+        async def draw() -> None:
+            await self._settle()
+            if self.screen_stack and self.screen.is_running:
+                self.draw_now()
+
+        return self.run_worker(draw)
 
     async def keys_handled(self) -> None:
         await self._keys.join()

@@ -67,8 +67,9 @@ class ViewSubscription:
             if update.columns:
                 table.set_columns(update.columns)
             table.apply(update.changed, self._gone(update))
-            if update.changed or update.state != "loading":
+            if settling and (update.changed or update.state != "loading"):
                 self.answered.set()
+                table.cockpit.draw_soon()
             if settling and not table.touched and table.rows.index:
                 table.select(0)
             if update.state != "loading" and not self._model.rows_shown.is_set():

@@ -1,6 +1,9 @@
 """A service that begins with Kubernetes alone, for a screen that opens on one of its views."""
 
 import asyncio
+import re
+import subprocess
+import sys
 
 import pytest
 
@@ -67,3 +70,12 @@ def test_a_screen_that_started_its_service_on_pods_can_go_anywhere(cockpit, tmux
     tmux.shows("Cannot show pods")
     tmux.keys(":processes", "Enter")
     tmux.shows("Processes (")
+
+
+def test_no_other_domains_tools_are_imported_for_the_first_view(tmp_path):
+    program = (
+        "import sys, cockpit.service.server; from cockpit.service.late_domains import Home, first_domain;"
+        "assert first_domain(Home.find(sys.argv[1]), 'pods'); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    assert set(re.findall(r"cockpit\.domains\.(\w+)\.tools\b", loaded)) == {"kubernetes"}
