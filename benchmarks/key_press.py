@@ -14,8 +14,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from benchmarks.pod_farm import farm
-from benchmarks.versus_k9s import CONFIG
+from benchmarks.versus_k9s import CONFIG, PATIENCE_SECONDS
 from benchmarks.workload_farm import WorkloadFarm
 from tests.support.command import PROGRAM
 
@@ -69,10 +71,15 @@ def screen_of(pods):
         variables |= {"TERM": "xterm-256color"}
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
         Path(home, "config.toml").write_text(CONFIG)
-        argv = [PROGRAM, "--view", "pods", "-A"]
+        argv = [PROGRAM, "--view", "problems", "-A"]  # which stay watched
         with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=variables) as process:
             try:
-                (terminal := Terminal(ours)).wait_for(b"pod-0")
+                (terminal := Terminal(ours)).wait_for_quiet(15)
+                give_up = time.monotonic() + PATIENCE_SECONDS
+                while psutil.cpu_percent(2) > 15 and time.monotonic() < give_up:
+                    terminal.wait_for_quiet(0)  # the timeline is taking its first copy of every object
+                os.write(ours, b":pods all\r")
+                terminal.wait_for(b"pod-0")
                 terminal.wait_for_quiet(15)
                 yield terminal
             finally:
