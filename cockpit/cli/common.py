@@ -1,6 +1,5 @@
 """What the commands share: the home, the connection, printing, and exit statuses."""
 
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,7 +9,6 @@ import click
 from cockpit.cli import completion_values
 from cockpit.client.launcher import Launcher
 from cockpit.config.home import Home
-from cockpit.config.variables import agent_variable
 from cockpit.util.error_codes import ErrorCode
 from cockpit.util.errors import USAGE_CODES, CockpitError, Refusal
 from cockpit.util.text import parse_since, visible_block, visible_text
@@ -72,19 +70,6 @@ def find_launcher(agent: str | None = None) -> Launcher:
     from cockpit.client.ssh import SshLauncher
 
     return SshLauncher(Home.find(given.get("home")), given["ssh"], may_prompt=current_caller(agent).is_operator)
-
-
-def require_terminal() -> None:
-    if found := ("COCKPIT_AGENT",) if os.environ.get("COCKPIT_AGENT") else agent_variable():
-        raise CockpitError(
-            ErrorCode.USAGE,
-            f"The screen is for people, and {found[0]} is set, which marks an agent's shell. "
-            "An agent uses `cockpit call` or `cockpit mcp`; a person opens a terminal of their own.",
-        )
-    if not (os.isatty(0) and os.isatty(1)):
-        raise CockpitError(
-            ErrorCode.USAGE, "The screen needs a terminal (over ssh, add -t). For scripts, see `cockpit --help`."
-        )
 
 
 def with_service(work: "Callable[[Client], Awaitable[T]]", *, agent: str | None = None, starts: bool = True) -> T:

@@ -7,7 +7,8 @@ import click
 
 from cockpit import __version__
 from cockpit.cli import completion_values
-from cockpit.cli.common import exit_status_of, find_launcher, require_terminal, service_options, workspace_option
+from cockpit.cli.common import exit_status_of, find_launcher, service_options, workspace_option
+from cockpit.cli.head_start import require_terminal
 from cockpit.client.launcher import Launcher
 from cockpit.util.errors import as_cockpit_error, suggestion
 from cockpit.util.memory import exempt_from_gc

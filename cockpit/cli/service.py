@@ -13,13 +13,13 @@ from cockpit.cli.common import (
     home,
     home_option,
     json_option,
-    require_terminal,
     say,
     say_json,
     service_options,
     tell,
     with_service,
 )
+from cockpit.cli.head_start import require_terminal
 from cockpit.client.client import Client
 from cockpit.client.launcher import Launcher
 from cockpit.presentation.incidents import incident_text

@@ -83,10 +83,8 @@ class TableModel:
             return changed
         at, others = (self._sorting() or [0])[0], []
         for row in changed:
-            if (was := self.all.get(row.key)) and (was.name, was.cells[at : at + 1]) == (
-                row.name,
-                row.cells[at : at + 1],
-            ):
+            was = self.all.get(row.key)
+            if was and was.name == row.name and was.cells[at : at + 1] == row.cells[at : at + 1]:
                 self.all[row.key] = row
                 self._texts.pop(row.key, None)
             else:
