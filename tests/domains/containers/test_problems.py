@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from cockpit.domains.containers.client import docker_fields
-from cockpit.domains.containers.client.inspection import inspection
+from cockpit.domains.containers.client.inspection import Run, inspection
 from cockpit.domains.containers.problems.rules import container_problems
 from cockpit.domains.containers.problems.symptoms import Inspected, symptom_of
 from cockpit.domains.hosts.problems.identities import disk_identity
@@ -90,10 +90,28 @@ async def test_podman_tells_a_crash_from_a_stop(start, podman_server):
         podman_server.clear()
 
 
+@pytest.mark.lab
+async def test_a_crash_is_explained_by_its_own_run_and_not_by_the_one_before(start, engine):
+    script = "[ -e /again ] && echo no licence || echo FATAL: bad page; touch /again; exit 4"
+    engine.docker("wait", engine.run(script, name="twice"))
+    engine.docker("start", "twice")
+    engine.docker("wait", "twice")
+    found = await causes(await start(engine.config + ONLY_CONTAINERS), {"twice": ["no licence"]})
+    assert "bad page" not in str(found)
+
+
 def inspected(name, state, log=(), ports=(), **more):
     native = {"Id": name, "Name": name, "State": state} | more
     listed = docker_fields.container({"Id": name, "Names": [name], "State": state["Status"], "Ports": list(ports)})
     return Inspected(listed, docker_fields.detail(native), inspection(native), log=log)
+
+
+def test_what_was_printed_before_the_engine_noted_the_start_is_read():
+    crashed = inspected("web", {"Status": "exited", "ExitCode": 1, "StartedAt": "2026-01-01T00:00:02.017Z"})
+    started = crashed.fields.state.started
+    assert crashed.output_since < started - 1
+    crashed.runs = [Run(ended, 0, 1, False, False) for ended in (started - 0.5, started + 0.2)]
+    assert crashed.output_since == started - 0.5
 
 
 def test_a_taken_port_names_the_container_that_has_it():

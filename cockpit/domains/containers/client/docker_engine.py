@@ -66,7 +66,7 @@ class DockerEngine(Engine):
     def logs(
         self, container: ContainerDetail, *, tail: int, since: float | None, follow: bool, timestamps: bool = False
     ) -> AsyncGenerator[list[str], None]:
-        query = {"stdout": 1, "stderr": 1, "tail": tail, "follow": int(follow), "since": since and int(since)}
+        query = {"stdout": 1, "stderr": 1, "tail": tail, "follow": int(follow), "since": since and f"{since:.6f}"}
         query["timestamps"] = int(timestamps)
         read = iter if container.tty else fields.unframed
         return lines_of(self._while_answering(self.stream(f"/containers/{container.id}/logs", query, read)))

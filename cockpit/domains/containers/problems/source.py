@@ -71,7 +71,7 @@ class _Watcher:
         if found.log or symptom == "cannot start":
             return
         # What an earlier run printed says nothing of this one, unless it is that run which keeps failing.
-        since = None if symptom == "keeps restarting" else found.fields.state.started or None
+        since = None if symptom == "keeps restarting" else found.output_since or None
         source = self._engine.logs(found.detail, tail=_LOG_LINES, since=since, follow=False)
         with suppress(CockpitError, TimeoutError):  # Some log drivers cannot be read.
             async with self._turns, asyncio.timeout(_LOG_SECONDS), aclosing(source):

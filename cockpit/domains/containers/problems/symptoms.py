@@ -15,6 +15,7 @@ Symptom = Literal["cannot start", "keeps restarting", "has crashed", "is unhealt
 _SIGNALLED = (130, 137, 143)  # by INT, KILL or TERM
 _LOOP_RESTARTS = 2
 _SHORT_RUN_SECONDS = 10
+_SLOWEST_START_SECONDS = 5
 _LOOP_SECONDS = 600
 _OOM_SECONDS = 1800
 _ONE_OFF_SECONDS = 86_400
@@ -48,6 +49,13 @@ class Inspected:
         if self.fields.state.status != "running":
             return self.fields.state.exit_code
         return self.runs[-1].exit_code if self.runs else None
+
+    @property
+    def output_since(self) -> float:
+        """Where its last run begins in the log. Docker may note the start only after the first lines are printed."""
+        state = self.fields.state
+        ends = [each.ended for each in self.runs] + ([state.finished] if state.status == "running" else [])
+        return max([0, state.started - _SLOWEST_START_SECONDS, *(end for end in ends if end < state.started)])
 
     def out_of_memory(self, symptom: Symptom) -> bool:
         state = self.fields.state
