@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any
@@ -10,6 +11,7 @@ from cockpit.util.error_codes import ErrorCode
 from cockpit.util.errors import AnswerLost, CockpitError
 
 _LONGEST_LINE = 256 * 1024
+_GATHER_SECONDS, _READ_SECONDS = 0.1, 0.005
 _BEFORE_SENDING = (
     FileNotFoundError,
     PermissionError,
@@ -34,6 +36,19 @@ def chunks(response: Any) -> Iterator[bytes]:
             yield chunk
     finally:
         response.close()
+
+
+def gathered_chunks(response: Any) -> Iterator[bytes]:
+    """As `chunks`, but once it has caught up it lets more collect. Waking for a piece costs more than reading it."""
+    from urllib3.util import wait_for_read
+
+    resumed = float("-inf")
+    for chunk in chunks(response):
+        yield chunk
+        # What has reached Python's own buffers does not show on the socket, so there is always some time to read that.
+        if time.monotonic() - resumed > _READ_SECONDS and not response.closed and not wait_for_read(response, 0):
+            time.sleep(_GATHER_SECONDS)
+            resumed = time.monotonic()
 
 
 async def lines_of(

@@ -18,7 +18,7 @@ from cockpit.util.error_codes import ErrorCode
 from cockpit.util.errors import AnswerLost, CockpitError
 from cockpit.util.json_types import Json
 from cockpit.util.threads import Stream, batches, in_thread
-from cockpit.util.transport import chunks, connection_failure
+from cockpit.util.transport import chunks, connection_failure, gathered_chunks
 
 if TYPE_CHECKING:
     from cockpit.domains.kubernetes.client.login import KubeLogin
@@ -146,7 +146,7 @@ class Cluster:
             from urllib3.exceptions import ReadTimeoutError
 
             with self.translated(), suppress(ReadTimeoutError) if may_be_quiet else nullcontext():
-                yield from read(chunks(response))
+                yield from read(gathered_chunks(response) if query.get("watch") else chunks(response))
 
         def open_stream() -> Stream[T]:
             with self.translated():
