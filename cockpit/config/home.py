@@ -1,6 +1,5 @@
 """Where one service keeps its config, its log and its socket."""
 
-import hashlib
 import os
 import stat
 from pathlib import Path
@@ -48,6 +47,8 @@ class Home(NamedTuple):
         beside_log = self.state_dir / f"{name}.sock"
         if len(os.fsencode(beside_log)) <= _LONGEST_SOCKET_PATH:
             return beside_log
+        import hashlib  # it would delay every start of the service
+
         digest = hashlib.sha256(os.fsencode(beside_log)).hexdigest()[:20]
         return _private_folder(Path(f"/tmp/cockpit-{os.getuid()}")) / f"{digest}.sock"
 

@@ -70,7 +70,7 @@ class LogPane(Pane):
     def on_mount(self) -> None:
         self.table.message = ("Loading…", "muted")
         self.cockpit.call_changed.subscribe(self, self._call_changed)
-        self.run_worker(self._keep_loaded())
+        self.run_worker(self._keep_loaded)  # a coroutine might never be started
 
     def update(self) -> None:
         if self._seen != (seen := (self.model.connections, self.model.annotations, self.model.problems)):

@@ -36,7 +36,12 @@ async def causes(rig, expected):
         named = len(problems) == len(expected) and found.keys() == expected.keys()
         return named and all(word in str(found[key]) for key in expected for word in expected[key])
 
-    await until(look, lambda: {key: each["cause"]["text"] for key, each in found.items()})
+    def differences():
+        said = {key: each["cause"]["text"] for key, each in found.items()}
+        wrong = [key for key, words in expected.items() if any(word not in str(found.get(key)) for word in words)]
+        return {key: said.get(key) for key in [*wrong, *said.keys() - expected.keys()]} or said
+
+    await until(look, differences)
     return found
 
 
