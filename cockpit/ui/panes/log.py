@@ -7,6 +7,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.worker import Worker
 
 from cockpit.presentation import status_word
 from cockpit.protocol import wire
@@ -70,7 +71,7 @@ class LogPane(Pane):
     def on_mount(self) -> None:
         self.table.message = ("Loading…", "muted")
         self.cockpit.call_changed.subscribe(self, self._call_changed)
-        self.run_worker(self._keep_loaded)  # a coroutine might never be started
+        self._loader: Worker[None] = self.run_worker(self._keep_loaded)  # a coroutine might never be started
 
     def update(self) -> None:
         if self._seen != (seen := (self.model.connections, self.model.annotations, self.model.problems)):
