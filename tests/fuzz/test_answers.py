@@ -88,7 +88,7 @@ def test_a_watch_in_any_pieces(text, size):
         pieces = iter(in_chunks(text.encode(), size))
         cluster = Cluster((), KubeContext("lab", "", "", {}, {}), None)
         cluster._request = lambda *_, **__: SimpleNamespace(
-            read1=lambda *_, **__: next(pieces, b""), close=list, shutdown=list
+            read1=lambda *_, **__: next(pieces, b""), close=list, shutdown=list, closed=True
         )
         return [each async for batch in tables.watch(cluster, tables.Query(PODS, None), "1") for each in batch]
 
