@@ -1,6 +1,7 @@
 """Marked containers' logs as one."""
 
 import re
+import time
 
 import pytest
 
@@ -17,6 +18,9 @@ async def test_two_logs_are_merged_in_the_order_in_which_they_were_written(start
     async def say(name, text):
         engine.docker("exec", name, "sh", "-c", f"echo '{text}' >>/said")
         await until(lambda: text.strip() in engine.docker("logs", name))
+        if engine.runtime == "podman":  # Its API gives whole seconds.
+            second = int(time.time())
+            await until(lambda: time.time() >= second + 1)
 
     for name in ("api", "web"):
         engine.run("exec tail -n +1 -F /said 2>/dev/null", name=name)
