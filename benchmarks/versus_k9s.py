@@ -20,7 +20,7 @@ from tests.lab.servers import LAB_HOME
 from tests.support.command import PROGRAM
 from tests.support.tmux import Tmux
 
-STARTS = 7  # the apiserver collects its garbage during about one long list in four
+STARTS = 7  # the apiserver is slow with about one long list in four
 CHANGES = 9
 WINDOW_SECONDS = 15
 PATIENCE_SECONDS = 150
