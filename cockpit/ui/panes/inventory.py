@@ -13,7 +13,7 @@ from cockpit.ui.base import Hint
 from cockpit.ui.breadcrumbs import ANY_KIND, KUBE_ARGS, Breadcrumbs, Location
 from cockpit.ui.panes import captions
 from cockpit.ui.panes.pane import Pane
-from cockpit.ui.panes.report import ReportPanel, successor_of
+from cockpit.ui.panes.report import ReportPanel, successor
 from cockpit.ui.panes.row_keys import RowKeys
 from cockpit.ui.subscription import ViewSubscription
 from cockpit.ui.widgets.label import Label
@@ -151,8 +151,8 @@ class InventoryPane(Pane):
 
     def _show_report(self) -> None:
         rows = self.table.rows
-        if rows.lost and (successor := successor_of(rows.lost, map(rows.all.__getitem__, rows.order))) is not None:
-            self.table.select(successor)
+        if (at := successor(rows)) is not None:
+            self.table.select(at)
         row = rows.all[rows.order[rows.index]] if rows.order else None  # where the cursor is, even if its row has gone
         report = row.report if row and not self.keys.has_log else None
         self._banner.set_class(report is not None, "-short")

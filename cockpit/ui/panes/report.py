@@ -1,17 +1,16 @@
 """The panel under the list, which tells all that fits of the selected problem or change."""
 
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich.text import Text
 
 from cockpit.presentation.problems import change_line, place_of, problem_facts
-from cockpit.protocol.views import Row
 from cockpit.ui.styler import Styler
 from cockpit.ui.widgets import call_text
 from cockpit.ui.widgets.label import Label
 from cockpit.ui.widgets.layout import shortened
+from cockpit.ui.widgets.table_model import TableModel
 from cockpit.util.json_types import Json
 from cockpit.util.text import visible
 
@@ -79,16 +78,22 @@ def _change_lines(styler: Styler, change: Json, width: int, height: int) -> list
     return [*lines, call_text.diff(styler, "\n".join(diff), width)]
 
 
-def successor_of(lost: Row, rows: Iterable[Row]) -> int | None:
-    """The place of the problem that took over from one that has gone, as when an alert's cause is found."""
-    if not lost.report or not lost.report.get("affected"):
+def _affects(problem: Json, other: Json) -> bool:
+    """Whether the object that stands for the other problem is among those that this one affects."""
+    lead, namespace = other["affected"][0], other.get("namespace")
+    return (lead if namespace in (None, problem.get("namespace")) else f"{lead} -n {namespace}") in problem["affected"]
+
+
+def successor(rows: TableModel) -> int | None:
+    """The place of the problem that took over from one that has gone: its cause, or a symptom that outlasts it."""
+    if not rows.lost or not (lost := rows.lost.report) or not lost.get("affected"):
         return None
-    lead, namespace = lost.report["affected"][0], lost.report.get("namespace")
-    for index, report in enumerate(row.report or {} for row in rows):
-        if (lead if report.get("namespace") == namespace else f"{lead} -n {namespace}") in report.get("affected", ()):
-            is_elsewhere = report["affected"][0] == lead and report["where"] != lost.report["where"]
-            if not is_elsewhere:
-                return index
+    for index, key in enumerate(rows.order):
+        if not (report := rows.all[key].report) or not report.get("affected"):
+            continue
+        is_elsewhere = report["affected"][0] == lost["affected"][0] and report["where"] != lost["where"]
+        if not is_elsewhere and (_affects(report, lost) or (key in rows.came_instead and _affects(lost, report))):
+            return index
     return None
 
 

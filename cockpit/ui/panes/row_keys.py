@@ -49,7 +49,7 @@ class RowKeys:
 
     def actions(self) -> list[Action]:
         """The operator's own first, then the table's, then those of the row's own view."""
-        here, view = self._breadcrumbs.here, self._view_of(self._table.rows.current)
+        here, view = self._breadcrumbs.here, self._view_of(self._table.rows.current_or_lost)
         if here is None or view is None:
             return []
         own = bound_actions(
@@ -63,7 +63,7 @@ class RowKeys:
         return list(by_key.values())
 
     def _fits(self, action: Action) -> bool:
-        row = self._table.rows.current or self._table.rows.lost
+        row = self._table.rows.current_or_lost
         if not action.needs or row is None:
             return not action.needs
         needed = (row.report or {}).get(action.needs, row.args.get(action.needs))
@@ -197,7 +197,7 @@ class RowKeys:
 
     def _place_of_row(self) -> Subject:
         """In a table of several targets, an action that is about the target uses the selected row's."""
-        return self._subject(self._table.rows.current)._replace(name="", identity=None)
+        return self._subject(self._table.rows.current_or_lost)._replace(name="", identity=None)
 
     def place(self) -> dict[str, Any]:
         """Where the operator is looking: the view's target, or among several, the selected row's."""

@@ -31,6 +31,7 @@ class TableModel:
         self.index = 0
         self.selected: str | None = None
         self.lost: Row | None = None
+        self.came_instead: set[str] = set()  # the rows that arrived just as the lost one went
         self.query = ""
         self.faults = False  # show only rows that are failing or not yet well
         self.sort: str | None = None  # None keeps the order of arrival
@@ -45,6 +46,11 @@ class TableModel:
     @property
     def current(self) -> Row | None:
         return self.all.get(self.selected) if self.selected is not None else None
+
+    @property
+    def current_or_lost(self) -> Row | None:
+        """The row that a key is meant for."""
+        return self.current or self.lost
 
     @property
     def filtering(self) -> bool:
@@ -68,7 +74,8 @@ class TableModel:
             self.marked.discard(key)
         for key in (*gone, *(row.key for row in changed)) if self._texts else ():
             self._texts.pop(key, None)
-        self._arrivals.update(zip([row.key for row in changed if row.key not in self.all], self._counter, strict=False))
+        new = [row.key for row in changed if row.key not in self.all]
+        self._arrivals.update(zip(new, self._counter, strict=False))
         self.all.update({row.key: row for row in changed})
         if few:
             self._insert([row.key for row in changed], rank)
@@ -76,6 +83,8 @@ class TableModel:
             self._sorted = self._in_order()
             self.order, self._matched = self._filtered(self._sorted), len(self._sorted)
         self._find_selection(was)
+        if was and self.lost:
+            self.came_instead = set(new)
 
     def _replace_unmoved(self, changed: Collection[Row]) -> Collection[Row]:
         """Most changes, such as new figures of use, leave a row where it is. Returns the other rows."""
@@ -103,7 +112,7 @@ class TableModel:
     def replace(self, rows: list[Row]) -> None:
         was, marked = self.current, self.marked
         self.all, self._sorted, self.order, self._arrivals, self._texts, self.marked = {}, [], [], {}, {}, set()
-        self._by_name, self._matched = [], 0
+        self._by_name, self._matched, self.came_instead = [], 0, set()
         self.lost = self.lost or was  # until it turns up again
         self.apply(rows)
         self.marked = marked & self.all.keys()

@@ -69,10 +69,15 @@ def full_disk(systemd):
     systemd.ssh("umount -l /run/data")
 
 
-async def test_a_full_disk_that_fails_a_unit_is_found_and_freed(start, systemd, full_disk):
-    unit = systemd.unit(f"head -c 65536 /dev/zero >{full_disk}/spool && exec sleep 1000; sleep 0.2; exit 1")
+def unit_that_needs_room(systemd, folder):
+    unit = systemd.unit(f"head -c 65536 /dev/zero >{folder}/spool && exec sleep 1000; sleep 0.2; exit 1")
     systemd.ssh(f"systemctl start {unit}")
     block_until(lambda: systemd.state(unit) == "failed")
+    return unit
+
+
+async def test_a_full_disk_that_fails_a_unit_is_found_and_freed(start, systemd, full_disk):
+    unit = unit_that_needs_room(systemd, full_disk)
     async with seat_at(await start(systemd.config(hosts=["lab"], domains=["linux"]))) as seat:
         await seat.shows("Problems (1)", "/run/data is 100% full", "empty debug.log (5.0 MiB)", "No space left")
         await seat.shows("u what fills it")
@@ -92,3 +97,22 @@ async def test_a_full_disk_that_fails_a_unit_is_found_and_freed(start, systemd, 
         await seat.confirm(f"{unit}\r")
         await seat.shows("active (running)")
     assert systemd.state(unit) == "active"
+
+
+async def test_a_unit_that_a_full_disk_failed_is_selected_once_the_disk_is_freed(start, systemd, full_disk):
+    unit = unit_that_needs_room(systemd, full_disk)
+    async with seat_at(await start(systemd.config(hosts=["lab"], domains=["linux"]))) as seat:
+        await seat.shows("Problems (1)", "f: empty debug.log", "No space left")
+        await seat.press("f")
+        await seat.confirm("debug.log\r")
+        await seat.shows(f"›!error     {unit}.service has failed")
+
+
+async def test_a_key_of_a_problems_object_says_so_when_the_problem_has_gone(start, systemd):
+    unit = systemd.failed_unit()
+    async with seat_at(await start(systemd.config(hosts=["lab"], domains=["linux"]))) as seat:
+        await seat.shows(f"{unit}.service has failed", "l journal")
+        systemd.ssh(f"systemctl reset-failed {unit}")
+        await seat.hides(f"{unit}.service has failed")
+        await seat.press("l")
+        await seat.shows("has gone, so nothing was done")

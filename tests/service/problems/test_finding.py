@@ -6,16 +6,15 @@ import time
 import pytest
 
 from cockpit.agents.mcp_tools import McpTools
-from cockpit.framework.problem import Cause, Ref, machine_identities
+from cockpit.framework.problem import Cause, Ref
 from cockpit.presentation import result_text
 from cockpit.util.errors import CockpitError
 from cockpit.util.threads import in_thread
-from tests.service.problems.yards import change, mending, problem
+from tests.service.problems.yards import NODE, change, evictions, full_disk, mending, problem
 from tests.support.command import Command
 from tests.support.views import watching
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
-NODE = Ref("Node", "n1")
 
 
 async def found(caller, **args):
@@ -24,19 +23,6 @@ async def found(caller, **args):
 
 async def leads(caller, **args):
     return [each["affected"][0] for each in await found(caller, **args)]
-
-
-def evictions(**more):
-    pods = [Ref("Pod", f"web-{number}", "shop") for number in range(10)]
-    usual = {"kind": "node-disk-pressure", "summary": "Node/n1 has evicted 10 pods", "affected": [NODE, *pods]}
-    usual |= {"cause": Cause("Node/n1 is short of disk.", NODE), "severity": "critical", "key": "n1"}
-    return problem(**usual | {"identities": machine_identities(names=["N1"]), "explained_by": ["disk-*"]} | more)
-
-
-def full_disk(name="n1"):
-    cause = Cause("/var is 100% full.", disk := Ref("Disk", "/var"))
-    about = {"kind": "disk-full", "summary": "/var is full", "cause": cause, "affected": [disk], "fixes": []}
-    return problem(**about, identities=machine_identities(names=[name], addresses=["127.0.0.1"]))
 
 
 async def test_an_agent_reads_a_cause_its_change_and_a_fix_that_runs_as_it_is(open_yards, yards):

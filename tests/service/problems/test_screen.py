@@ -4,7 +4,7 @@ from cockpit.framework.problem import Cause, Ref
 from cockpit.framework.view import View, failing_row
 from cockpit.protocol.views import Column, Row
 from cockpit.util.errors import CockpitError
-from tests.service.problems.yards import change, mending, problem
+from tests.service.problems.yards import change, evictions, full_disk, mending, problem
 from tests.support.screen import seat_at
 from tests.support.waiting import until
 
@@ -62,6 +62,26 @@ async def test_the_selection_follows_its_object_to_a_new_cause_and_is_never_move
         await seat.shows("›!critical")
         yards.set(problem(key="next", severity="warning"), problem("api"))
         await seat.shows("› warning   Deployment/web")
+        yards.set(problem("api"))
+        await seat.shows("Problems (1)", "ConfigMap/api has no key")
+        await seat.press("f")
+        await seat.shows("web has gone, so nothing was done")
+
+
+async def test_the_selection_goes_to_what_is_left_when_a_cause_is_mended(open_yards, yards):
+    yards.set(evictions(severity="error"))
+    yards.set(full_disk(), on="local")
+    async with seat_at(await open_yards()) as seat:
+        await seat.shows("Problems (1)", "Affects  Disk//var, Node/n1")
+        yards.set(on="local")
+        await seat.shows("›!error     Node/n1 has evicted 10 pods")
+
+
+async def test_the_selection_is_not_moved_to_an_affected_objects_own_problem(open_yards, yards):
+    web, api = Ref("Deployment", "web", "shop"), Ref("Deployment", "api", "shop")
+    yards.set(problem(severity="critical", affected=[web, api]), problem("api"))
+    async with seat_at(await open_yards()) as seat:
+        await seat.shows("›!critical", "Problems (2)")
         yards.set(problem("api"))
         await seat.shows("Problems (1)", "ConfigMap/api has no key")
         await seat.press("f")

@@ -13,11 +13,13 @@ from cockpit.domains.kubernetes.config import KubernetesKeys
 from cockpit.framework.arguments import Args, name_of
 from cockpit.framework.catalogue import Catalogue
 from cockpit.framework.change import Change, Changes, ChangeSource
-from cockpit.framework.problem import Cause, Problem, ProblemSource, Ref
+from cockpit.framework.problem import Cause, Problem, ProblemSource, Ref, machine_identities
 from cockpit.framework.scope.names import matches, require_within
 from cockpit.framework.target import Target
 from cockpit.framework.tool import Call, Preview, Result, tool
 from cockpit.protocol.records import Risk
+
+NODE = Ref("Node", "n1")
 
 
 class YardArgs(Args, frozen=True, kw_only=True):
@@ -85,6 +87,19 @@ def problem(name="web", namespace="shop", **more):
         "fixes": [mending(name, namespace)],
     }
     return Problem(**usual | more)
+
+
+def evictions(**more):
+    pods = [Ref("Pod", f"web-{number}", "shop") for number in range(10)]
+    usual = {"kind": "node-disk-pressure", "summary": "Node/n1 has evicted 10 pods", "affected": [NODE, *pods]}
+    usual |= {"cause": Cause("Node/n1 is short of disk.", NODE), "severity": "critical", "key": "n1"}
+    return problem(**usual | {"identities": machine_identities(names=["N1"]), "explained_by": ["disk-*"]} | more)
+
+
+def full_disk(name="n1"):
+    cause = Cause("/var is 100% full.", disk := Ref("Disk", "/var"))
+    about = {"kind": "disk-full", "summary": "/var is full", "cause": cause, "affected": [disk], "fixes": []}
+    return problem(**about, identities=machine_identities(names=[name], addresses=["127.0.0.1"]))
 
 
 def mending(name, namespace="shop", label="add the key"):
