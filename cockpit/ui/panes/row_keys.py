@@ -174,7 +174,7 @@ class RowKeys:
         if action.style == "compare":
             return self._compared()
         marked = self._table.rows.marked_rows() if action.style in ("change", "switch", "follow") else []
-        if len({row.view for row in marked} | {row.view for row in filter(None, [self._table.rows.current])}) > 1:
+        if len({row.view for row in (*marked, self._table.rows.current_or_lost) if row}) > 1:
             self._pane.cockpit.say(
                 "The marked rows and the selected one are of several kinds. Take one at a time.", "warning"
             )

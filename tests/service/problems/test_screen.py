@@ -2,7 +2,7 @@
 
 from cockpit.framework.problem import Cause, Ref
 from cockpit.framework.view import View, failing_row
-from cockpit.protocol.views import Column, Row
+from cockpit.protocol.views import Action, Column, Row
 from cockpit.util.errors import CockpitError
 from tests.service.problems.yards import change, evictions, full_disk, mending, problem
 from tests.support.screen import seat_at
@@ -156,3 +156,18 @@ async def test_the_timeline_shows_a_diff_and_reverts_it(open_yards, yards):
         await seat.press("down")
         await seat.shows("10m ago, Secret/web")
         assert "r revert" not in seat.text()
+
+
+async def test_a_key_of_a_problem_that_has_gone_spares_marked_rows_of_another_kind(open_yards, yards):
+    api = problem("api", severity="critical", view="heaps", args={"name": "api"})
+    yards.set(api, problem(view="stacks", args={"name": "web"}))
+    rig = await open_yards()
+    rig.service.feeds.views["stacks"] = stacks(actions=[Action("m", "mend", "yard_mend")])
+    async with seat_at(rig) as seat:
+        await seat.shows("›!critical", "Problems (2)")
+        await seat.press("space", "G")
+        await seat.shows("m mend")
+        yards.set(api)
+        await seat.hides("Deployment/web")
+        await seat.press("m")
+        await seat.shows("of several kinds")
